@@ -1,0 +1,68 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const (
+	doubtLifetime = 30 * time.Second
+	quorum        = 3
+)
+
+// A doubt records who has lately been given an answer that could not be stored,
+// so that requests need not queue for a fetch that they cannot share.
+//
+// One client can often provoke such an answer with its own cookies or headers,
+// and must not switch coalescing off for the others. So a witness excuses only
+// requests that are just like its own. It takes a quorum of witnesses, from
+// different networks, to excuse everyone. One stored answer ends the doubt.
+type doubt struct {
+	witnesses []witness // the newest last
+}
+
+type witness struct {
+	network netip.Addr
+	request digest
+	until   time.Time
+}
+
+func (d *doubt) add(now time.Time, q *query) {
+	w := witness{q.req.Network(), q.fingerprint(), now.Add(doubtLifetime)}
+	d.witnesses = slices.DeleteFunc(d.witnesses, func(old witness) bool { return old.network == w.network })
+	if len(d.witnesses) == quorum {
+		d.witnesses = slices.Delete(d.witnesses, 0, 1)
+	}
+	d.witnesses = append(d.witnesses, w)
+}
+
+// excuses reports whether a query may fetch without waiting for others.
+func (it *item) excuses(now time.Time, q *query) bool {
+	if it == nil || it.doubt == nil {
+		return false
+	}
+	live := 0
+	for _, w := range it.doubt.witnesses {
+		if now.After(w.until) {
+			continue
+		}
+		if live++; live == quorum || w.network == q.req.Network() && w.request == q.fingerprint() {
+			return true
+		}
+	}
+	return false
+}
+
+// fingerprint sums the headers with which a request could provoke an answer of
+// its own. It leaves out those that differ from one request to the next.
+func (q *query) fingerprint() digest {
+	key := make(keyText, 0, 1024)
+	for f := range q.fields {
+		if f.Name != "x-request-id" && !isConditional(f.Name) {
+			key = key.add(f.Name).add(f.Value)
+		}
+	}
+	return sha256.Sum256(key)
+}

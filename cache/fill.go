@@ -1,0 +1,237 @@
+package cache
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"seawall/internal/web"
+)
+
+// maxCapturing bounds the bodies that are being read at one time, which Memory
+// does not count yet.
+const maxCapturing = 64 << 20
+
+// A Fill carries one response from the origin into the cache. Its methods are
+// called by one goroutine, in the order in which they stand here.
+type Fill struct {
+	cache   *Cache
+	page    *page
+	id      digest
+	query   *query
+	flight  *flight // nil for a fill that nobody waits for
+	started time.Time
+	stale   *entry // what the fill is to replace, if that is still of use
+
+	entry    *entry // the response so far
+	length   int64  // as the origin declared it, or -1
+	reserved int64  // its share of Cache.capturing
+	done     bool
+	why      Reason
+}
+
+func (c *Cache) newFill(now time.Time, p *page, id digest, q *query, f *flight) *Fill {
+	p.fills++
+	fill := &Fill{cache: c, page: p, id: id, query: q, flight: f, started: now}
+	if it := p.items[id]; it.state(now, q.policy) > useless {
+		fill.stale = it.entry
+	}
+	return fill
+}
+
+// A Step says what to do with the response whose head a Fill has been shown.
+type Step struct {
+	// Replace, if set, goes to the client in place of the origin's error.
+	Replace *web.Response
+	// Status is the value to append to the response's Cache-Status.
+	Status string
+	// Capture asks for the body, through Write.
+	Capture bool
+}
+
+// Head shows the fill the status and headers of the response. end says that no
+// body follows.
+func (f *Fill) Head(status int, header web.Header, end bool) Step {
+	now := time.Now()
+	f.cache.mu.Lock()
+	maxEntry := f.cache.opts.MaxEntry
+	f.cache.mu.Unlock()
+
+	var why Reason
+	f.entry, f.length, why = newEntry(now, f.query, status, header, maxEntry)
+	switch {
+	case why == originError:
+		return f.failed(now, status)
+	case why != "":
+		f.refuse(why, blamesRequest(status))
+	case end || f.query.head:
+		f.Write(nil, true)
+	}
+	return Step{Status: forwardStatus(f.stale != nil, status, f.why), Capture: !f.done}
+}
+
+func (f *Fill) failed(now time.Time, status int) Step {
+	var step Step
+	f.finish(originError, func(c *Cache) {
+		if it := f.page.items[f.id]; it.state(now, f.query.policy) >= ifError {
+			step.Replace = it.entry.respondForError(now, status)
+		}
+		if f.leads() {
+			c.fail(now, f.flight)
+		}
+	})
+	step.Status = forwardStatus(f.stale != nil, status, originError)
+	return step
+}
+
+// Write shows the fill a piece of the body, which it does not keep. It reports
+// whether the fill wants more.
+func (f *Fill) Write(chunk []byte, end bool) bool {
+	if f.done {
+		return false
+	}
+	switch why := f.reserve(int64(len(f.entry.body) + len(chunk))); why {
+	case "":
+		f.entry.body = append(f.entry.body, chunk...)
+	case tooLarge:
+		f.refuse(why, false)
+	default:
+		f.abandon(why)
+	}
+	switch {
+	case f.done || !end:
+	case f.length >= 0 && f.length != int64(len(f.entry.body)) && !f.query.head:
+		f.abandon(truncated)
+	default:
+		f.store()
+	}
+	return !f.done
+}
+
+// reserve makes room for a body of n bytes.
+func (f *Fill) reserve(n int64) Reason {
+	if n <= f.reserved {
+		return ""
+	}
+	c := f.cache
+	c.mu.Lock()
+	limit := c.opts.MaxEntry
+	want := min(max(n, f.length, 2*f.reserved), limit)
+	fits := n <= limit && c.capturing+want-f.reserved <= maxCapturing
+	if fits {
+		c.capturing += want - f.reserved
+	}
+	c.mu.Unlock()
+
+	switch {
+	case n > limit:
+		return tooLarge
+	case !fits:
+		return busy
+	}
+	f.reserved = want
+	f.entry.body = slices.Grow(slices.Clip(f.entry.body), int(want)-len(f.entry.body))
+	return ""
+}
+
+// Trailers tells the fill that the response ends in trailers, which an answer
+// from the cache could not repeat.
+func (f *Fill) Trailers() {
+	f.refuse(hasTrailers, false)
+}
+
+// Close ends the fill, and returns why nothing was stored, or "". If the fill
+// was a leader that has not finished, one waiter takes over.
+func (f *Fill) Close() Reason {
+	if f.entry != nil {
+		f.abandon(truncated)
+	}
+	f.abandon(abandoned)
+	return f.why
+}
+
+// finish runs settle under the lock, unless the fill has ended already.
+func (f *Fill) finish(why Reason, settle func(*Cache)) {
+	if f.done {
+		return
+	}
+	f.done, f.why = true, why
+	c := f.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	settle(c)
+	c.capturing -= f.reserved
+	f.page.fills--
+	c.store.dropIfUnused(f.page)
+	c.store.shrink(c.opts.Memory)
+}
+
+func (f *Fill) leads() bool {
+	return f.flight != nil && f.flight.leader == f
+}
+
+// store keeps the response, and gives it to the requests that wait for it.
+func (f *Fill) store() {
+	e := f.entry
+	partition, id := f.query.placeOf(e)
+	e.id, e.fetched = id, f.started
+	if f.length < 0 {
+		e.body = slices.Clone(e.body) // sheds the spare capacity
+	}
+	f.finish("", func(c *Cache) {
+		if f.page.voided {
+			f.why = invalidated
+		}
+		if old := f.page.items[id]; old == nil || old.entry == nil || !old.entry.fetched.After(f.started) {
+			if id != partition {
+				c.store.put(f.page, partition, &item{vary: e.vary})
+			}
+			c.store.put(f.page, id, &item{entry: e})
+		}
+		if flight := f.page.flights[f.id]; flight != nil && (flight.headOnly || !e.headOnly) {
+			c.land(flight, func(*query) verdict { return verdict{outcome: Collapsed, entry: e} })
+		}
+	})
+}
+
+// refuse ends a fill whose response cannot be shared. Its waiters are freed to
+// fetch for themselves. The stored copy is now out of date, unless the answer
+// was only a complaint about this one request.
+func (f *Fill) refuse(why Reason, keepStored bool) {
+	now := time.Now()
+	f.finish(why, func(c *Cache) {
+		switch it := f.page.items[f.id]; {
+		case it != nil && it.doubt != nil:
+			it.doubt.add(now, f.query)
+		case it == nil, it.entry != nil && it.entry.received.Before(f.started) && (!keepStored || f.stale == nil):
+			d := new(doubt)
+			d.add(now, f.query)
+			c.store.put(f.page, f.id, &item{doubt: d})
+		}
+		if f.leads() {
+			c.land(f.flight, func(q *query) verdict {
+				return verdict{outcome: Pass, fill: c.newFill(now, f.page, f.id, q, nil)}
+			})
+		}
+	})
+}
+
+// abandon ends a fill that learned nothing. A response that broke off may be
+// the origin's fault, so the next try then waits a moment.
+func (f *Fill) abandon(why Reason) {
+	f.finish(why, func(c *Cache) {
+		switch {
+		case !f.leads():
+		case why == abandoned:
+			c.handOver(f.flight)
+		default:
+			c.pause(f.flight)
+		}
+	})
+}
+
+// blamesRequest reports whether a status says that the request was at fault,
+// and so nothing about the resource.
+func blamesRequest(status int) bool {
+	return status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone
+}

@@ -1,0 +1,143 @@
+package cache
+
+import (
+	"container/list"
+	"strings"
+	"time"
+)
+
+// itemOverhead is what an item costs beyond its text: itself, its page, and
+// their places in the maps and the list.
+const itemOverhead = 1024
+
+// A location is a URL exactly as the origin receives it. Normalising it further
+// than the origin does would let one URL's response answer another.
+type location struct{ host, target string }
+
+// A page is all that is known about one URL.
+type page struct {
+	location
+	items   map[digest]*item
+	flights map[digest]*flight
+	fills   int  // open fills, which keep the page in the store
+	voided  bool // invalidated, and no longer in the store
+}
+
+// An item holds exactly one of entry, vary and doubt.
+type item struct {
+	entry *entry
+	// vary says that the responses of this partition are stored by these
+	// request headers.
+	vary  []string
+	doubt *doubt
+
+	page    *page
+	id      digest
+	size    int64
+	element *list.Element
+}
+
+// A store holds pages, and evicts the least recently used items by size.
+type store struct {
+	pages     map[location]*page
+	recent    list.List // of *item, the most recently used first
+	bytes     int64
+	entries   int
+	evictions uint64
+}
+
+// page returns the page of a URL, and makes it if there is none.
+func (s *store) page(at location) *page {
+	p := s.pages[at]
+	if p == nil {
+		at = location{strings.Clone(at.host), strings.Clone(at.target)}
+		p = &page{location: at, items: map[digest]*item{}}
+		s.pages[at] = p
+	}
+	return p
+}
+
+func (s *store) dropIfUnused(p *page) {
+	if !p.voided && p.fills == 0 && len(p.items) == 0 && len(p.flights) == 0 {
+		delete(s.pages, p.location)
+	}
+}
+
+// find returns the place of the response that a query selects in a partition,
+// and the item there, if any.
+func (s *store) find(p *page, q *query, partition digest) (digest, *item) {
+	id, it := partition, s.use(p, partition)
+	if it != nil && it.vary != nil {
+		id = q.variant(partition, it.vary)
+		it = s.use(p, id)
+	}
+	return id, it
+}
+
+func (s *store) use(p *page, id digest) *item {
+	it := p.items[id]
+	if it != nil {
+		s.recent.MoveToFront(it.element)
+	}
+	return it
+}
+
+// put replaces the item at id. The caller has an open fill on the page.
+func (s *store) put(p *page, id digest, it *item) {
+	if p.voided {
+		return
+	}
+	if old := p.items[id]; old != nil {
+		s.remove(old)
+	}
+	it.page, it.id, it.element = p, id, s.recent.PushFront(it)
+	it.size = int64(itemOverhead + len(p.host) + len(p.target))
+	for _, name := range it.vary {
+		it.size += int64(fieldOverhead + len(name))
+	}
+	if it.entry != nil {
+		it.size += it.entry.size()
+		s.entries++
+	}
+	p.items[id] = it
+	s.bytes += it.size
+}
+
+func (s *store) remove(it *item) {
+	s.recent.Remove(it.element)
+	s.bytes -= it.size
+	if it.entry != nil {
+		s.entries--
+	}
+	delete(it.page.items, it.id)
+	s.dropIfUnused(it.page)
+}
+
+func (s *store) shrink(limit int64) {
+	for s.bytes > limit {
+		s.remove(s.recent.Back().Value.(*item))
+		s.evictions++
+	}
+}
+
+// void takes a page out of the store, so that later requests start a new one
+// and join none of its flights.
+func (s *store) void(at location) {
+	p := s.pages[at]
+	if p == nil {
+		return
+	}
+	for _, it := range p.items {
+		s.remove(it)
+	}
+	p.voided = true
+	delete(s.pages, at)
+}
+
+// state says what the item is good for. A nil item is good for nothing.
+func (it *item) state(now time.Time, policy *Policy) state {
+	if it == nil || it.entry == nil {
+		return useless
+	}
+	return it.entry.state(now, policy)
+}

@@ -1,0 +1,80 @@
+// Command extproc is Seawall: the sidecar, and the tools around it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"seawall/internal/config"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "extproc",
+		Short:         "Seawall keeps a rush of visitors from reaching pods that are not there yet",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serveCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
+		keygenCommand(), tokenCommand(), demoCommand())
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// configFlag adds --config to a command, and returns where its value will be.
+func configFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "", "the configuration `file`")
+	require(cmd, "config")
+	return path
+}
+
+// withConfig gives a command --config, and runs it on the file that was loaded.
+func withConfig(cmd *cobra.Command, run func(file *config.File, args []string) error) *cobra.Command {
+	path := configFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		file, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		return run(file, args)
+	}
+	return cmd
+}
+
+func require(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+}
+
+// addressFlag is a flag that holds host:port or unix:path.
+type addressFlag struct{ *config.Address }
+
+func (addressFlag) Type() string { return "address" }
+
+func (f addressFlag) Set(text string) (err error) {
+	if *f.Address, err = config.ParseAddress(text); err != nil {
+		return fmt.Errorf("expected %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"seawall/envoy"
+	"seawall/internal/config"
+	"seawall/internal/metrics"
+)
+
+// pollEvery is how often the files are read. Reading them, unlike asking the
+// kernel for events, also sees a Kubernetes volume swap its symbolic links.
+const pollEvery = 500 * time.Millisecond
+
+// contents maps the path of each file to the hash of what it held, or to zero
+// if it could not be read.
+type contents map[string][sha256.Size]byte
+
+func (c contents) read(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if c[path] = [sha256.Size]byte{}; err == nil {
+		c[path] = sha256.Sum256(data)
+	}
+	return data, err
+}
+
+// A reloader follows the configuration file, and the files that it names.
+type reloader struct {
+	path    string
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	hangup  chan os.Signal
+	tried   contents // as of the last load, whether that was good or not
+}
+
+func newReloader(path string, m *metrics.Metrics, log *slog.Logger) *reloader {
+	r := &reloader{path: path, metrics: m, log: log, hangup: make(chan os.Signal, 1)}
+	signal.Notify(r.hangup, syscall.SIGHUP)
+	m.ConfigOK.Set(1)
+	return r
+}
+
+func (r *reloader) close() { signal.Stop(r.hangup) }
+
+func (r *reloader) load() (*config.File, error) {
+	r.tried = contents{}
+	return config.LoadWith(r.path, r.tried.read)
+}
+
+// watch calls apply with each good configuration after the first. It waits until
+// a change has held still for one poll, so as not to load half of a save.
+func (r *reloader) watch(ctx context.Context, first *config.File, apply func(*config.File)) {
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	var previous contents
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.hangup:
+			r.reload(first, apply)
+		case <-ticker.C:
+			current := contents{}
+			for path := range r.tried {
+				_, _ = current.read(path) // a file that has gone is a change too
+			}
+			if !maps.Equal(current, r.tried) && maps.Equal(current, previous) {
+				r.reload(first, apply)
+			}
+			previous = current
+		}
+	}
+}
+
+func (r *reloader) reload(first *config.File, apply func(*config.File)) {
+	next, err := r.load()
+	if err == nil && next.Blank {
+		// A failed `generate > seawall.yaml` must not take every guard down.
+		err = errors.New("the file is empty; write {} if that is meant")
+	}
+	if err != nil {
+		r.metrics.ConfigOK.Set(0)
+		r.metrics.Reloads.WithLabelValues("error").Inc()
+		r.log.Error("the configuration was refused; the old one stays in force", "error", err)
+		return
+	}
+	apply(next)
+	if next.Listen != first.Listen {
+		r.log.Warn("listen has changed, which takes a restart")
+	}
+	if !envoy.StillFits(first, next) {
+		r.log.Warn("Envoy's settings for the file that this process started with no longer fit; run envoy-config again")
+	}
+	r.metrics.ConfigOK.Set(1)
+	r.metrics.Reloads.WithLabelValues("ok").Inc()
+	r.log.Info("reloaded", "routes", len(next.Routes))
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"seawall/filter"
+	"seawall/filter/extproc"
+	"seawall/internal/admin"
+	"seawall/internal/config"
+	"seawall/internal/metrics"
+	"seawall/internal/wire"
+)
+
+// lastWords is how long the answers to held requests have to reach Envoy.
+const lastWords = 2 * time.Second
+
+type serveOptions struct {
+	path         string
+	drainTimeout time.Duration
+	pprof        bool
+	log          *slog.Logger
+}
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "serve", Short: "Run the sidecar", Args: cobra.NoArgs}
+	var opts serveOptions
+	var level slog.Level
+	path := configFlag(cmd)
+	flags := cmd.Flags()
+	flags.DurationVar(&opts.drainTimeout, "drain-timeout", 10*time.Second, "how long held requests may go on waiting after SIGTERM")
+	flags.BoolVar(&opts.pprof, "pprof", false, "serve Go's profiles on the admin port")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug (a line a request), info, warn or error")
+	format := flags.String("log-format", "json", "json or text")
+	cmd.RunE = func(*cobra.Command, []string) (err error) {
+		if opts.log, err = newLogger(cmd.ErrOrStderr(), *format, level); err != nil {
+			return err
+		}
+		opts.path = *path
+		return serve(cmd.Context(), opts)
+	}
+	return cmd
+}
+
+func newLogger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {
+	opts := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, opts)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(w, opts)), nil
+	}
+	return nil, fmt.Errorf("--log-format: expected json or text, but found %q", format)
+}
+
+// serve runs the sidecar until ctx ends, and then drains it.
+func serve(ctx context.Context, opts serveOptions) error {
+	m := metrics.New()
+	reloader := newReloader(opts.path, m, opts.log)
+	defer reloader.close()
+	file, err := reloader.load()
+	if err != nil {
+		return err
+	}
+	core := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log})
+	defer core.Stop()
+
+	grpcListener, err := listen(ctx, file.Listen.GRPC)
+	if err != nil {
+		return fmt.Errorf("listen.grpc: %w", err)
+	}
+	defer grpcListener.Close()
+	adminListener, err := listen(ctx, file.Listen.Admin)
+	if err != nil {
+		return fmt.Errorf("listen.admin: %w", err)
+	}
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	grpcServer, healthServer := newGRPCServer(), health.NewServer()
+	extproc.Register(grpcServer, core)
+	grpc_health_v1.RegisterHealthServer(grpcServer, healthServer)
+	for service := range grpcServer.GetServiceInfo() {
+		healthServer.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+	adminServer := &http.Server{
+		Handler:           admin.Handler(admin.Options{Metrics: m, Ready: func() bool { return ctx.Err() == nil }, Pprof: opts.pprof}),
+		ReadHeaderTimeout: 10 * time.Second,
+	}
+	defer adminServer.Close()
+
+	collector := newCollector(file)
+	failed := make(chan error, 2)
+	background.Go(func() { failed <- grpcServer.Serve(grpcListener) })
+	background.Go(func() { failed <- adminServer.Serve(adminListener) })
+	background.Go(func() { collector.govern(ctx) })
+	background.Go(func() {
+		reloader.watch(ctx, file, func(next *config.File) {
+			core.Reload(next)
+			collector.fit(next)
+		})
+	})
+	opts.log.Info("serving", "grpc", grpcListener.Addr().String(), "admin", adminListener.Addr().String(), "routes", len(file.Routes))
+
+	select {
+	case err = <-failed:
+		cancel()
+	case <-ctx.Done():
+	}
+	opts.log.Info("draining", "timeout", opts.drainTimeout.String())
+	healthServer.Shutdown()
+	drain(grpcServer, core, opts.drainTimeout)
+	opts.log.Info("stopped")
+	return err
+}
+
+// drain takes no new streams and lets the open ones finish. At the timeout the
+// core answers those that are still held. A stream that was simply cut would
+// be Envoy's to decide, and failing open it would forward them all at once.
+func drain(server *grpc.Server, core *filter.Filter, timeout time.Duration) {
+	answer := time.AfterFunc(timeout, core.Stop)
+	defer answer.Stop()
+	cut := time.AfterFunc(timeout+lastWords, server.Stop)
+	defer cut.Stop()
+	server.GracefulStop()
+}
+
+func newGRPCServer() *grpc.Server {
+	return grpc.NewServer(
+		grpc.ForceServerCodecV2(wire.NewCodec()),
+		// Every request is a new stream. Workers keep the stacks that they
+		// have grown, and when all are busy a stream gets a new goroutine.
+		grpc.NumStreamWorkers(256),
+		// Fixed windows spare the pings that would measure them.
+		grpc.StaticStreamWindowSize(1<<20),
+		grpc.StaticConnWindowSize(16<<20),
+		// A piece of a body can be as large as Envoy's HTTP/2 window, 16 MiB.
+		grpc.MaxRecvMsgSize(64<<20),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+	)
+}
+
+// listen also clears the socket file that a killed process has left behind.
+func listen(ctx context.Context, addr config.Address) (net.Listener, error) {
+	if info, err := os.Lstat(addr.Address); addr.Network == "unix" && err == nil && info.Mode().Type() == fs.ModeSocket {
+		conn, err := new(net.Dialer).DialContext(ctx, addr.Network, addr.Address)
+		if err == nil {
+			_ = conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(addr.Address) // if this fails, so does Listen
+		}
+	}
+	return new(net.ListenConfig).Listen(ctx, addr.Network, addr.Address)
+}

@@ -1,0 +1,143 @@
+// Package envoy writes the Envoy configuration that fits a Seawall file.
+package envoy
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"text/template"
+	"time"
+
+	"seawall/internal/config"
+)
+
+const (
+	// spareConcurrency is what the breakers allow beyond the held requests.
+	// Envoy's default of 1,024 would be used up by one cold URL.
+	spareConcurrency = 100_000
+
+	// timeoutMargin is what Envoy waits beyond the longest hold.
+	timeoutMargin = 5 * time.Second
+)
+
+//go:embed bootstrap.yaml.tmpl
+var bootstrapTemplate string
+
+// Options describe what lies around Envoy. Listen and Upstream are required.
+type Options struct {
+	Listen   config.Address
+	Upstream config.Address
+	// Sidecar is where Envoy finds Seawall. The default is listen.grpc.
+	Sidecar config.Address
+	// Admin opens Envoy's admin interface, which is otherwise off.
+	Admin config.Address
+	// TrustedHops is the number of proxies in front of Envoy.
+	TrustedHops uint
+	// UpstreamTimeout bounds a whole response. The default is a minute.
+	UpstreamTimeout time.Duration
+}
+
+// settings are the parts of a bootstrap that follow from the file alone.
+type settings struct {
+	FailClosed     bool
+	MessageTimeout time.Duration
+	Concurrency    int64
+	Routes         []route
+}
+
+func settingsFor(file *config.File) settings {
+	return settings{
+		FailClosed:     file.FailsClosed(),
+		MessageTimeout: file.LongestHold() + timeoutMargin,
+		Concurrency:    int64(file.Cache.MaxWaiters) + spareConcurrency,
+		Routes:         routesFor(file),
+	}
+}
+
+// StillFits reports whether an Envoy that was set up for one file is still
+// right for the next.
+func StillFits(was, next *config.File) bool {
+	a, b := settingsFor(was), settingsFor(next)
+	return a.FailClosed == b.FailClosed && a.MessageTimeout >= b.MessageTimeout &&
+		a.Concurrency >= b.Concurrency-spareConcurrency/2 && reflect.DeepEqual(a.Routes, b.Routes)
+}
+
+type cluster struct {
+	Name    string
+	Address config.Address
+	HTTP2   bool
+}
+
+// Resolve reports whether the address holds a name, and not a number.
+func (c cluster) Resolve() bool { return isName(c.Address) }
+
+func isName(a config.Address) bool {
+	_, err := netip.ParseAddrPort(a.Address)
+	return a.Network == "tcp" && err != nil
+}
+
+// Bootstrap returns a whole Envoy configuration, as YAML.
+func Bootstrap(file *config.File, opts Options) ([]byte, error) {
+	opts.Listen, opts.Admin = bindable(opts.Listen), bindable(opts.Admin)
+	if isName(opts.Listen) || isName(opts.Admin) {
+		return nil, errors.New("a listener needs an IP address, not a host name")
+	}
+	opts.UpstreamTimeout = cmp.Or(opts.UpstreamTimeout, time.Minute)
+	upstream, sidecar := opts.Upstream.Dialable(), cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
+
+	data := struct {
+		Options
+		settings
+		Admin            *config.Address
+		Clusters         []cluster
+		Forged, Appended []string
+	}{
+		Options:  opts,
+		settings: settingsFor(file),
+		Clusters: []cluster{{"seawall", sidecar, true}, {"origin", upstream, false}, {"origin-grpc", upstream, true}},
+		Forged:   []string{"seawall-visitor", "seawall_visitor", "seawall-room", "seawall_room"},
+		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status"},
+	}
+	if opts.Admin.Network != "" {
+		data.Admin = &opts.Admin
+	}
+
+	funcs := template.FuncMap{"quote": strconv.Quote, "address": address, "duration": duration}
+	var out bytes.Buffer
+	if err := template.Must(template.New("bootstrap").Funcs(funcs).Parse(bootstrapTemplate)).Execute(&out, data); err != nil {
+		return nil, fmt.Errorf("write the bootstrap: %w", err)
+	}
+	return out.Bytes(), nil
+}
+
+// bindable spells out the two hosts that Go can listen on and Envoy cannot.
+func bindable(a config.Address) config.Address {
+	switch host, port, err := net.SplitHostPort(a.Address); {
+	case a.Network != "tcp" || err != nil:
+	case host == "":
+		a.Address = net.JoinHostPort("0.0.0.0", port)
+	case host == "localhost":
+		a.Address = net.JoinHostPort("127.0.0.1", port)
+	}
+	return a
+}
+
+func address(a config.Address) (string, error) {
+	if a.Network == "unix" {
+		path, err := filepath.Abs(a.Address)
+		return fmt.Sprintf("{pipe: {path: %q}}", path), err
+	}
+	host, port, err := net.SplitHostPort(a.Address)
+	return fmt.Sprintf("{socket_address: {address: %q, port_value: %s}}", host, port), err
+}
+
+func duration(d time.Duration) string {
+	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s"
+}

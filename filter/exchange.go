@@ -1,0 +1,157 @@
+package filter
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"seawall/cache"
+	"seawall/internal/config"
+	"seawall/internal/web"
+)
+
+// A Decision says what to do with a request or its response. The zero Decision
+// lets it go on, and needs nothing more.
+type Decision struct {
+	// Reply, if set, goes to the client, and nothing goes further.
+	Reply *web.Response
+	// Reason is set if Reply is a refusal.
+	Reason string
+
+	// Edits apply to the request.
+	Edits web.Edits
+	// Append is added to the response, beside the origin's own fields.
+	Append web.Header
+	// Watch asks to be shown what comes next: after the request, the head of
+	// the response, and after that, its body.
+	Watch bool
+}
+
+// An Exchange is one request and its response. One goroutine calls its methods.
+type Exchange struct {
+	filter *Filter
+	policy *policy
+	req    *web.Request
+	route  *route
+
+	admission admission
+	edits     web.Edits
+	extra     web.Header // fields of ours for whatever response the client gets
+
+	fill       *cache.Fill
+	invalidate bool
+}
+
+// Begin starts an exchange, which must be closed. It keeps req until then.
+func (f *Filter) Begin(req *web.Request) *Exchange {
+	return &Exchange{filter: f, policy: f.policy.Load(), req: req}
+}
+
+// Decide settles the request, which may mean waiting. It fails only when ctx
+// ends, and the request must then not be forwarded.
+func (x *Exchange) Decide(ctx context.Context) (Decision, error) {
+	d, err := x.decide(ctx, time.Now())
+	x.record(ctx, d, err)
+	return d, err
+}
+
+// decide is the order of the stages.
+func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) {
+	x.dropForgedHeaders()
+	if path, ours := ownPath(x.req); ours {
+		return x.answerOwn(path), nil
+	}
+
+	m := x.policy.routes.match(x.req)
+	if x.route = m.route; m.refusal != nil {
+		return x.refuse(m.refusal, problem{}), nil
+	}
+	if x.route == nil {
+		return x.forward(), nil
+	}
+
+	x.admission = x.admit(now)
+	if over := x.charge(now); over != nil {
+		return x.refuse(&rateLimited, *over), nil
+	}
+	if x.admission.refusal != nil {
+		return x.turnAway(), nil
+	}
+
+	if x.route.cache != nil {
+		return x.consultCache(ctx, m.disputed)
+	}
+	return x.forward(), nil
+}
+
+// dropForgedHeaders removes the headers that only we may set. CGI and its heirs
+// read an underscore as a hyphen, so that spelling goes too.
+func (x *Exchange) dropForgedHeaders() {
+	for _, f := range x.req.Header {
+		ours := strings.HasPrefix(f.Name, "seawall-") || strings.HasPrefix(f.Name, "seawall_") || strings.HasPrefix(f.Name, "seawall.")
+		if ours && f.Name != tokenHeader {
+			x.edits.Remove = append(x.edits.Remove, f.Name)
+		}
+	}
+}
+
+// ownPath returns what follows /.seawall/ in the request's path.
+func ownPath(req *web.Request) (string, bool) {
+	rest, ok := strings.CutPrefix(req.Path(), config.OwnPrefix)
+	return strings.TrimPrefix(rest, "/"), ok && (rest == "" || rest[0] == '/')
+}
+
+func (x *Exchange) answerOwn(string) Decision {
+	if x.req.IsPreflight() {
+		return x.answerPreflight()
+	}
+	return x.refuse(&notFound, problem{})
+}
+
+// forward sends the request on, and tells the origin whom it is from.
+func (x *Exchange) forward() Decision {
+	if a := x.admission; a.visitor != "" {
+		x.edits.Set = append(x.edits.Set, web.Field{Name: "seawall-visitor", Value: a.visitor}, web.Field{Name: "seawall-room", Value: a.gate.name})
+	}
+	if x.invalidate {
+		return Decision{Edits: x.edits, Watch: true}
+	}
+	return Decision{Edits: x.edits, Append: x.extra}
+}
+
+// Fail returns the refusal for an exchange that cannot be decided.
+func (x *Exchange) Fail(ctx context.Context, cause error) Decision {
+	x.filter.log.ErrorContext(ctx, "cannot decide a request", "route", x.route.label(), "reason", internalError.reason, "error", cause)
+	d := x.refuse(&internalError, problem{})
+	x.record(ctx, d, nil)
+	return d
+}
+
+// Close releases whatever the exchange holds. It may be called more than once.
+func (x *Exchange) Close() {
+	if x.fill != nil {
+		x.notStored(x.fill.Close())
+		x.fill = nil
+	}
+}
+
+func (x *Exchange) record(ctx context.Context, d Decision, err error) {
+	f, route := x.filter, x.route.label()
+	outcome := "forwarded"
+	switch {
+	case err != nil:
+		outcome = "abandoned"
+	case d.Reason != "":
+		outcome = "refused"
+		f.metrics.Refusals.WithLabelValues(route, d.Reason).Inc()
+	case d.Reply != nil:
+		outcome = "answered"
+	}
+	f.metrics.Requests.WithLabelValues(route, outcome).Inc()
+	if f.log.Enabled(ctx, slog.LevelDebug) {
+		// The query is left out, since it may hold a secret.
+		f.log.DebugContext(ctx, "request", "method", x.req.Method, "host", x.req.Host, "path", x.req.Path(),
+			"client", x.req.Client, "route", route, "outcome", outcome, "reason", d.Reason)
+	}
+}

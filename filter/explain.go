@@ -1,0 +1,129 @@
+package filter
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"seawall/cache"
+	"seawall/internal/config"
+	"seawall/internal/web"
+)
+
+// Explain yields what a file does with a request, as pairs of a topic and a
+// sentence. It charges nothing and contacts nobody. resp is the answer that the
+// origin is supposed to give.
+func Explain(file *config.File, req *web.Request, resp *web.Response) iter.Seq2[string, string] {
+	e := &explanation{Exchange: Exchange{policy: newPolicy(file, nil), req: req}}
+	e.explain(file, resp)
+	return func(yield func(string, string) bool) {
+		for _, line := range e.lines {
+			if !yield(line[0], line[1]) {
+				return
+			}
+		}
+	}
+}
+
+type explanation struct {
+	Exchange
+	lines [][2]string
+}
+
+func (e *explanation) say(topic, format string, args ...any) {
+	e.lines = append(e.lines, [2]string{topic, fmt.Sprintf(format, args...)})
+}
+
+func (e *explanation) explain(file *config.File, resp *web.Response) {
+	if _, ours := ownPath(e.req); ours {
+		e.say("route", "none: Seawall answers %s/ itself", config.OwnPrefix)
+		return
+	}
+	m := e.policy.routes.match(e.req)
+	if e.route = m.route; e.route != nil {
+		e.say("route", "%s", e.route.Name)
+	}
+	switch {
+	case m.refusal != nil:
+		e.say("refused", "%d %s: %s", m.refusal.status, m.refusal.reason, m.refusal.detail)
+	case e.route == nil:
+		e.say("route", "none: the request is forwarded")
+	case e.route.Bypass && !m.disputed && isPlain(e.req.Path()):
+		e.say("bypass", "Envoy forwards it without asking the sidecar")
+	case e.route.Bypass:
+		e.say("bypass", "not in this spelling: Envoy asks the sidecar, which forwards it")
+	default:
+		e.explainRooms()
+		e.explainLimits()
+		e.explainCache(file, m.disputed, resp)
+	}
+}
+
+func (e *explanation) explainRooms() {
+	if len(e.route.gates) == 0 {
+		e.say("room", "none")
+	}
+	for _, g := range e.route.gates {
+		if e.req.IsPreflight() {
+			e.say("room", "%s: a CORS preflight needs no token", g.name)
+		} else {
+			e.say("room", "%s: a token in Seawall-Token or the cookie %s", g.name, g.cookie)
+		}
+	}
+}
+
+func (e *explanation) explainLimits() {
+	if len(e.route.limits) == 0 {
+		e.say("limit", "none")
+	}
+	for _, l := range e.route.limits {
+		if l.exempts(e.req.Client) {
+			e.say("limit", "%s: %s is exempt", l.name, e.req.Client)
+			continue
+		}
+		b, by := l.base, "one bucket for all"
+		switch l.Key.Kind {
+		case config.ByIP:
+			by = "by address, here " + e.req.Network().String()
+		case config.ByToken:
+			by = "by verified visitor"
+		case config.ByHeader:
+			var key string
+			if b, key = e.headerBucket(l); key == "" {
+				by = fmt.Sprintf("in the bucket shared by requests without one known %s", l.Key.Header)
+			} else {
+				by = fmt.Sprintf("by %s", l.Key.Header)
+			}
+		}
+		if l.Shadow {
+			by += "; shadow, so it never refuses"
+		}
+		e.say("limit", "%s: %s, burst %.0f, %s", b.rule.Name, b.rate, b.rule.Burst, by)
+	}
+}
+
+func (e *explanation) explainCache(file *config.File, disputed bool, resp *web.Response) {
+	if e.route.cache == nil {
+		e.say("cache", "none: the route has no cache")
+		return
+	}
+	plan := cache.Explain(e.req, e.route.cache, resp, cacheOptions(file))
+	switch {
+	case disputed:
+		e.say("cache", "not looked up (%s): another reading of the path leaves this route", disputedPath)
+		return
+	case plan.Bypass != "":
+		e.say("cache", "not looked up (%s): %s", plan.Bypass, plan.Bypass.Meaning())
+		return
+	}
+	e.say("cache key", "%s", strings.Join(append([]string{e.req.Scheme + "://" + e.req.Host + e.req.Target}, plan.Keyed...), " + "))
+	if len(plan.Stripped) > 0 {
+		e.say("stripped", "%s", strings.Join(plan.Stripped, ", "))
+	}
+	if plan.Refused != "" {
+		e.say("response", "a %d with these headers is not stored (%s): %s", resp.Status, plan.Refused, plan.Refused.Meaning())
+		return
+	}
+	e.say("response", "a %d with these headers is stored: fresh for %s, then stale for %s while refreshed, or %s on errors",
+		resp.Status, plan.Fresh, plan.WhileRevalidate, plan.IfError)
+}

@@ -1,0 +1,148 @@
+package extproc
+
+import (
+	"net/http"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"seawall/filter"
+	"seawall/internal/web"
+	"seawall/internal/wire"
+)
+
+// metadataNamespace holds the fields that Envoy's route adds to the response,
+// which saves us a second round trip.
+const metadataNamespace = "seawall"
+
+// encode returns the ProcessingResponse that answers a message of phase p.
+func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
+	if d.Reply != nil {
+		return encodeReply(d, grpcCall)
+	}
+	w := wire.NewWriter(64 + sizeOf(d.Append) + sizeOf(d.Edits.Set))
+	// ProcessingResponse numbers its phases one below ProcessingRequest.
+	w.Message(protowire.Number(p-1), func() {
+		switch p {
+		case requestHeaders:
+			writeEdits(w, d.Edits.Remove, d.Edits.Set, false)
+		case responseHeaders:
+			writeEdits(w, nil, d.Append, true)
+		}
+	})
+	if p == requestHeaders && len(d.Append) > 0 {
+		writeMetadata(w, d.Append)
+	}
+	if d.Watch && (p == requestHeaders || p == responseHeaders) {
+		writeModeOverride(w, p == responseHeaders)
+	}
+	return w.Out()
+}
+
+func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
+	reply := d.Reply
+	w := wire.NewWriter(64 + sizeOf(reply.Header))
+	w.Message(7, func() { // immediate_response
+		w.Message(1, func() { w.Uint(1, uint64(reply.Status)) }) // status.code
+		w.Message(2, func() { writeFields(w, reply.Header, false) })
+		if d.Reason != "" {
+			w.String(5, "seawall_"+d.Reason) // details, for the access log
+		}
+		if d.Reason != "" && grpcCall {
+			w.Message(4, func() { w.Uint(1, uint64(grpcCode(reply.Status))) }) // grpc_status.status
+			w.String(3, d.Reason)                                              // Envoy makes the body the message
+			return
+		}
+		w.Tail(3, reply.Body)
+	})
+	return w.Out()
+}
+
+func grpcCode(status int) codes.Code {
+	switch status {
+	case http.StatusForbidden:
+		return codes.PermissionDenied
+	case http.StatusTooManyRequests:
+		return codes.ResourceExhausted
+	case http.StatusNotFound:
+		return codes.Unimplemented
+	case http.StatusServiceUnavailable:
+		return codes.Unavailable
+	default:
+		return codes.InvalidArgument
+	}
+}
+
+// writeEdits writes the content of a HeadersResponse.
+func writeEdits(w *wire.Writer, remove []string, set web.Header, appendAll bool) {
+	if len(remove) == 0 && len(set) == 0 {
+		return
+	}
+	w.Message(1, func() { // response
+		w.Message(2, func() { // header_mutation
+			writeFields(w, set, appendAll)
+			for _, name := range remove {
+				w.String(2, name) // remove_headers
+			}
+		})
+	})
+}
+
+// writeFields writes HeaderMutation.set_headers. The first line of a name
+// replaces what Envoy has, unless appendAll is set, and later ones join it.
+func writeFields(w *wire.Writer, fields web.Header, appendAll bool) {
+	for i, f := range fields {
+		w.Message(1, func() {
+			w.Message(1, func() { // header
+				w.String(1, f.Name)
+				w.String(3, f.Value) // raw_value; Envoy does not read value
+			})
+			if appendAll || slices.ContainsFunc(fields[:i], func(g web.Field) bool { return g.Name == f.Name }) {
+				w.Message(2, func() { w.Uint(1, 1) }) // append; Envoy ignores append_action
+			}
+		})
+	}
+}
+
+// writeMetadata writes dynamic_metadata. Envoy copies these values into headers
+// unchecked, so they must be text of our own making, one line to a name.
+func writeMetadata(w *wire.Writer, fields web.Header) {
+	entry := func(key string, value func()) {
+		w.Message(1, func() { // Struct.fields
+			w.String(1, key)
+			w.Message(2, value)
+		})
+	}
+	w.Message(8, func() {
+		entry(metadataNamespace, func() {
+			w.Message(5, func() { // struct_value
+				for _, f := range fields {
+					entry(f.Name, func() { w.String(3, f.Value) }) // string_value
+				}
+			})
+		})
+	})
+}
+
+// writeModeOverride asks for the head of the response and, in a second step,
+// for its body. Asking for both at once makes Envoy drop Content-Length.
+func writeModeOverride(w *wire.Writer, body bool) {
+	const send, streamed = 1, 1
+	w.Message(9, func() {
+		w.Uint(2, send) // response_header_mode
+		if body {
+			w.Uint(4, streamed) // response_body_mode
+			w.Uint(6, send)     // response_trailer_mode, since trailers are then the only sign of the end
+		}
+	})
+}
+
+// sizeOf estimates the encoded size of fields.
+func sizeOf(fields web.Header) int {
+	size := 0
+	for _, f := range fields {
+		size += 16 + len(f.Name) + len(f.Value)
+	}
+	return size
+}

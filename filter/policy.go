@@ -1,0 +1,83 @@
+package filter
+
+import (
+	"slices"
+	"strings"
+
+	"seawall/cache"
+	"seawall/internal/config"
+)
+
+// A policy is one configuration, arranged for deciding. It never changes.
+type policy struct {
+	routes  *routeTable
+	gates   map[string]*gate
+	origins []config.Origin
+	cookies map[string]bool // the rooms' cookies
+}
+
+// A route is a configured route with its references resolved.
+type route struct {
+	*config.Route
+	order  int
+	gates  []*gate
+	limits []*limit
+	cache  *cache.Policy
+}
+
+func newPolicy(file *config.File, keys remotes) *policy {
+	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}}
+	for name, r := range file.Rooms {
+		p.gates[name] = newGate(name, r, file.Keys, keys)
+		p.cookies[string(r.Cookie)] = true
+	}
+	limits := map[string]*limit{}
+	for name, l := range file.Limits {
+		limits[name] = newLimit(name, l)
+	}
+
+	routes := make([]*route, len(file.Routes))
+	for i, configured := range file.Routes {
+		r := &route{Route: configured, order: i}
+		for _, name := range r.Rooms {
+			r.gates = append(r.gates, p.gates[name])
+		}
+		for _, name := range r.Limits {
+			r.limits = append(r.limits, limits[name])
+		}
+		if r.Cache != nil {
+			r.cache = p.cachePolicy(r)
+		}
+		routes[i] = r
+	}
+	p.routes = newRouteTable(routes)
+	return p
+}
+
+func (p *policy) cachePolicy(r *route) *cache.Policy {
+	var credentials []string
+	for _, name := range r.Cache.Credentials {
+		credentials = append(credentials, string(name))
+	}
+	for _, l := range r.limits {
+		if l.Key.Kind == config.ByHeader {
+			credentials = append(credentials, string(l.Key.Header))
+		}
+	}
+	slices.Sort(credentials)
+	return &cache.Policy{
+		TTL:                  r.Cache.TTL,
+		StaleWhileRevalidate: r.Cache.StaleWhileRevalidate,
+		StaleIfError:         r.Cache.StaleIfError,
+		MaxWait:              r.Cache.MaxWait,
+		FillTimeout:          r.Cache.FillTimeout,
+		Credentials:          slices.Compact(credentials),
+		StripCookies:         r.Cache.StripCookies,
+		StripAuthorization:   r.Cache.StripAuthorization,
+		OwnCookie:            p.ownCookie,
+	}
+}
+
+func (p *policy) ownCookie(name string) bool {
+	return strings.HasPrefix(name, config.CookiePrefix) || p.cookies[name]
+}

@@ -1,0 +1,99 @@
+package filter
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"seawall/internal/web"
+)
+
+// A refusal is one of a closed list. Its reason is the Seawall-Reason header,
+// the metric's label and the log's field.
+type refusal struct {
+	reason string
+	status int
+	detail string
+}
+
+// The list of refusals. Nothing changes them.
+var (
+	ambiguousPath = refusal{"ambiguous_path", http.StatusBadRequest,
+		"This path can be read in more than one way. Send it in its plain form."}
+	pathTooLong = refusal{"path_too_long", http.StatusRequestURITooLong,
+		"A path that holds escapes, parameters or dot segments may have at most 4096 bytes."}
+	unknownHost = refusal{"unknown_host", http.StatusMisdirectedRequest,
+		"This path is not served under this host name."}
+	notFound = refusal{"not_found", http.StatusNotFound,
+		"There is nothing at this path."}
+
+	tokenMissing = refusal{"token_missing", http.StatusForbidden,
+		"This request needs a token from the waiting room."}
+	tokenInvalid = refusal{"token_invalid", http.StatusForbidden,
+		"The token is not valid for this waiting room."}
+	tokenExpired = refusal{"token_expired", http.StatusForbidden,
+		"The token has expired. The request was not processed."}
+	keysUnavailable = refusal{"keys_unavailable", http.StatusServiceUnavailable,
+		"Tokens cannot be checked just now. Try again with the same one."}
+
+	rateLimited = refusal{"rate_limited", http.StatusTooManyRequests,
+		"Too many requests. Wait for as long as Retry-After says."}
+
+	tooManyWaiters = refusal{"too_many_waiters", http.StatusServiceUnavailable,
+		"Too many requests are waiting for the origin."}
+	waitExpired = refusal{"wait_expired", http.StatusServiceUnavailable,
+		"The origin did not answer in time."}
+	originFailing = refusal{"origin_failing", http.StatusServiceUnavailable,
+		"The origin keeps failing."}
+
+	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable,
+		"This replica is shutting down. The request was not processed."}
+	internalError = refusal{"internal_error", http.StatusServiceUnavailable,
+		"The request could not be checked, and was not processed."}
+)
+
+// A problem is the body of a refusal (RFC 9457). It never quotes the request.
+type problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Reason string `json:"reason"`
+
+	Room       string   `json:"room,omitempty"`
+	PollURL    string   `json:"poll_url,omitempty"`
+	Violated   []string `json:"violated-policies,omitempty"`
+	RetryAfter int64    `json:"retry_after,omitempty"`
+}
+
+// refuse answers with a refusal. p holds the members that are particular to it.
+func (x *Exchange) refuse(r *refusal, p problem) Decision {
+	p.Title, p.Status, p.Detail, p.Reason = http.StatusText(r.status), r.status, r.detail, r.reason
+	if r.status == http.StatusServiceUnavailable {
+		p.RetryAfter = max(p.RetryAfter, 1)
+	}
+	body, _ := json.Marshal(p) // strings and numbers cannot fail
+	d := x.answer(r.status, "application/problem+json", body)
+	d.Reason = r.reason
+	d.Reply.Header.Add("seawall-reason", r.reason)
+	if p.RetryAfter > 0 {
+		d.Reply.Header.Add("retry-after", strconv.FormatInt(p.RetryAfter, 10))
+	}
+	return d
+}
+
+// answer makes a reply of our own, which no cache may keep.
+func (x *Exchange) answer(status int, contentType string, body []byte) Decision {
+	header := make(web.Header, 0, 12)
+	if contentType != "" {
+		header.Add("content-type", contentType)
+	}
+	header.Add("cache-control", "no-store")
+	x.policy.addCORS(&header, x.req)
+	return Decision{Reply: &web.Response{Status: status, Header: append(header, x.extra...), Body: body}}
+}
+
+// seconds rounds up, so that a client never comes back too soon.
+func seconds(d time.Duration) int64 {
+	return int64((d + time.Second - 1) / time.Second)
+}

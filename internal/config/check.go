@@ -1,0 +1,122 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"seawall/internal/keyring"
+)
+
+const (
+	defaultCacheMemory = 256 << 20
+	defaultMaxEntry    = 1 << 20
+	largestEntry       = 32 << 20
+	defaultMaxWaiters  = 10_000
+	defaultMaxBackoff  = time.Minute
+)
+
+// check fills in the defaults, and reports what no single value can show.
+func (l *loader) check() {
+	l.checkListen()
+	l.checkCache()
+	l.Keys = l.readKeys("keys_file", l.KeysFile, keyring.ParseOwn)
+	for _, name := range sortedKeys(l.Limits) {
+		l.checkLimit(name, l.Limits[name])
+	}
+	for _, name := range sortedKeys(l.Rooms) {
+		l.checkRoom(name, l.Rooms[name])
+	}
+	for i := range l.Routes {
+		l.checkRoute(i)
+	}
+}
+
+func (l *loader) checkListen() {
+	listen := &l.Listen
+	listen.GRPC = cmp.Or(listen.GRPC, Address{"tcp", "127.0.0.1:9002"})
+	listen.Admin = cmp.Or(listen.Admin, Address{"tcp", "127.0.0.1:9003"})
+	for _, a := range []*Address{&listen.GRPC, &listen.Admin} {
+		if a.Network == "unix" {
+			a.Address = l.locate(a.Address)
+		}
+	}
+	l.require(listen.GRPC != listen.Admin || strings.HasSuffix(listen.Admin.Address, ":0"),
+		"listen.admin", "expected an address other than that of listen.grpc")
+}
+
+func (l *loader) checkCache() {
+	c := &l.Cache
+	c.Memory = cmp.Or(c.Memory, defaultCacheMemory)
+	c.MaxEntry = cmp.Or(c.MaxEntry, min(defaultMaxEntry, c.Memory/2))
+	c.MaxWaiters = cmp.Or(c.MaxWaiters, defaultMaxWaiters)
+	l.require(c.Memory >= 16<<10, "cache.memory", "expected at least 16KiB")
+	l.require(c.MaxEntry <= min(c.Memory/2, largestEntry), "cache.max_entry", "expected at most half of cache.memory, and at most 32MiB")
+	l.require(c.MaxWaiters <= 1_000_000, "cache.max_waiters", "expected at most 1000000")
+}
+
+// A name goes into headers, cookies, URLs and metric labels as it is.
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+
+func (l *loader) checkName(key, name string) {
+	l.require(namePattern.MatchString(name), key,
+		"expected a name of up to 63 letters, digits, - and _, which begins with a letter or digit")
+}
+
+func (l *loader) checkLimit(name string, limit *Limit) {
+	key := join("limits", name)
+	l.checkName(key, name)
+	l.require(limit.Key.Kind != "", key+".key", `missing; expected ip, token, global or "header:NAME"`)
+	l.checkBudget(key, &limit.Budget)
+	if b := limit.Backoff; b != nil {
+		l.require(limit.Key.Kind != ByGlobal, key+".backoff", "expected no backoff on a global limit, where one client would lock out all")
+		l.defaultDuration(key+".backoff.max", &b.Max, defaultMaxBackoff)
+		l.require(b.Max >= time.Second, key+".backoff.max", "expected at least 1s")
+	}
+
+	for _, tier := range sortedKeys(limit.Tiers) {
+		l.checkName(join(key+".tiers", tier), tier)
+		l.checkBudget(join(key+".tiers", tier), limit.Tiers[tier])
+	}
+	if len(limit.Tiers) > 0 || limit.APIKeysFile != "" {
+		l.require(limit.Key.Kind == ByHeader, key+".key", `expected "header:NAME", since the limit has tiers`)
+		l.require(len(limit.Tiers) > 0, key+".tiers", "missing; expected the tiers that api_keys_file names")
+		l.require(limit.APIKeysFile != "", key+".api_keys_file", "missing; expected the file that gives each key its tier")
+		l.readAPIKeys(key+".api_keys_file", limit)
+	}
+}
+
+func (l *loader) checkBudget(key string, b *Budget) {
+	l.require(b.Rate.Count > 0, key+".rate", "missing; expected a rate such as 20/s")
+	b.Burst = cmp.Or(b.Burst, Count(b.Rate.Count))
+}
+
+func (l *loader) checkRoom(name string, room *Room) {
+	key := join("rooms", name)
+	l.checkName(key, name)
+	room.Cookie = cmp.Or(room.Cookie, CookieName(CookiePrefix+name))
+	if room.Verify == nil {
+		l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, or verify here, to check this room's tokens")
+		return
+	}
+	room.Verify.Audience = cmp.Or(room.Verify.Audience, name)
+	l.checkVerify(key+".verify", room.Verify)
+}
+
+func (l *loader) checkVerify(key string, v *Verify) {
+	l.require((v.JWKSFile == "") != (v.JWKSURL == ""), key, "expected either jwks_file or jwks_url")
+	v.Keys = l.readKeys(key+".jwks_file", v.JWKSFile, keyring.ParseOutside)
+}
+
+// defaultDuration fills in a duration that was left out, and refuses a zero.
+func (l *loader) defaultDuration(key string, d *time.Duration, fallback time.Duration) {
+	l.require(*d > 0 || !l.given(key), key, "expected a duration above 0")
+	*d = cmp.Or(*d, fallback)
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	return slices.Sorted(maps.Keys(m))
+}

@@ -1,0 +1,137 @@
+// Package config reads and checks the configuration file.
+package config
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"seawall/internal/keyring"
+)
+
+// A File is a configuration that has passed every check, with its defaults
+// filled in and the files that it names read.
+type File struct {
+	Listen   Listen            `yaml:"listen"`
+	KeysFile string            `yaml:"keys_file"`
+	Cache    Cache             `yaml:"cache"`
+	CORS     CORS              `yaml:"cors"`
+	Limits   map[string]*Limit `yaml:"limits"`
+	Rooms    map[string]*Room  `yaml:"rooms"`
+	Routes   []*Route          `yaml:"routes"`
+
+	Keys  keyring.Set // from KeysFile
+	Blank bool        // the file holds nothing but white space and comments
+}
+
+// Listen says where the sidecar listens.
+type Listen struct {
+	GRPC  Address `yaml:"grpc"`
+	Admin Address `yaml:"admin"`
+}
+
+// Cache bounds the cache that all routes share.
+type Cache struct {
+	Memory     Size  `yaml:"memory"`
+	MaxEntry   Size  `yaml:"max_entry"`
+	MaxWaiters Count `yaml:"max_waiters"`
+}
+
+// CORS names the origins whose scripts may read the answers that we make.
+type CORS struct {
+	Origins []Origin `yaml:"origins"`
+}
+
+// A Limit is a family of token buckets.
+type Limit struct {
+	Key LimitKey `yaml:"key"`
+	Budget
+	Shadow      bool               `yaml:"shadow"`
+	Exempt      []CIDR             `yaml:"exempt"`
+	Backoff     *Backoff           `yaml:"backoff"`
+	Tiers       map[string]*Budget `yaml:"tiers"`
+	APIKeysFile string             `yaml:"api_keys_file"`
+
+	APIKeys map[[sha256.Size]byte]string // the tier of each hashed key in APIKeysFile
+}
+
+// A Budget is the rate and size of a bucket.
+type Budget struct {
+	Rate  Rate  `yaml:"rate"`
+	Burst Count `yaml:"burst"`
+}
+
+// Backoff lengthens the wait of a client that ignores Retry-After.
+type Backoff struct {
+	Max time.Duration `yaml:"max"`
+}
+
+// A Room admits the holders of its tokens.
+type Room struct {
+	Cookie CookieName `yaml:"cookie"`
+	Verify *Verify    `yaml:"verify"`
+}
+
+// Verify names an outside party whose tokens are accepted.
+type Verify struct {
+	JWKSFile string `yaml:"jwks_file"`
+	JWKSURL  URL    `yaml:"jwks_url"`
+	Issuer   string `yaml:"issuer"`
+	Audience string `yaml:"audience"`
+
+	Keys keyring.Set // from JWKSFile
+}
+
+// A Route says what happens to the requests that it matches.
+type Route struct {
+	Name   string      `yaml:"name"`
+	Match  Match       `yaml:"match"`
+	Bypass bool        `yaml:"bypass"`
+	Rooms  []string    `yaml:"room"`
+	Limits []string    `yaml:"limits"`
+	Cache  *RouteCache `yaml:"cache"`
+}
+
+// Guards reports whether the route can refuse a request.
+func (r *Route) Guards() bool {
+	return len(r.Rooms) > 0 || len(r.Limits) > 0
+}
+
+// RouteCache is a route's caching policy.
+type RouteCache struct {
+	TTL                  time.Duration `yaml:"ttl"`
+	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
+	StaleIfError         time.Duration `yaml:"stale_if_error"`
+	MaxWait              time.Duration `yaml:"max_wait"`
+	FillTimeout          time.Duration `yaml:"fill_timeout"`
+	Credentials          []HeaderName  `yaml:"credentials"`
+	StripCookies         bool          `yaml:"strip_cookies"`
+	StripAuthorization   bool          `yaml:"strip_authorization"`
+}
+
+// CookiePrefix begins the name of every cookie that Seawall names itself.
+const CookiePrefix = "seawall_"
+
+// OwnPrefix is the path under which Seawall answers for itself.
+const OwnPrefix = "/.seawall"
+
+// LongestHold returns the longest time for which a request may be kept waiting.
+func (f *File) LongestHold() time.Duration {
+	var longest time.Duration
+	for _, r := range f.Routes {
+		if r.Cache != nil {
+			longest = max(longest, r.Cache.MaxWait)
+		}
+	}
+	return longest
+}
+
+// FailsClosed reports whether requests must be refused while the sidecar is
+// down, because forwarding them would open a room.
+func (f *File) FailsClosed() bool {
+	for _, r := range f.Routes {
+		if len(r.Rooms) > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,251 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxNodes bounds the work that aliases can multiply a small file into.
+const maxNodes = 1_000_000
+
+// A document is one YAML file that is being read. The YAML library parses it.
+// The walk here puts its nodes into structs, so as to report every mistake,
+// each with its line and its full key.
+type document struct {
+	name     string
+	lines    map[string]int // where each key stands, such as "routes[0].cache.ttl"
+	mistakes Mistakes
+	nodes    int
+}
+
+func newDocument(name string) *document {
+	return &document{name: name, lines: map[string]int{}}
+}
+
+var syntaxLine = regexp.MustCompile(`^line (\d+): `)
+
+// parse returns the file's one document, or nil if it is blank or unreadable.
+func (d *document) parse(data []byte) *yaml.Node {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return root
+		case err != nil:
+			line, text := 0, strings.TrimPrefix(err.Error(), "yaml: ")
+			if m := syntaxLine.FindStringSubmatch(text); m != nil {
+				line, _ = strconv.Atoi(m[1])
+				text = text[len(m[0]):]
+			}
+			d.failAt(line, "", "expected YAML or JSON in UTF-8, indented with spaces: %s", text)
+			return nil
+		case isNull(doc.Content[0]):
+		case root != nil:
+			d.failAt(doc.Line, "", "expected one document, but a second begins here")
+			return nil
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+
+// decode stores the node that stands at key in v.
+func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
+	if n = d.resolve(n); n == nil {
+		return
+	}
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
+	}
+	parse := scalarParser(v)
+	switch {
+	case isNull(n):
+		// A whole section may be left empty. Deeper down, a key without a
+		// value is more likely a guard that was lost in an edit.
+		if parse != nil || strings.ContainsAny(key, ".[") {
+			d.fail(key, "expected a value; remove the key, or write {} for a section with no settings")
+		}
+	case parse != nil:
+		d.decodeScalar(n, key, parse)
+	case v.Kind() == reflect.Slice:
+		d.decodeList(n, key, v)
+	case n.Kind != yaml.MappingNode:
+		d.fail(key, "expected keys and their values, but found %s", describe(n))
+	case v.Kind() == reflect.Map:
+		d.decodeMap(n, key, v)
+	default:
+		d.decodeStruct(n, key, v)
+	}
+}
+
+// resolve follows an alias. It returns nil once the file has used up maxNodes.
+func (d *document) resolve(n *yaml.Node) *yaml.Node {
+	if d.nodes++; d.nodes == maxNodes {
+		d.failAt(n.Line, "", "expected at most %d values, counting each use of an alias", maxNodes)
+	}
+	switch {
+	case d.nodes >= maxNodes:
+		return nil
+	case n.Kind == yaml.AliasNode:
+		return n.Alias
+	}
+	return n
+}
+
+// scalarParser returns the function that stores text in v, or nil if v is not
+// written as text.
+func scalarParser(v reflect.Value) func(string) error {
+	switch p := v.Addr().Interface().(type) {
+	case scalar:
+		return p.parse
+	case *time.Duration:
+		return func(text string) (err error) { *p, err = parseDuration(text); return err }
+	case *bool:
+		return func(text string) (err error) { *p, err = parseBool(text); return err }
+	case *string:
+		return func(text string) error {
+			if *p = text; text == "" {
+				return errors.New("some text")
+			}
+			return nil
+		}
+	}
+	return nil
+}
+
+func (d *document) decodeScalar(n *yaml.Node, key string, parse func(string) error) {
+	// A list or a mapping has no text, and every parser refuses that.
+	err := parse(strings.TrimSpace(n.Value))
+	if _, secret := errors.AsType[secretError](err); secret {
+		d.fail(key, "expected %v", err)
+	} else if err != nil {
+		d.fail(key, "expected %v, but found %s", err, describe(n))
+	}
+}
+
+func (d *document) decodeList(n *yaml.Node, key string, v reflect.Value) {
+	items := n.Content
+	if n.Kind != yaml.SequenceNode {
+		if v.Type().Elem().Kind() == reflect.Pointer {
+			d.fail(key, "expected a list, with a dash before each item, but found %s", describe(n))
+			return
+		}
+		items = []*yaml.Node{n} // one value stands for a list of one
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		d.lines[index(key, i)] = item.Line
+		d.decode(item, index(key, i), v.Index(i))
+	}
+}
+
+func (d *document) decodeMap(n *yaml.Node, key string, v reflect.Value) {
+	v.Set(reflect.MakeMap(v.Type()))
+	for _, e := range d.entries(n, key, nil) {
+		value := reflect.New(v.Type().Elem()).Elem()
+		d.lines[join(key, e.name)] = e.line
+		d.decode(e.value, join(key, e.name), value)
+		v.SetMapIndex(reflect.ValueOf(e.name), value)
+	}
+}
+
+func (d *document) decodeStruct(n *yaml.Node, key string, v reflect.Value) {
+	var names []string
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(v.Type()) {
+		if name := field.Tag.Get("yaml"); name != "" {
+			names = append(names, name)
+			fields[name] = field.Index
+		}
+	}
+	for _, e := range d.entries(n, key, nil) {
+		d.lines[join(key, e.name)] = e.line
+		if field, ok := fields[e.name]; ok {
+			d.decode(e.value, join(key, e.name), v.FieldByIndex(field))
+		} else {
+			d.fail(join(key, e.name), "unknown key; expected one of %s", strings.Join(names, ", "))
+		}
+	}
+}
+
+type entry struct {
+	name  string
+	line  int
+	value *yaml.Node
+}
+
+// entries lists a mapping's own keys, and then those that it merges with "<<".
+// outer holds the mappings that are merging this one.
+func (d *document) entries(n *yaml.Node, key string, outer []*yaml.Node) []entry {
+	var own []entry
+	var merged []*yaml.Node
+	seen := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, value := pair[0], pair[1]
+		switch first, repeated := seen[name.Value]; {
+		case name.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case name.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case repeated:
+			d.failAt(name.Line, join(key, name.Value), "expected this key once, but it is also on line %d", first)
+		default:
+			seen[name.Value] = name.Line
+			own = append(own, entry{name.Value, name.Line, value})
+		}
+	}
+	outer = append(outer, n)
+	for _, source := range merged {
+		if source = d.resolve(source); source == nil {
+			break
+		}
+		if source.Kind != yaml.MappingNode || slices.Contains(outer, source) {
+			d.failAt(n.Line, join(key, "<<"), "expected an alias of another mapping")
+			continue
+		}
+		for _, e := range d.entries(source, key, outer) {
+			if _, set := seen[e.name]; !set {
+				seen[e.name] = e.line
+				own = append(own, e)
+			}
+		}
+	}
+	return own
+}
+
+func describe(n *yaml.Node) string {
+	switch n.Kind {
+	case yaml.MappingNode:
+		return "keys and values"
+	case yaml.SequenceNode:
+		return "a list"
+	default:
+		return fmt.Sprintf("%.60q", n.Value)
+	}
+}
+
+func join(key, name string) string {
+	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
+		name = quoted // shows what an editor hides, such as a no-break space
+	}
+	if key == "" {
+		return name
+	}
+	return key + "." + name
+}
+
+func index(key string, i int) string { return fmt.Sprintf("%s[%d]", key, i) }

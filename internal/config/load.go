@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"seawall/internal/keyring"
+)
+
+// Load reads a configuration file and the files that it names. If the file
+// can be opened and is wrong, the error is a Mistakes.
+func Load(path string) (*File, error) {
+	return LoadWith(path, os.ReadFile)
+}
+
+// LoadWith is Load for a caller that must see which files are read.
+func LoadWith(path string, read func(path string) ([]byte, error)) (*File, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{document: newDocument(path), File: new(File), read: read}
+	root := l.parse(data)
+	if l.Blank = root == nil; !l.Blank {
+		l.decode(root, "", reflect.ValueOf(l.File).Elem())
+	}
+	if l.nodes < maxNodes {
+		l.check()
+	}
+	slices.SortStableFunc(l.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
+	if mistakes := append(l.mistakes, l.elsewhere...); len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return l.File, nil
+}
+
+// A loader turns a decoded document into a File that can be relied on.
+type loader struct {
+	*document
+	*File
+	read      func(path string) ([]byte, error)
+	elsewhere Mistakes // in the files that this one names
+}
+
+// locate resolves a path that is relative to the configuration file.
+func (l *loader) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(l.name), path)
+}
+
+// readNamed reads the file that the setting at key names.
+func (l *loader) readNamed(key, path string) ([]byte, bool) {
+	if path == "" {
+		return nil, false
+	}
+	data, err := l.read(l.locate(path))
+	l.require(err == nil, key, "expected a file that can be read: %v", err)
+	return data, err == nil
+}
+
+func (l *loader) readKeys(key, path string, parse func([]byte) (keyring.Set, error)) keyring.Set {
+	data, ok := l.readNamed(key, path)
+	if !ok {
+		return nil
+	}
+	set, err := parse(data)
+	l.require(err == nil, key, "%s: %v", path, err)
+	return set
+}
+
+// readAPIKeys reads a YAML mapping from the SHA-256 of each key to its tier.
+func (l *loader) readAPIKeys(key string, limit *Limit) {
+	data, ok := l.readNamed(key, limit.APIKeysFile)
+	if !ok {
+		return
+	}
+	d := newDocument(l.locate(limit.APIKeysFile))
+	limit.APIKeys = map[[sha256.Size]byte]string{}
+	root := d.parse(data)
+	if root != nil && root.ShortTag() != "!!map" {
+		d.failAt(root.Line, "", "expected lines of the form `SHA256: TIER`")
+	} else if root != nil {
+		for _, e := range d.entries(root, "", nil) {
+			sum, err := hex.DecodeString(e.name)
+			switch tier := e.value.Value; {
+			case err != nil || len(sum) != sha256.Size:
+				d.failAt(e.line, "", "expected the SHA-256 of a key, in 64 hexadecimal digits")
+			case limit.Tiers[tier] == nil:
+				d.failAt(e.line, "", "expected one of the limit's tiers (%s)", strings.Join(sortedKeys(limit.Tiers), ", "))
+			default:
+				limit.APIKeys[[sha256.Size]byte(sum)] = tier
+			}
+		}
+	}
+	for _, m := range d.mistakes {
+		m.Key = "" // it may be an API key that someone forgot to hash
+		l.elsewhere = append(l.elsewhere, m)
+	}
+}

@@ -1,0 +1,133 @@
+package keyring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	refreshEvery = time.Minute
+	fetchTimeout = 5 * time.Second
+	maxSetBytes  = 1 << 20
+
+	// minGap separates any two fetches, so that tokens with invented key ids
+	// cannot turn us into a flood against the key server.
+	minGap = 2 * time.Second
+)
+
+// A Source gives the keys of an outside party as they are now.
+type Source interface {
+	// Current reports false while the keys have never been read.
+	Current() (Set, bool)
+	// Missed says that a token named a key which Current does not hold.
+	Missed()
+}
+
+// Current returns s, which makes a fixed set a Source.
+func (s Set) Current() (Set, bool) { return s, true }
+
+// Missed does nothing, since a fixed set has nowhere to look.
+func (Set) Missed() {}
+
+// A Remote is a Source that follows a URL in the background. No request ever
+// waits for it, and a failed fetch keeps the last good keys.
+type Remote struct {
+	url    string
+	client *http.Client
+	keys   atomic.Pointer[Set]
+	missed chan struct{}
+	tried  chan struct{}
+	stop   context.CancelFunc
+}
+
+// Follow starts to follow a URL, and calls report after every fetch.
+func Follow(url string, client *http.Client, report func(error)) *Remote {
+	ctx, stop := context.WithCancel(context.Background())
+	r := &Remote{url: url, client: client, missed: make(chan struct{}, 1), tried: make(chan struct{}), stop: stop}
+	go r.run(ctx, report)
+	return r
+}
+
+// Tried is closed once the first fetch has succeeded or failed.
+func (r *Remote) Tried() <-chan struct{} { return r.tried }
+
+// Close stops the fetching. The keys stay readable.
+func (r *Remote) Close() { r.stop() }
+
+// Current implements Source.
+func (r *Remote) Current() (Set, bool) {
+	if set := r.keys.Load(); set != nil {
+		return *set, true
+	}
+	return nil, false
+}
+
+// Missed brings the next fetch forward.
+func (r *Remote) Missed() {
+	select {
+	case r.missed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Remote) run(ctx context.Context, report func(error)) {
+	err := r.fetch(ctx)
+	close(r.tried)
+	for ctx.Err() == nil {
+		report(err)
+		sleep(ctx, minGap, nil)
+		if err == nil {
+			sleep(ctx, refreshEvery-minGap, r.missed)
+		}
+		err = r.fetch(ctx)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+func (r *Remote) fetch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	if err != nil {
+		return withoutURL(err)
+	}
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return withoutURL(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the key server answered %d", resp.StatusCode)
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxSetBytes))
+	if err != nil {
+		return fmt.Errorf("read a key set of at most %d bytes: %w", maxSetBytes, err)
+	}
+	set, err := ParseOutside(data)
+	if err != nil {
+		return err
+	}
+	r.keys.Store(&set)
+	return nil
+}
+
+// withoutURL keeps the URL, whose query may hold a secret, out of the logs.
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package web
+
+import (
+	"iter"
+	"strings"
+)
+
+// A Field is one header line. Its name is in lower case, and its value is
+// bytes that need not be UTF-8.
+type Field struct{ Name, Value string }
+
+// A Header lists fields in their order on the wire. A request has few enough
+// that a scan beats building a map.
+type Header []Field
+
+// Add appends a field.
+func (h *Header) Add(name, value string) {
+	*h = append(*h, Field{name, value})
+}
+
+// Lookup returns the first value of name, and how many lines carry that name.
+func (h Header) Lookup(name string) (first string, lines int) {
+	for _, f := range h {
+		if f.Name == name {
+			if lines++; lines == 1 {
+				first = f.Value
+			}
+		}
+	}
+	return first, lines
+}
+
+// Get returns the first value of name, or "".
+func (h Header) Get(name string) string {
+	first, _ := h.Lookup(name)
+	return first
+}
+
+// Has reports whether any line carries name.
+func (h Header) Has(name string) bool {
+	_, lines := h.Lookup(name)
+	return lines > 0
+}
+
+// Values yields the value of each line that carries name.
+func (h Header) Values(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, f := range h {
+			if f.Name == name && !yield(f.Value) {
+				return
+			}
+		}
+	}
+}
+
+// Members yields the members of a comma-separated list (RFC 9110, section
+// 5.6.1) over all of its lines. A comma inside quotes separates nothing.
+func (h Header) Members(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest := range h.Values(name) {
+			for rest != "" {
+				var member string
+				member, rest = cutMember(rest)
+				if member = TrimSpace(member); member != "" && !yield(member) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func cutMember(list string) (member, rest string) {
+	quoted := false
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == ',' && !quoted:
+			return list[:i], list[i+1:]
+		}
+	}
+	if quoted {
+		// A quote that never closes must not hide the members after it.
+		member, rest, _ = strings.Cut(list, ",")
+		return member, rest
+	}
+	return list, ""
+}
+
+// A Cookie is one pair of a Cookie header, as the client wrote it.
+type Cookie string
+
+// Name returns the text before the equals sign.
+func (c Cookie) Name() string {
+	name, _, _ := strings.Cut(string(c), "=")
+	return TrimSpace(name)
+}
+
+// Value returns the text after the equals sign, without quotes.
+func (c Cookie) Value() string {
+	_, value, _ := strings.Cut(string(c), "=")
+	return strings.Trim(value, " \t\"")
+}
+
+// Cookies yields the cookies of every Cookie line. Unlike net/http it skips no
+// malformed pair, since an origin may still read one.
+func (h Header) Cookies() iter.Seq[Cookie] {
+	return func(yield func(Cookie) bool) {
+		for line := range h.Values("cookie") {
+			for pair := range strings.SplitSeq(line, ";") {
+				if pair = TrimSpace(pair); pair != "" && !yield(Cookie(pair)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// TrimSpace removes HTTP's optional white space: blanks and tabs.
+func TrimSpace(s string) string {
+	return strings.Trim(s, " \t")
+}

@@ -1,0 +1,67 @@
+// Package room decides who may enter: it signs and verifies waiting-room
+// tokens.
+package room
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"seawall/internal/keyring"
+)
+
+const (
+	// tokenFormat is the version of the tokens that we sign. A token without
+	// one is read as version 1.
+	tokenFormat = 1
+
+	maxTokenBytes   = 8 << 10
+	maxVisitorBytes = 256
+
+	// leeway allows for a signer whose clock differs from ours.
+	leeway = 30 * time.Second
+)
+
+// claims is the payload of a token.
+type claims struct {
+	jwt.Claims
+	Format int `json:"swv,omitempty"`
+}
+
+// Pass returns a token that admits visitor to the named room until expiry.
+func Pass(keys keyring.Set, room, visitor string, expiry time.Time) (string, error) {
+	if !validVisitor(visitor) {
+		return "", fmt.Errorf("a visitor's name is 1 to %d bytes of printable text, with no space at either end", maxVisitorBytes)
+	}
+	return sign(keys, claims{
+		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{room}, Expiry: jwt.NewNumericDate(expiry)},
+		Format: tokenFormat,
+	})
+}
+
+func sign(keys keyring.Set, c claims) (string, error) {
+	if len(keys) == 0 {
+		return "", errors.New("there is no key to sign with: set keys_file")
+	}
+	key := keys[0]
+	signer, err := jose.NewSigner(
+		jose.SigningKey{Algorithm: key.Algorithm, Key: jose.JSONWebKey{Key: key.Signer, KeyID: key.ID}},
+		new(jose.SignerOptions).WithType("JWT"))
+	if err != nil {
+		return "", fmt.Errorf("sign a token: %w", err)
+	}
+	return jwt.Signed(signer).Claims(c).Serialize()
+}
+
+// validVisitor reports whether a name reaches the origin unchanged as the
+// value of a header.
+func validVisitor(name string) bool {
+	return name != "" && len(name) <= maxVisitorBytes && utf8.ValidString(name) &&
+		name == strings.TrimSpace(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}
