@@ -82,6 +82,14 @@ func (f *flight) endTurn() int {
 // handOver gives the lead to exactly one waiter, or ends a flight that has none.
 // A HEAD cannot fetch for a GET, so it is sent to look again by itself.
 func (c *Cache) handOver(f *flight) {
+	select {
+	case <-c.stopped:
+		// Stopping ends every fill. Were each to promote the next waiter, the
+		// whole queue would reach the origin.
+		c.land(f, func(q *query) verdict { return f.fallback(time.Now(), q, ErrStopped) })
+		return
+	default:
+	}
 	for f.waiters.Len() > 0 {
 		w := f.waiters.Front().Value.(*waiter)
 		if !w.query.head || f.headOnly {

@@ -51,10 +51,15 @@ func newQuery(req *web.Request, policy *Policy) *query {
 	for _, name := range policy.Credentials {
 		key = key.add(name)
 	}
+	keyed := make(web.Header, 0, 8)
 	for f := range q.fields {
 		if q.keys(f.Name) {
-			key = key.add(f.Name).add(f.Value)
+			keyed = append(keyed, f)
 		}
+	}
+	slices.SortStableFunc(keyed, func(a, b web.Field) int { return strings.Compare(a.Name, b.Name) })
+	for _, f := range keyed {
+		key = key.add(f.Name).add(f.Value)
 	}
 	q.partition = sha256.Sum256(key)
 	return q

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strconv"
+	"strings"
 	"text/template"
 	"time"
 
@@ -42,6 +43,8 @@ type Options struct {
 	TrustedHops uint
 	// UpstreamTimeout bounds a whole response. The default is a minute.
 	UpstreamTimeout time.Duration
+	// Version is Envoy's, such as 1.36 or 1.36.2. The default is a later one.
+	Version string
 }
 
 // settings are the parts of a bootstrap that follow from the file alone.
@@ -89,6 +92,10 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	if isName(opts.Listen) || isName(opts.Admin) {
 		return nil, errors.New("a listener needs an IP address, not a host name")
 	}
+	var minor int
+	if _, err := fmt.Sscanf(strings.TrimPrefix(cmp.Or(opts.Version, "1.40"), "v"), "1.%d", &minor); err != nil || minor < 36 {
+		return nil, fmt.Errorf("expected an Envoy version from 1.36 on, but found %q", opts.Version)
+	}
 	opts.UpstreamTimeout = cmp.Or(opts.UpstreamTimeout, time.Minute)
 	upstream, sidecar := opts.Upstream.Dialable(), cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
 
@@ -96,11 +103,13 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 		Options
 		settings
 		Admin            *config.Address
+		Envoy136         bool // 1.40 logs its runtime flag as a bug
 		Clusters         []cluster
 		Forged, Appended []string
 	}{
 		Options:  opts,
 		settings: settingsFor(file),
+		Envoy136: minor == 36,
 		Clusters: []cluster{{"seawall", sidecar, true}, {"origin", upstream, false}, {"origin-grpc", upstream, true}},
 		Forged:   []string{"seawall-visitor", "seawall_visitor", "seawall-room", "seawall_room"},
 		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status"},

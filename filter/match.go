@@ -64,12 +64,12 @@ func (t *routeTable) match(req *web.Request) match {
 	s := subject{method: config.Method(strings.ToUpper(req.Method)), host: config.Host(web.Hostname(req.Host))}
 	s.knownHost = t.hosts[s.host]
 
-	paths, ok := []string{req.Path()}, true
+	paths := []string{req.Path()}
 	if !isPlain(paths[0]) {
 		if len(paths[0]) > maxOddPathBytes {
 			return t.unreadable(&pathTooLong)
 		}
-		if paths, ok = readings(paths[0]); !ok {
+		if paths = readings(paths[0]); paths == nil {
 			return t.unreadable(&ambiguousPath)
 		}
 	}

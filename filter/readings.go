@@ -20,13 +20,13 @@ func isPlain(p string) bool {
 }
 
 // readings returns every path that an origin might take p for, p first. It
-// reports false if there are too many to tell.
+// returns nil if there are too many to tell.
 //
 // Origins, and the proxies before them, apply some of the steps below, in any
 // order, and at times twice. Order matters: /a//../b is /b if the slashes merge
 // first, and /a/b if the dots resolve first. So the result is the closure of p
 // under all of the steps.
-func readings(p string) ([]string, bool) {
+func readings(p string) []string {
 	steps := [...]func(string) string{
 		decodeWithinSegments, decodeAll, cutAtDelimiter, straightenSlashes, mergeSlashes, dropParameters, resolveDots,
 	}
@@ -38,10 +38,10 @@ func readings(p string) ([]string, bool) {
 			}
 		}
 		if len(all) > maxReadings {
-			return nil, false
+			return nil
 		}
 	}
-	return all, true
+	return all
 }
 
 func decodeWithinSegments(p string) string { return decode(p, `/\;?#%`+"\x00") }

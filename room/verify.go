@@ -3,6 +3,7 @@ package room
 import (
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -61,7 +62,7 @@ func (v *Verifier) Verify(now time.Time, token string, signers []Signer) (visito
 	sum := sha256.Sum256([]byte(token))
 	memo := v.memo[sum[0]%memoShards]
 	s, ok := memo.Get(sum)
-	if !ok || !s.trustedBy(signers) {
+	if !ok || !slices.ContainsFunc(signers, s.signedBy) {
 		if s, err = checkSignature(token, signers); err != nil {
 			return "", err
 		}
@@ -111,15 +112,6 @@ func checkSignature(token string, signers []Signer) (*signed, error) {
 func (s *signed) signedBy(signer Signer) bool {
 	keys, _ := signer.Keys.Current()
 	return keys.Has(s.key)
-}
-
-func (s *signed) trustedBy(signers []Signer) bool {
-	for _, signer := range signers {
-		if s.signedBy(signer) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *signed) check(now time.Time, signers []Signer) error {

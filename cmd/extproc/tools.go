@@ -33,6 +33,7 @@ func envoyConfigCommand() *cobra.Command {
 	flags.Var(addressFlag{&opts.Admin}, "admin", "where Envoy's admin interface listens (default off)")
 	flags.UintVar(&opts.TrustedHops, "trusted-hops", 0, "the number of proxies in front of Envoy that append to X-Forwarded-For")
 	flags.DurationVar(&opts.UpstreamTimeout, "upstream-timeout", time.Minute, "how long the origin has for a whole response")
+	flags.StringVar(&opts.Version, "envoy-version", "", "Envoy's version; 1.36 needs a setting that later ones refuse")
 	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar")
 	require(cmd, "listen", "upstream")
 	return withConfig(cmd, func(file *config.File, _ []string) error {

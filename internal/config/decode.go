@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // maxNodes bounds the work that aliases can multiply a small file into.
@@ -32,8 +31,6 @@ func newDocument(name string) *document {
 	return &document{name: name, lines: map[string]int{}}
 }
 
-var syntaxLine = regexp.MustCompile(`^line (\d+): `)
-
 // parse returns the file's one document, or nil if it is blank or unreadable.
 func (d *document) parse(data []byte) *yaml.Node {
 	var root *yaml.Node
@@ -43,10 +40,12 @@ func (d *document) parse(data []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			line, text := 0, strings.TrimPrefix(err.Error(), "yaml: ")
-			if m := syntaxLine.FindStringSubmatch(text); m != nil {
-				line, _ = strconv.Atoi(m[1])
-				text = text[len(m[0]):]
+			line, text := 0, err.Error()
+			if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+				line, text = syntax.Mark.Line, syntax.Message
+				if began := syntax.ContextMark.Line; began > 0 && began != line {
+					text += fmt.Sprintf(" (%s that begins on line %d)", syntax.ContextMsg, began)
+				}
 			}
 			d.failAt(line, "", "expected YAML or JSON in UTF-8, indented with spaces: %s", text)
 			return nil

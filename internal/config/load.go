@@ -34,7 +34,7 @@ func LoadWith(path string, read func(path string) ([]byte, error)) (*File, error
 		l.check()
 	}
 	slices.SortStableFunc(l.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
-	if mistakes := append(l.mistakes, l.elsewhere...); len(mistakes) > 0 {
+	if mistakes := slices.Concat(l.mistakes, l.elsewhere); len(mistakes) > 0 {
 		return nil, mistakes
 	}
 	return l.File, nil

@@ -1,0 +1,39 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        # Stopping a child on the way out leaves nothing to do about an error.
+        - (*seawall/internal/proc.Process).Stop
+    nolintlint: {require-explanation: true, require-specific: true}
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      # A test's origin cannot act on a failed write. The test sees the result.
+      - path: _test\.go
+        linters: [errcheck]
+        text: Write|Copy|Read
+      # Speed does not matter in building a test's input.
+      - path: _test\.go
+        text: stringsbuilder
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

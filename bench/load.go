@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+
+	"seawall/internal/proc"
+)
+
+// A load is a closed loop: each connection sends its next request when it has
+// read the last answer. It ends at its count or its duration.
+type load struct {
+	address     string
+	connections int
+	count       int64
+	duration    time.Duration
+	// request returns the bytes of request number n.
+	request func(n int64) string
+	// status is the only answer that counts. Any other fails the run, which
+	// would otherwise measure something else than it says.
+	status int
+}
+
+// get returns a GET with these header lines.
+func get(target string, header ...string) string {
+	return strings.Join(append([]string{"GET " + target + " HTTP/1.1", "Host: shop.example"}, header...), "\r\n") + "\r\n\r\n"
+}
+
+func always(text string) func(int64) string { return func(int64) string { return text } }
+
+// forwardedFor names client number n, for an Envoy that trusts one hop.
+func forwardedFor(n int64) string {
+	return fmt.Sprintf("X-Forwarded-For: 10.%d.%d.%d", n>>16&255, n>>8&255, n&255)
+}
+
+// run returns the latency of every request, in rising order.
+func (l load) run(ctx context.Context) ([]time.Duration, error) {
+	var sent atomic.Int64
+	end := time.Now().Add(l.duration)
+	latencies := make([][]time.Duration, l.connections)
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range l.connections {
+		group.Go(func() error {
+			c, err := connect(ctx, l.address)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			for began := time.Now(); began.Before(end) && ctx.Err() == nil; began = time.Now() {
+				n := sent.Add(1)
+				if l.count > 0 && n > l.count {
+					break
+				}
+				resp, err := c.exchange(l.request(n), io.Discard)
+				if err != nil {
+					return err
+				}
+				if resp.StatusCode != l.status {
+					return fmt.Errorf("want status %d, got %d with %v", l.status, resp.StatusCode, resp.Header)
+				}
+				latencies[i] = append(latencies[i], time.Since(began))
+			}
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	all := slices.Concat(latencies...)
+	if len(all) == 0 || int64(len(all)) < l.count {
+		return nil, fmt.Errorf("only %d requests were answered in %s", len(all), l.duration)
+	}
+	slices.Sort(all)
+	return all, nil
+}
+
+// A connection speaks HTTP/1.1 without the goroutines of http.Transport, which
+// would take CPU from what is being measured.
+type connection struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func connect(ctx context.Context, address string) (*connection, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &connection{conn, bufio.NewReader(conn)}, nil
+}
+
+// exchange sends a request, and copies the answer's body to body.
+func (c *connection) exchange(request string, body io.Writer) (*http.Response, error) {
+	if err := c.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(c.Conn, request); err != nil {
+		return nil, err
+	}
+	resp, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(body, resp.Body)
+	return resp, err
+}
+
+// usage returns the CPU time that a process has used, and the most memory that
+// it has had resident. A nil process has used nothing.
+func usage(p *proc.Process) (cpu time.Duration, peak uint64, err error) {
+	if p == nil {
+		return 0, 0, nil
+	}
+	process, err := procfs.NewProc(p.Pid())
+	if err != nil {
+		return 0, 0, err
+	}
+	stat, err := process.Stat()
+	if err != nil {
+		return 0, 0, err
+	}
+	status, err := process.NewStatus()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), status.VmHWM, err
+}

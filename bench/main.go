@@ -1,0 +1,75 @@
+// Command bench measures Seawall behind a real Envoy, beside its peers, in one
+// run. All load goes to loopback, and is bounded in count or in time.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	envoy, sidecar string
+	rounds         int
+	duration       time.Duration
+	connections    int
+	only           string
+	profiles       string
+}
+
+// A suite is one table of results.
+type suite struct {
+	name string
+	run  func(context.Context, *lab) error
+}
+
+func main() {
+	var opts options
+	flag.StringVar(&opts.envoy, "envoy", "envoy", "Envoy's program")
+	flag.StringVar(&opts.sidecar, "sidecar", "bin/extproc", "Seawall's program")
+	flag.IntVar(&opts.rounds, "rounds", 5, "rounds, in each of which every contender has a turn")
+	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "the length of a turn")
+	flag.IntVar(&opts.connections, "connections", 64, "client connections")
+	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
+	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
+	names := flag.String("suites", "cpu,memory", "the suites to run")
+	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if *floor != "" {
+		err = serveFloor(ctx, *floor)
+	} else {
+		err = runSuites(ctx, opts, strings.Split(*names, ","))
+	}
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func runSuites(ctx context.Context, opts options, names []string) error {
+	suites := []suite{{"cpu", cpuSuite}, {"memory", memorySuite}}
+	for _, name := range names {
+		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
+		if i < 0 {
+			return fmt.Errorf("there is no suite %q", name)
+		}
+		l, err := newLab(ctx, opts)
+		if err != nil {
+			return err
+		}
+		err = suites[i].run(ctx, l)
+		if l.close(); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"seawall/internal/proc"
+)
+
+// A contender is one path through one edge.
+type contender struct {
+	name    string
+	edge    *edge
+	request func(n int64) string
+	status  int
+	// forwards says whether the origin must see every request, or none.
+	forwards bool
+	// peer is the contender whose service this one's is compared with.
+	peer *contender
+
+	turns []turn
+}
+
+// A turn is what one contender did in one round. Times are in microseconds.
+type turn struct {
+	perSecond, p50, p99 float64
+	envoy, service      float64 // CPU a request
+}
+
+// race gives each contender a turn in every round, so that a slow spell of the
+// machine falls on all alike, and prints the medians.
+func (l *lab) race(ctx context.Context, contenders []*contender) error {
+	all := contenders
+	contenders = slices.DeleteFunc(slices.Clone(all), func(c *contender) bool {
+		return !slices.ContainsFunc(all, func(o *contender) bool { return strings.Contains(o.name, l.only) && (o == c || o.peer == c) })
+	})
+	for round := range l.rounds + 1 {
+		for _, c := range contenders {
+			if round == 0 {
+				if err := l.warm(ctx, c); err != nil {
+					return fmt.Errorf("%s: %w", c.name, err)
+				}
+				continue
+			}
+			t, err := l.turn(ctx, c)
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+			c.turns = append(c.turns, t)
+		}
+	}
+	if err := l.report(contenders); err != nil {
+		return err
+	}
+	for _, c := range contenders {
+		if l.profiles != "" && c.peer != nil {
+			if err := l.profile(ctx, c); err != nil {
+				return fmt.Errorf("profile %s: %w", c.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *lab) loadFor(c *contender, d time.Duration) load {
+	return load{address: c.edge.address, connections: l.connections, duration: d, request: c.request, status: c.status}
+}
+
+func (l *lab) warm(ctx context.Context, c *contender) error {
+	_, err := l.loadFor(c, time.Second).run(ctx)
+	return err
+}
+
+func (l *lab) turn(ctx context.Context, c *contender) (turn, error) {
+	stopEnvoy, stopService := meter(c.edge.envoy), meter(c.edge.service)
+	began, fetches := time.Now(), l.fetches.Load()
+	latencies, err := l.loadFor(c, l.duration).run(ctx)
+	elapsed := time.Since(began)
+	envoyCPU, envoyErr := stopEnvoy()
+	serviceCPU, serviceErr := stopService()
+	if err := errors.Join(err, envoyErr, serviceErr); err != nil {
+		return turn{}, err
+	}
+	n := len(latencies)
+	if fetches = l.fetches.Load() - fetches; c.forwards && fetches != int64(n) || !c.forwards && fetches != 0 {
+		return turn{}, fmt.Errorf("the origin saw %d of %d requests", fetches, n)
+	}
+	micros := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+	return turn{
+		perSecond: float64(n) / elapsed.Seconds(), p50: micros(latencies[n/2]), p99: micros(latencies[n*99/100]),
+		envoy: micros(envoyCPU) / float64(n), service: micros(serviceCPU) / float64(n),
+	}, nil
+}
+
+// meter returns a function that says how much CPU p has used since this call.
+func meter(p *proc.Process) func() (time.Duration, error) {
+	before, _, beforeErr := usage(p)
+	return func() (time.Duration, error) {
+		after, _, err := usage(p)
+		return after - before, errors.Join(beforeErr, err)
+	}
+}
+
+func (l *lab) report(contenders []*contender) error {
+	fmt.Printf("\nMedians of %d rounds of %s, %d connections. CPU is in microseconds a request.\n", l.rounds, l.duration, l.connections)
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tratio (range)")
+	for _, c := range contenders {
+		over := func(value func(round int, t turn) float64) []float64 {
+			values := make([]float64, len(c.turns))
+			for round, t := range c.turns {
+				values[round] = value(round, t)
+			}
+			slices.Sort(values)
+			return values
+		}
+		median := func(value func(turn) float64) float64 {
+			return over(func(_ int, t turn) float64 { return value(t) })[len(c.turns)/2]
+		}
+		fmt.Fprintf(out, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t", c.name,
+			median(func(t turn) float64 { return t.perSecond }),
+			median(func(t turn) float64 { return t.p50 / 1000 }), median(func(t turn) float64 { return t.p99 / 1000 }),
+			median(func(t turn) float64 { return t.envoy }), median(func(t turn) float64 { return t.service }))
+		if c.peer != nil {
+			ratios := over(func(round int, t turn) float64 { return t.service / c.peer.turns[round].service })
+			fmt.Fprintf(out, "%.2f (%.2f to %.2f) of %s", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], c.peer.name)
+		}
+		fmt.Fprintln(out)
+	}
+	return out.Flush()
+}
+
+func (l *lab) profile(ctx context.Context, c *contender) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		_, err := l.loadFor(c, 8*time.Second).run(ctx)
+		return err
+	})
+	group.Go(func() error {
+		profile, err := c.edge.admin(ctx, "/debug/pprof/profile?seconds=8")
+		if err != nil {
+			return err
+		}
+		name := strings.NewReplacer(" ", "-", ",", "", ":", "").Replace(c.name)
+		return os.WriteFile(filepath.Join(l.profiles, name+".pprof"), profile, 0o600)
+	})
+	return group.Wait()
+}
+
+// admin returns a page of the sidecar's admin port.
+func (e *edge) admin(ctx context.Context, path string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+e.file.Listen.Admin.Address+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return io.ReadAll(resp.Body)
+}

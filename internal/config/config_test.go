@@ -1,0 +1,159 @@
+package config
+
+import (
+	"io/fs"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+func load(text string, files ...string) (*File, error) {
+	all := map[string]string{
+		"etc/f.yaml":    text,
+		"etc/keys.json": `{"keys":[{"kty":"oct","k":"c2Vhd2FsbC10ZXN0LXNlY3JldC1vZi0zMi1ieXRlcyE"}]}`,
+	}
+	for i := 0; i < len(files); i += 2 {
+		all["etc/"+files[i]] = files[i+1]
+	}
+	return LoadWith("etc/f.yaml", func(path string) ([]byte, error) {
+		if text, ok := all[path]; ok {
+			return []byte(text), nil
+		}
+		return nil, fs.ErrNotExist
+	})
+}
+
+const clean = `keys_file: keys.json
+cache:
+  memory: 64MiB
+limits:
+  per-ip: {key: ip, rate: 600/m, shadow: true}
+rooms:
+  sale: {}
+routes:
+  - name: buy
+    match: {host: [shop.example], prefix: /buy, methods: [GET, POST]}
+    room: [sale]
+    limits: [per-ip]
+    cache: {ttl: 90s}
+`
+
+func TestValuesAndDefaults(t *testing.T) {
+	f, err := load(clean + "listen: {grpc: 'unix:grpc.sock'}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	route := f.Routes[0]
+	got := []any{f.Listen, f.Cache, f.Limits["per-ip"].Budget, f.Rooms["sale"].Cookie, route.Match, *route.Cache, len(f.Keys)}
+	want := []any{
+		Listen{GRPC: Address{"unix", "etc/grpc.sock"}, Admin: Address{"tcp", "127.0.0.1:9003"}},
+		Cache{Memory: 64 << 20, MaxEntry: 1 << 20, MaxWaiters: 10_000},
+		Budget{Rate{600, time.Minute}, 600},
+		CookieName("seawall_sale"),
+		Match{Hosts: []Host{"shop.example"}, Prefix: "/buy", Methods: []Method{"GET", "POST", "HEAD"}},
+		RouteCache{TTL: 90 * time.Second, MaxWait: 15 * time.Second, FillTimeout: 5 * time.Second},
+		1,
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	want, _ := load(clean)
+	utf16 := "\xff\xfe"
+	for _, c := range []byte(clean) {
+		utf16 += string([]byte{c, 0})
+	}
+	for name, text := range map[string]string{
+		"CRLF":          strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":           "\ufeff" + clean,
+		"UTF-16":        utf16,
+		"markers":       "# Seawall\n---\n" + clean + "---\n",
+		"empty section": clean + "cors:\n",
+		"merge":         strings.Replace(clean, "{key: ip, rate: 600/m,", "{<<: {key: ip, rate: 1/s}, rate: 600/m,", 1),
+		"spellings": strings.NewReplacer("[GET, POST]", "[get, Post]", "64MiB", "64 Mi", "600/m", `"600 / min"`, "key: ip", "key: IP", "true", "Yes",
+			"[shop.example]", "SHOP.example.", "/buy", "/buy/", "[sale]", "sale", "90s", "1m 30s").Replace(clean),
+		"JSON": "{\n\t\"keys_file\":\"keys.json\",\n\t" + `"cache":{"memory":"64MiB"},"limits":{"per-ip":{"key":"ip","rate":"600\/m","shadow":true}},` +
+			`"rooms":{"sale":{}},"routes":[{"name":"buy","match":{"host":"shop.example","prefix":"\/buy","methods":["GET","POST"]},` +
+			`"room":"sale","limits":["per-ip"],"cache":{"ttl":"90s"}}]}`,
+	} {
+		if got, err := load(text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
+	for _, c := range [][3]string{
+		{"ttl: 90s", "ttl: 90", `13: routes[0].cache.ttl: expected a duration with its unit`},
+		{"ttl: 90s", "tll: 90s", `13: routes[0].cache.tll: unknown key; expected one of ttl, stale_while`},
+		{"ttl: 90s", "max_wait: 0s", `13: routes[0].cache.max_wait: expected a duration above 0`},
+		{"64MiB", "64", `3: cache.memory: expected a size with its unit`},
+		{"600/m", "0/s", `5: limits.per-ip.rate: expected a rate such as`},
+		{"600/m", "2000000000/s", `5: limits.per-ip.rate: expected a rate of at most`},
+		{"rate: 600/m, ", "", `5: limits.per-ip.rate: missing`},
+		{"shadow: true", "burst: 1.5", `5: limits.per-ip.burst: expected a whole number`},
+		{"shadow: true", "exempt: [10.0.0/8]", `5: limits.per-ip.exempt[0]: expected an address or a range`},
+		{"key: ip", "key: cookie", `5: limits.per-ip.key: expected ip, token, global`},
+		{"key: ip", "key: global, backoff: {}", `5: limits.per-ip.backoff: expected no backoff`},
+		{"[per-ip]", "[perip]", `12: routes[0].limits[0]: expected a name from limits (per-ip), but found "perip"`},
+		{"[per-ip]", "[per-ip, per-ip]", `12: routes[0].limits[1]: expected "per-ip" once`},
+		{"[sale]", "", `11: routes[0].room: expected a value`},
+		{"[sale]", "[]", `11: routes[0].room: expected at least one room`},
+		{"POST]", "PSOT]", `10: routes[0].match.methods[1]: expected an HTTP method`},
+		{"/buy", "/buy/*", `10: routes[0].match.prefix: expected a path without *`},
+		{"/buy", "/a/../buy", `10: routes[0].match.prefix: expected a plain path`},
+		{"/buy", "buy", `10: routes[0].match.prefix: expected a path that begins with /`},
+		{"[shop.example]", "'https://shop.example'", `10: routes[0].match.host[0]: expected a host name`},
+		{"name: buy", "bypass: true", `9: routes[0].bypass: expected no room, limits or cache`},
+		{"routes:\n", "routes:\n  - match: {prefix: /BUY}\n", `11: routes[1].match: expected a match that can be reached`},
+		{"keys_file: keys.json", "#", `7: rooms.sale: expected keys_file`},
+		{"keys.json", "gone.json", `1: keys_file: expected a file that can be read`},
+		{"keys.json", "f.yaml", `1: keys_file: f.yaml: expected a JWK Set`},
+		{"sale: {}", "sale: {verify: {}}", `7: rooms.sale.verify: expected either jwks_file or jwks_url`},
+		{"rooms:", "cache: {}\nrooms:", `6: cache: expected this key once, but it is also on line 2`},
+		{"  memory", "\tmemory", `3: expected YAML or JSON`},
+		{"  memory", "  \u00a0memory", `3: cache."\u00a0memory": unknown key`},
+		{"{ttl: 90s}\n", "{}\n---\ncors: {}", `14: expected one document`},
+		{"{ttl: 90s}", "&a {<<: *a}", `13: routes[0].cache.<<: expected an alias of another mapping`},
+	} {
+		_, err := load(strings.Replace(clean, c[0], c[1], 1))
+		if err == nil || !strings.HasPrefix(err.Error(), "etc/f.yaml:"+c[2]) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%q for %q:\n got %v\nwant etc/f.yaml:%s", c[1], c[0], err, c[2])
+		}
+	}
+}
+
+func TestEveryMistakeIsReportedInOrder(t *testing.T) {
+	_, err := load(strings.NewReplacer("90s", "x", "keys.json", "x", "[per-ip]", "x", "64MiB", "x").Replace(clean))
+	var lines []int
+	mistakes, _ := err.(Mistakes) //nolint:errorlint // it is never wrapped
+	for _, m := range mistakes {
+		lines = append(lines, m.Line)
+	}
+	if !reflect.DeepEqual(lines, []int{1, 3, 12, 13}) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMistakesQuoteNoSecret(t *testing.T) {
+	_, err := load(`
+limits: {p: {key: "header:k", rate: 1/s, api_keys_file: p.yaml, tiers: {gold: {rate: 2/s}}}}
+rooms: {r: {verify: {jwks_url: "htps://user:hunter2@keys.example"}}}`,
+		"p.yaml", "hunter2: gold\nhunter2: gold\n"+strings.Repeat("0", 64)+": hunter2")
+	if err == nil || strings.Count(err.Error(), "\n") != 3 || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAliasesCannotMultiplyWithoutEnd(t *testing.T) {
+	text := "cache: {<<: [&a0 {memory: 1MiB}"
+	for i := range byte(9) {
+		text += ", &a" + string('1'+i) + " {<<: [" + strings.Repeat("*a"+string('0'+i)+",", 10) + "]}"
+	}
+	if _, err := load(text + "]}"); err == nil || !strings.Contains(err.Error(), "at most 1000000 values") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,180 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"seawall/internal/config"
+	"seawall/internal/proc"
+)
+
+// Options describe a stack. All are optional.
+type Options struct {
+	// Config is the file, without its listen section. A keys.json lies beside it.
+	Config string
+	// Files are written beside the configuration.
+	Files map[string]string
+
+	Handler http.HandlerFunc
+	// Origin is used in place of a new one, so that replicas can share it.
+	Origin *Origin
+
+	Envoy      string // a name that Tool knows; the default is "envoy"
+	EnvoyFlags []string
+	// EditEnvoy changes the bootstrap, to stage an operator's own settings.
+	EditEnvoy  func(bootstrap string) string
+	ServeFlags []string
+	UnixSocket bool
+}
+
+// A Stack is one Envoy with its sidecar, in front of an origin.
+type Stack struct {
+	Client
+	Origin  *Origin
+	Sidecar *proc.Process
+	Envoy   *proc.Process
+	Dir     string
+	File    string // the configuration's path
+	GRPC    config.Address
+	Admin   config.Address
+
+	t    testing.TB
+	opts Options
+}
+
+// Start runs a stack until the test ends. If the test fails, it prints the logs.
+func Start(t testing.TB, opts Options) *Stack {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "rig") // short enough to hold a Unix socket
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	s := &Stack{
+		t: t, opts: opts, Origin: opts.Origin, Dir: dir, File: filepath.Join(dir, "seawall.yaml"),
+		GRPC: FreeAddress(t), Admin: FreeAddress(t),
+	}
+	if opts.UnixSocket {
+		s.GRPC = config.Address{Network: "unix", Address: filepath.Join(dir, "grpc.sock")}
+	}
+	if s.Origin == nil {
+		s.Origin = StartOrigin(t, opts.Handler)
+	}
+	if _, given := opts.Files["keys.json"]; !given {
+		s.Write("keys.json", Extproc(t, "keygen"))
+	}
+	for name, text := range opts.Files {
+		s.Write(name, text)
+	}
+	s.Configure(opts.Config)
+	s.StartSidecar()
+
+	listen := FreeAddress(t)
+	args := []string{"envoy-config", "--config", s.File, "--listen", listen.String(), "--upstream", s.Origin.Address().String()}
+	bootstrap := Extproc(t, append(args, opts.EnvoyFlags...)...)
+	if opts.EditEnvoy != nil {
+		bootstrap = opts.EditEnvoy(bootstrap)
+	}
+	envoy, err := proc.StartEnvoy(t.Context(), Tool(t, cmp.Or(opts.Envoy, "envoy")), []byte(bootstrap), listen)
+	Must(t, err)
+	own(t, "Envoy", envoy)
+	s.Envoy = envoy
+	s.Client = Client{t: t, Address: listen.Address}
+	return s
+}
+
+// own ends a process with the test, and fails the test on a data race in it.
+func own(t testing.TB, name string, p *proc.Process) {
+	t.Cleanup(func() {
+		p.Kill()
+		if strings.Contains(p.Output(), "DATA RACE") {
+			t.Errorf("%s has a data race", name)
+		}
+		if t.Failed() {
+			t.Logf("%s printed:\n%.20000s", name, p.Output())
+		}
+	})
+}
+
+// StartSidecar starts the sidecar, again if it has been stopped.
+func (s *Stack) StartSidecar() {
+	s.t.Helper()
+	args := append([]string{"serve", "--config", s.File}, s.opts.ServeFlags...)
+	sidecar, err := proc.Start(s.t.Context(), exec.Command(Tool(s.t, "extproc"), args...), s.Admin)
+	Must(s.t, err)
+	own(s.t, "the sidecar", sidecar)
+	s.Sidecar = sidecar
+}
+
+// Write replaces a file beside the configuration.
+func (s *Stack) Write(name, text string) {
+	s.t.Helper()
+	WriteFile(s.t, filepath.Join(s.Dir, name), text)
+}
+
+// Configure replaces the configuration, and keeps the addresses.
+func (s *Stack) Configure(text string) {
+	s.t.Helper()
+	WriteFile(s.t, s.File, fmt.Sprintf("listen: {grpc: %q, admin: %q}\n%s", s.GRPC, s.Admin, text))
+}
+
+// Reloading makes a change, and waits until the sidecar has counted a reload
+// with the given result.
+func (s *Stack) Reloading(result string, change func()) {
+	s.t.Helper()
+	series := fmt.Sprintf(`seawall_config_reloads_total{result=%q}`, result)
+	before := s.Metric(series)
+	change()
+	s.AwaitMetric(series, before+1)
+}
+
+// Pass returns a token from `extproc token`.
+func (s *Stack) Pass(room, visitor string) string {
+	s.t.Helper()
+	return Extproc(s.t, "token", "--config", s.File, "--room", room, "--visitor", visitor, "--ttl", "10m")
+}
+
+// AdminGet returns the status and body of a page on the admin port.
+func (s *Stack) AdminGet(path string) (int, string) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Admin.Address+path, nil)
+	Must(s.t, err)
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	Must(s.t, err)
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	Must(s.t, err)
+	return resp.StatusCode, string(body)
+}
+
+// Metric returns the value of a series, written as /metrics writes it. A series
+// that does not exist yet is 0.
+func (s *Stack) Metric(series string) float64 {
+	s.t.Helper()
+	_, page := s.AdminGet("/metrics")
+	for line := range strings.Lines(page) {
+		if text, ok := strings.CutPrefix(line, series+" "); ok {
+			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+			Must(s.t, err)
+			return value
+		}
+	}
+	return 0
+}
+
+// AwaitMetric waits until a series has a value.
+func (s *Stack) AwaitMetric(series string, value float64) {
+	s.t.Helper()
+	Eventually(s.t, fmt.Sprintf("%s is %g", series, value), func() bool { return s.Metric(series) == value })
+}
