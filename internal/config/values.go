@@ -26,7 +26,7 @@ type Count int64
 const maxCount = 1e15 // exact as a float64, and as a number in a header
 
 func (c *Count) parse(text string) error {
-	n, err := strconv.ParseInt(text, 10, 64)
+	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 	if err != nil || n < 1 || n >= maxCount {
 		return errors.New("a whole number above 0, in at most 15 plain digits")
 	}

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -137,6 +139,15 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	if _, page := s.AdminGet("/metrics"); strings.Contains(page, "mine") || !strings.Contains(page, `route="seats"`) {
 		t.Errorf("the metrics hold a client's text, or lack the route:\n%s", page)
 	}
+	manual, err := os.ReadFile("../../docs/operating.md")
+	rig.Must(t, err)
+	_, page := s.AdminGet("/metrics")
+	for _, name := range regexp.MustCompile(`# TYPE (seawall_\w+)`).FindAllStringSubmatch(page, -1) {
+		if !strings.Contains(string(manual), "`"+name[1]+"`") {
+			t.Errorf("the manual lacks %s", name[1])
+		}
+	}
+
 	rig.Must(t, s.Sidecar.Stop())
 	log := s.Sidecar.Output()
 	for line := range strings.Lines(log) {

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"seawall/internal/rig"
+)
+
+func TestImportsPointOneWay(t *testing.T) {
+	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
+	for pkg, forbidden := range map[string]string{
+		"room":           capability,
+		"limiter":        capability,
+		"cache":          capability,
+		"filter":         `^seawall/(cmd|filter/|envoy)|envoyproxy|grpc`,
+		"filter/extproc": `^seawall/(cmd|envoy)`,
+		"cmd/extproc":    `^testing$|^seawall/internal/rig`,
+	} {
+		out, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, "seawall/"+pkg).Output()
+		rig.Must(t, err)
+		for dependency := range strings.FieldsSeq(string(out)) {
+			if regexp.MustCompile(forbidden).MatchString(dependency) {
+				t.Errorf("%s depends on %s", pkg, dependency)
+			}
+		}
+	}
+}
