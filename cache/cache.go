@@ -125,7 +125,7 @@ func (c *Cache) Lookup(ctx context.Context, req *web.Request, policy *Policy) (R
 		case v.err != nil:
 			return Result{}, v.err
 		case v.fill != nil:
-			return Result{Outcome: v.outcome, Fill: v.fill, Edits: q.edits(v.outcome)}, nil
+			return Result{Outcome: v.outcome, Fill: v.fill, Edits: q.edits(!v.fill.partial)}, nil
 		case v.entry != nil && (v.outcome != Collapsed || q.selects(v.entry)):
 			return Result{Outcome: v.outcome, Response: v.entry.respond(now, q, v.outcome)}, nil
 		}
@@ -157,6 +157,10 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 	}
 	f := p.flights[id]
 	state := it.state(now, q.policy)
+	var excuse *doubt
+	if state < fresh {
+		excuse = p.excuse(now, id, q)
+	}
 	switch {
 	case state == fresh:
 		return verdict{outcome: Hit, entry: it.entry}, nil
@@ -166,8 +170,8 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 			f.followed = true
 		}
 		return verdict{outcome: Stale, entry: it.entry}, nil
-	case it.excuses(now, q):
-		return verdict{outcome: Pass, fill: c.newFill(now, p, id, q, nil)}, nil
+	case excuse != nil:
+		return c.pass(now, p, id, q, excuse.why), nil
 	case f == nil:
 		return c.appoint(now, c.newFlight(p, id, q.head), q), nil
 	case c.waiters >= c.opts.MaxWaiters:

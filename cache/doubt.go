@@ -19,8 +19,18 @@ const (
 // and must not switch coalescing off for the others. So a witness excuses only
 // requests that are just like its own. It takes a quorum of witnesses, from
 // different networks, to excuse everyone. One stored answer ends the doubt.
+//
+// Requests with credentials outside their key have a doubt of their own, since
+// what a member is told says nothing of what a stranger would be.
 type doubt struct {
 	witnesses []witness // the newest last
+	why       Reason
+}
+
+// personalPlace returns where the doubt of personal requests is kept.
+func personalPlace(id digest) digest {
+	id[0] ^= 1
+	return id
 }
 
 type witness struct {
@@ -29,7 +39,8 @@ type witness struct {
 	until   time.Time
 }
 
-func (d *doubt) add(now time.Time, q *query) {
+func (d *doubt) add(now time.Time, q *query, why Reason) {
+	d.why = why
 	w := witness{q.req.Network(), q.fingerprint(), now.Add(doubtLifetime)}
 	d.witnesses = slices.DeleteFunc(d.witnesses, func(old witness) bool { return old.network == w.network })
 	if len(d.witnesses) == quorum {
@@ -38,7 +49,17 @@ func (d *doubt) add(now time.Time, q *query) {
 	d.witnesses = append(d.witnesses, w)
 }
 
-// excuses reports whether a query may fetch without waiting for others.
+// excuse returns the doubt, if any, that lets a query fetch without waiting.
+func (p *page) excuse(now time.Time, id digest, q *query) *doubt {
+	if it := p.items[id]; it.excuses(now, q) {
+		return it.doubt
+	}
+	if it := p.items[personalPlace(id)]; q.personal && it.excuses(now, q) {
+		return it.doubt
+	}
+	return nil
+}
+
 func (it *item) excuses(now time.Time, q *query) bool {
 	if it == nil || it.doubt == nil {
 		return false
@@ -58,11 +79,15 @@ func (it *item) excuses(now time.Time, q *query) bool {
 // fingerprint sums the headers with which a request could provoke an answer of
 // its own. It leaves out those that differ from one request to the next.
 func (q *query) fingerprint() digest {
+	if q.sum != (digest{}) {
+		return q.sum
+	}
 	key := make(keyText, 0, 1024)
 	for f := range q.fields {
 		if f.Name != "x-request-id" && !isConditional(f.Name) {
 			key = key.add(f.Name).add(f.Value)
 		}
 	}
-	return sha256.Sum256(key)
+	q.sum = sha256.Sum256(key)
+	return q.sum
 }

@@ -65,7 +65,7 @@ func forwardStatus(stale bool, status int, why Reason) string {
 	if why != "" {
 		return text + "; detail=" + string(why)
 	}
-	return text + "; stored"
+	return text
 }
 
 // BypassStatus returns the Cache-Status of a request that was not looked up.

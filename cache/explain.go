@@ -24,9 +24,9 @@ type Plan struct {
 // Explain applies the rules of Lookup and Fill, and stores nothing.
 func Explain(req *web.Request, policy *Policy, resp *web.Response, opts Options) Plan {
 	q := newQuery(req, policy)
-	plan := Plan{Bypass: bypassReason(req), Stripped: q.edits(Miss).Remove}
+	plan := Plan{Bypass: bypassReason(req), Stripped: q.edits(true).Remove}
 	for f := range q.fields {
-		if q.keys(f.Name) {
+		if q.keys(f) {
 			plan.Keyed = append(plan.Keyed, f.Name)
 		}
 	}

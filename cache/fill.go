@@ -22,6 +22,7 @@ type Fill struct {
 	flight  *flight // nil for a fill that nobody waits for
 	started time.Time
 	stale   *entry // what the fill is to replace, if that is still of use
+	partial bool   // the request keeps its Range and its conditions
 
 	entry    *entry // the response so far
 	length   int64  // as the origin declared it, or -1
@@ -67,17 +68,21 @@ func (f *Fill) Head(status int, header web.Header, end bool) Step {
 	case end || f.query.head:
 		f.Write(nil, true)
 	}
-	return Step{Status: forwardStatus(f.stale != nil, status, f.why), Capture: !f.done}
+	step := Step{Status: forwardStatus(f.stale != nil, status, f.why), Capture: !f.done}
+	if f.why == "" && (f.done || f.length >= 0) {
+		step.Status += "; stored" // a body of unknown length may yet prove too large
+	}
+	return step
 }
 
 func (f *Fill) failed(now time.Time, status int) Step {
 	var step Step
 	f.finish(originError, func(c *Cache) {
-		if it := f.page.items[f.id]; it.state(now, f.query.policy) >= ifError {
-			step.Replace = it.entry.respondForError(now, status)
+		if e := f.page.spare(now, f.id, f.query); e != nil {
+			step.Replace = e.respondForError(now, status)
 		}
-		if f.leads() {
-			c.fail(now, f.flight)
+		if f.flying() {
+			c.fail(now, f.flight, f)
 		}
 	})
 	step.Status = forwardStatus(f.stale != nil, status, originError)
@@ -166,8 +171,9 @@ func (f *Fill) finish(why Reason, settle func(*Cache)) {
 	c.store.shrink(c.opts.Memory)
 }
 
-func (f *Fill) leads() bool {
-	return f.flight != nil && f.flight.leader == f
+// flying reports whether the flight that this fill leads, or once led, goes on.
+func (f *Fill) flying() bool {
+	return f.flight != nil && f.page.flights[f.id] == f.flight
 }
 
 // store keeps the response, and gives it to the requests that wait for it.
@@ -188,30 +194,36 @@ func (f *Fill) store() {
 			}
 			c.store.put(f.page, id, &item{entry: e})
 		}
+		if it := f.page.items[personalPlace(f.id)]; it != nil && f.query.personal {
+			c.store.remove(it)
+		}
 		if flight := f.page.flights[f.id]; flight != nil && (flight.headOnly || !e.headOnly) {
 			c.land(flight, func(*query) verdict { return verdict{outcome: Collapsed, entry: e} })
 		}
 	})
 }
 
-// refuse ends a fill whose response cannot be shared. Its waiters are freed to
-// fetch for themselves. The stored copy is now out of date, unless the answer
-// was only a complaint about this one request.
-func (f *Fill) refuse(why Reason, keepStored bool) {
+// refuse ends a fill whose response cannot be shared. complaint says that the
+// response finds fault with the request, and so says nothing of the resource.
+func (f *Fill) refuse(why Reason, complaint bool) {
 	now := time.Now()
 	f.finish(why, func(c *Cache) {
-		switch it := f.page.items[f.id]; {
-		case it != nil && it.doubt != nil:
-			it.doubt.add(now, f.query)
-		case it == nil, it.entry != nil && it.entry.received.Before(f.started) && (!keepStored || f.stale == nil):
-			d := new(doubt)
-			d.add(now, f.query)
-			c.store.put(f.page, f.id, &item{doubt: d})
+		id := f.id
+		if f.query.personal {
+			id = personalPlace(id)
 		}
-		if f.leads() {
-			c.land(f.flight, func(q *query) verdict {
-				return verdict{outcome: Pass, fill: c.newFill(now, f.page, f.id, q, nil)}
-			})
+		switch it := f.page.items[id]; {
+		case f.partial && why == badStatus:
+			// A 206 or a 304 was asked for, and is no news.
+		case it != nil && it.doubt != nil:
+			it.doubt.add(now, f.query, why)
+		case it == nil, it.entry != nil && it.entry.received.Before(f.started) && (!complaint || f.stale == nil):
+			d := new(doubt)
+			d.add(now, f.query, why)
+			c.store.put(f.page, id, &item{doubt: d})
+		}
+		if f.flying() {
+			c.free(now, f.flight, f, complaint)
 		}
 	})
 }
@@ -221,7 +233,7 @@ func (f *Fill) refuse(why Reason, keepStored bool) {
 func (f *Fill) abandon(why Reason) {
 	f.finish(why, func(c *Cache) {
 		switch {
-		case !f.leads():
+		case !f.flying() || f.flight.leader != f:
 		case why == abandoned:
 			c.handOver(f.flight)
 		default:

@@ -30,7 +30,8 @@ type flight struct {
 	turn  int
 
 	failures int
-	followed bool // some other request has waited, or been given a stale copy
+	suspect  *query // the last request to fail, or to be complained of
+	followed bool   // some other request has waited, or been given a stale copy
 }
 
 type waiter struct {
@@ -80,7 +81,6 @@ func (f *flight) endTurn() int {
 }
 
 // handOver gives the lead to exactly one waiter, or ends a flight that has none.
-// A HEAD cannot fetch for a GET, so it is sent to look again by itself.
 func (c *Cache) handOver(f *flight) {
 	select {
 	case <-c.stopped:
@@ -90,30 +90,102 @@ func (c *Cache) handOver(f *flight) {
 		return
 	default:
 	}
-	for f.waiters.Len() > 0 {
-		w := f.waiters.Front().Value.(*waiter)
-		if !w.query.head || f.headOnly {
-			c.settle(w, c.appoint(time.Now(), f, w.query))
-			return
-		}
-		c.settle(w, verdict{})
+	if w := f.successor(); w != nil {
+		c.settle(w, c.appoint(time.Now(), f, w.query))
+		return
 	}
-	c.land(f, nil)
+	c.land(f, func(*query) verdict { return verdict{} })
 }
 
-// fail records that the leader's fetch failed. Waiters that have a stale copy
-// to fall back on get it. The rest stay queued while one of them, after a
-// pause, tries again.
-func (c *Cache) fail(now time.Time, f *flight) {
-	f.failures++
+// successor returns the waiter that has waited longest, among those least like
+// the last request to go wrong, which may itself have been the cause. A HEAD
+// cannot fetch for a GET.
+func (f *flight) successor() *waiter {
+	var best *waiter
+	bestLikeness := sameRequest + 1
+	for w := range f.queue {
+		if w.query.head && !f.headOnly {
+			continue
+		}
+		if l := likenessOf(w.query, f.suspect); l < bestLikeness {
+			if best, bestLikeness = w, l; l == unlike {
+				break
+			}
+		}
+	}
+	return best
+}
+
+type likeness int
+
+const (
+	unlike likeness = iota
+	sameNetwork
+	sameRequest
+)
+
+func likenessOf(q, other *query) likeness {
+	switch {
+	case other == nil || q.req.Network() != other.req.Network():
+		return unlike
+	case q.fingerprint() != other.fingerprint():
+		return sameNetwork
+	}
+	return sameRequest
+}
+
+// queue yields the waiters in order. The one in hand may be settled.
+func (f *flight) queue(yield func(*waiter) bool) {
 	for e := f.waiters.Front(); e != nil; {
 		w := e.Value.(*waiter)
-		e = e.Next()
+		if e = e.Next(); !yield(w) {
+			return
+		}
+	}
+}
+
+// fail records that a fetch failed. Waiters that have a stale copy to fall back
+// on get it. The rest stay queued while one of them, after a pause, tries again.
+func (c *Cache) fail(now time.Time, f *flight, fill *Fill) {
+	f.failures++
+	f.suspect = fill.query
+	for w := range f.queue {
 		if v := f.fallback(now, w.query, ErrOriginFailing); v.err == nil || f.failures >= maxFailures {
 			c.settle(w, v)
 		}
 	}
-	c.pause(f)
+	if f.leader == fill {
+		c.pause(f)
+	}
+}
+
+// free sends waiters to fetch for themselves, after an answer that cannot be
+// shared. It keeps back those of whom that answer says nothing: strangers, if it
+// was given to a member, and everyone if it is a first complaint about a request
+// and another kind of request can be tried.
+func (c *Cache) free(now time.Time, f *flight, fill *Fill, complaint bool) {
+	q, retry := fill.query, false
+	if complaint && f.suspect == nil {
+		f.suspect = q
+		next := f.successor()
+		retry = next != nil && likenessOf(next.query, q) != sameRequest
+	}
+	for w := range f.queue {
+		if !retry && (w.query.personal || !q.personal) {
+			c.settle(w, c.pass(now, f.page, f.id, w.query, fill.why))
+		}
+	}
+	if f.leader == fill {
+		c.handOver(f)
+	}
+}
+
+// pass lets a request fetch alone. Its answer is stored if it can be, unless the
+// body is known to be too large, when the request may as well keep its Range.
+func (c *Cache) pass(now time.Time, p *page, id digest, q *query, why Reason) verdict {
+	fill := c.newFill(now, p, id, q, nil)
+	fill.partial = why == tooLarge
+	return verdict{outcome: Pass, fill: fill}
 }
 
 // pause leaves a flight without a leader for a moment. A flight that nobody
@@ -129,8 +201,7 @@ func (c *Cache) pause(f *flight) {
 
 // land ends a flight, and settles each waiter with the verdict made for it.
 func (c *Cache) land(f *flight, verdictFor func(*query) verdict) {
-	for f.waiters.Len() > 0 {
-		w := f.waiters.Front().Value.(*waiter)
+	for w := range f.queue {
 		c.settle(w, verdictFor(w.query))
 	}
 	f.endTurn()
@@ -141,8 +212,8 @@ func (c *Cache) land(f *flight, verdictFor func(*query) verdict) {
 
 // fallback returns the stale copy that may stand in for an error, or else err.
 func (f *flight) fallback(now time.Time, q *query, err error) verdict {
-	if it := f.page.items[f.id]; it.state(now, q.policy) >= ifError {
-		return verdict{outcome: Stale, entry: it.entry}
+	if e := f.page.spare(now, f.id, q); e != nil {
+		return verdict{outcome: Stale, entry: e}
 	}
 	return verdict{err: err}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"seawall/internal/web"
@@ -122,6 +123,77 @@ func TestDoubt(t *testing.T) {
 		unshared(s.visit(from(4)).is(Miss))
 		s.visit(from(4)).is(Pass).answer(200, "shared")
 		s.visit(from(5)).has("shared")
+	})
+}
+
+func TestMembersSayNothingOfStrangers(t *testing.T) {
+	play(t, Policy{StaleIfError: time.Minute}, func(s *scene) {
+		s.visit(get()).answer(200, "public", "Cache-Control: max-age=1")
+		time.Sleep(2 * time.Second)
+		for host := range byte(quorum) {
+			req := get("Cookie: member=1")
+			req.Client = netip.AddrFrom4([4]byte{198, 51, 100, host})
+			member, stranger, second := s.visit(req).is(Refresh), s.visit(get()), s.visit(get())
+			member.answer(200, "mine", "Cache-Control: private")
+			second.is(waiting)
+			stranger.is(Refresh).answer(503, "")
+			second.has("public")
+			time.Sleep(failurePause)
+			synctest.Wait()
+		}
+		s.visit(get("Cookie: member=2")).is(Pass)
+		s.visit(get()).is(Refresh)
+	})
+}
+
+func TestOneClientsTroubleIsItsOwn(t *testing.T) {
+	for _, status := range []int{400, 403, 429, 500} {
+		play(t, minute, func(s *scene) {
+			leader, again := s.visit(get("User-Agent: bot")), s.visit(get("User-Agent: bot"))
+			reader, other := s.visit(get(`If-None-Match: "1"`)), s.visit(get())
+			leader.answer(status, "")
+			time.Sleep(failurePause)
+			other.is(waiting)
+			reader.is(Miss).answer(200, "body")
+			other.has("body")
+			again.has("body")
+		})
+	}
+}
+
+func TestSecondComplaintFreesAll(t *testing.T) {
+	play(t, minute, func(s *scene) {
+		first, second, third := s.visit(get("X: 1")), s.visit(get("X: 2")), s.visit(get("X: 3", `If-None-Match: "1"`))
+		first.answer(403, "")
+		second.is(Miss).answer(403, "")
+		if removed := third.is(Pass).Edits.Remove; !slices.Contains(removed, "if-none-match") {
+			t.Errorf("a freed waiter loses only %q, so its answer could never be stored", removed)
+		}
+	})
+}
+
+func TestReplacedLeaderStillSettlesWaiters(t *testing.T) {
+	for status, want := range map[int]Outcome{200: Pass, 503: Stale} {
+		play(t, Policy{TTL: time.Second, StaleIfError: time.Minute}, func(s *scene) {
+			s.visit(get()).answer(200, "stale")
+			time.Sleep(2 * time.Second)
+			slow, second, third, head := s.visit(get()), s.visit(get()), s.visit(get()), s.visit(request("HEAD", "/"))
+			time.Sleep(s.policy.FillTimeout)
+			second.is(Refresh)
+			slow.answer(status, "", "Cache-Control: private")
+			third.is(want)
+			head.is(want)
+		})
+	}
+}
+
+func TestHeadFallsBackOnGet(t *testing.T) {
+	play(t, Policy{TTL: time.Second, StaleIfError: time.Minute}, func(s *scene) {
+		s.visit(get()).answer(200, "stale", "Vary: Accept")
+		time.Sleep(2 * time.Second)
+		if s.visit(request("HEAD", "/")).Fill.Head(503, nil, true).Replace == nil {
+			t.Error("a HEAD got the origin's error")
+		}
 	})
 }
 

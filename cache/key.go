@@ -36,6 +36,11 @@ type query struct {
 
 	// partition separates the requests that may never share a response.
 	partition digest
+	// personal says that the request has credentials which are not in its key.
+	// An answer that cannot be shared may be due to those alone.
+	personal bool
+	// sum is the fingerprint, once that has been asked for.
+	sum digest
 }
 
 func newQuery(req *web.Request, policy *Policy) *query {
@@ -53,8 +58,10 @@ func newQuery(req *web.Request, policy *Policy) *query {
 	}
 	keyed := make(web.Header, 0, 8)
 	for f := range q.fields {
-		if q.keys(f.Name) {
+		if q.keys(f) {
 			keyed = append(keyed, f)
+		} else if f.Name == "cookie" || f.Name == "authorization" {
+			q.personal = true
 		}
 	}
 	slices.SortStableFunc(keyed, func(a, b web.Field) int { return strings.Compare(a.Name, b.Name) })
@@ -84,8 +91,8 @@ func (q *query) stripCookies() {
 }
 
 // keys reports whether a request header joins the key whatever Vary says.
-func (q *query) keys(name string) bool {
-	switch name {
+func (q *query) keys(f web.Field) bool {
+	switch f.OriginName() {
 	case "authorization", "cookie":
 		// Without a ttl, the origin's own headers decide what may be shared.
 		if q.policy.TTL > 0 {
@@ -98,7 +105,7 @@ func (q *query) keys(name string) bool {
 		// say so in Vary.
 		return true
 	}
-	return slices.Contains(q.policy.Credentials, name)
+	return slices.ContainsFunc(q.policy.Credentials, f.Resembles)
 }
 
 // strips reports whether a request header is kept from the origin.
@@ -120,12 +127,12 @@ func (q *query) fields(yield func(web.Field) bool) {
 }
 
 // edits returns the changes that make the request what its key says it is. A
-// leader also gives up the headers that would earn it a 206 or a 304, which
-// would be of no use to its waiters.
-func (q *query) edits(outcome Outcome) web.Edits {
+// whole fetch also gives up the headers that would earn it a 206 or a 304, which
+// would be of no use to anyone else.
+func (q *query) edits(whole bool) web.Edits {
 	var edits web.Edits
 	for _, f := range q.req.Header {
-		if q.strips(f.Name) || outcome != Pass && isConditional(f.Name) {
+		if q.strips(f.Name) || whole && isConditional(f.Name) {
 			edits.Remove = append(edits.Remove, f.Name)
 		}
 	}
@@ -159,8 +166,8 @@ func (q *query) variant(partition digest, vary []string) digest {
 	for _, name := range vary {
 		key = key.add(name)
 		for f := range q.fields {
-			if f.Name == name {
-				key = append(key, 1).add(f.Value)
+			if f.Resembles(name) {
+				key = append(key, 1).add(f.Name).add(f.Value)
 			}
 		}
 		key = append(key, 0)

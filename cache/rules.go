@@ -132,7 +132,7 @@ func forbids(q *query, status int, header web.Header, control directives) Reason
 		return noCache
 	case strings.HasPrefix(strings.ToLower(header.Get("content-type")), "text/event-stream"):
 		return eventStream
-	case q.req.Header.Has("authorization") && !q.strips("authorization") && !q.keys("authorization") &&
+	case q.req.Header.Has("authorization") && !q.strips("authorization") && !q.keys(web.Field{Name: "authorization"}) &&
 		!control.has("public") && !control.has("s-maxage") && !control.has("must-revalidate"):
 		return authorized // section 3.5
 	}

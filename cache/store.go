@@ -134,6 +134,21 @@ func (s *store) void(at location) {
 	delete(s.pages, at)
 }
 
+// spare returns the entry, if any, that may stand in for an error. For a HEAD,
+// that of a GET will do.
+func (p *page) spare(now time.Time, id digest, q *query) *entry {
+	it := p.items[id]
+	if q.head && it.state(now, q.policy) < ifError {
+		if it = p.items[q.partition]; it != nil && it.vary != nil {
+			it = p.items[q.variant(q.partition, it.vary)]
+		}
+	}
+	if it.state(now, q.policy) < ifError {
+		return nil
+	}
+	return it.entry
+}
+
 // state says what the item is good for. A nil item is good for nothing.
 func (it *item) state(now time.Time, policy *Policy) state {
 	if it == nil || it.entry == nil {

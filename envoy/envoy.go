@@ -102,16 +102,15 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	data := struct {
 		Options
 		settings
-		Admin            *config.Address
-		Envoy136         bool // 1.40 logs its runtime flag as a bug
-		Clusters         []cluster
-		Forged, Appended []string
+		Admin    *config.Address
+		Envoy136 bool // 1.40 logs its runtime flag as a bug
+		Clusters []cluster
+		Appended []string
 	}{
 		Options:  opts,
 		settings: settingsFor(file),
 		Envoy136: minor == 36,
 		Clusters: []cluster{{"seawall", sidecar, true}, {"origin", upstream, false}, {"origin-grpc", upstream, true}},
-		Forged:   []string{"seawall-visitor", "seawall_visitor", "seawall-room", "seawall_room"},
 		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status"},
 	}
 	if opts.Admin.Network != "" {

@@ -37,7 +37,6 @@ func (x *Exchange) consultCache(ctx context.Context, disputed bool) (Decision, e
 	default:
 		x.notStored(result.Why)
 		x.extra.Add("cache-status", result.Why.BypassStatus())
-		x.invalidate = !isSafe(x.req.Method)
 		return x.forward(), nil
 	}
 }

@@ -67,6 +67,7 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	if x.route = m.route; m.refusal != nil {
 		return x.refuse(m.refusal, problem{}), nil
 	}
+	x.invalidate = !isSafe(x.req.Method) && x.policy.routes.caches(x.req, x.route)
 	if x.route == nil {
 		return x.forward(), nil
 	}
@@ -85,12 +86,10 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	return x.forward(), nil
 }
 
-// dropForgedHeaders removes the headers that only we may set. CGI and its heirs
-// read an underscore as a hyphen, so that spelling goes too.
+// dropForgedHeaders removes the headers that only we may set, in any spelling.
 func (x *Exchange) dropForgedHeaders() {
 	for _, f := range x.req.Header {
-		ours := strings.HasPrefix(f.Name, "seawall-") || strings.HasPrefix(f.Name, "seawall_") || strings.HasPrefix(f.Name, "seawall.")
-		if ours && f.Name != tokenHeader {
+		if strings.HasPrefix(f.OriginName(), "seawall-") && f.Name != tokenHeader {
 			x.edits.Remove = append(x.edits.Remove, f.Name)
 		}
 	}

@@ -81,6 +81,9 @@ func (f *Filter) Stop() {
 	f.remotes.closeAllBut(nil)
 }
 
+// Held returns the number of requests that are waiting.
+func (f *Filter) Held() int { return f.cache.Stats().Waiters }
+
 // Stopped is closed once Stop has been called.
 func (f *Filter) Stopped() <-chan struct{} { return f.stopped.Done() }
 

@@ -90,7 +90,13 @@ func (x *Exchange) bucketOf(l *limit) (*budget, string) {
 }
 
 func (x *Exchange) headerBucket(l *limit) (*budget, string) {
-	value, lines := x.req.Header.Lookup(string(l.Key.Header))
+	name, lines := string(l.Key.Header), 0
+	for _, f := range x.req.Header {
+		if f.Resembles(name) {
+			lines++
+		}
+	}
+	value := x.req.Header.Get(name)
 	switch {
 	case lines == 0 && x.req.IsPreflight():
 		// A browser cannot send the header yet. No value begins with a newline.

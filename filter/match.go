@@ -16,6 +16,8 @@ type routeTable struct {
 	longest int         // the most segments in any prefix
 	hosts   map[config.Host]bool
 	guards  bool // some route guards
+	// cachesReads says that some cached route takes only certain methods.
+	cachesReads bool
 }
 
 // A prefixIndex lists the routes of each prefix, in the file's order.
@@ -36,6 +38,7 @@ func newRouteTable(routes []*route) *routeTable {
 		}
 		t.longest = max(t.longest, strings.Count(string(r.Match.Prefix), "/"))
 		t.guards = t.guards || r.Guards()
+		t.cachesReads = t.cachesReads || r.cache != nil && len(r.Match.Methods) > 0
 		for _, host := range r.Match.Hosts {
 			t.hosts[host] = true
 		}
@@ -53,8 +56,10 @@ type match struct {
 
 // A subject is what a route matches, other than the path.
 type subject struct {
-	method    config.Method
-	host      config.Host
+	method config.Method
+	host   config.Host
+	// knownHost says that some route names the host, and that the path could
+	// not be taken to name another.
 	knownHost bool
 }
 
@@ -62,7 +67,7 @@ type subject struct {
 // routes, the one that guards wins. If several do, no choice is safe.
 func (t *routeTable) match(req *web.Request) match {
 	s := subject{method: config.Method(strings.ToUpper(req.Method)), host: config.Host(web.Hostname(req.Host))}
-	s.knownHost = t.hosts[s.host]
+	s.knownHost = t.hosts[s.host] && !strings.HasPrefix(req.Target, "//") && !strings.HasPrefix(req.Target, `/\`)
 
 	paths := []string{req.Path()}
 	if !isPlain(paths[0]) {
@@ -89,10 +94,21 @@ func (t *routeTable) match(req *web.Request) match {
 			}
 		}
 	}
-	if m.route != nil && len(m.route.Match.Hosts) > 0 && !s.knownHost {
+	if m.route != nil && len(m.route.Match.Hosts) > 0 && !slices.Contains(m.route.Match.Hosts, s.host) {
 		m.refusal = &unknownHost
 	}
 	return m
+}
+
+// caches reports whether a GET of the request's URL would be cached, given the
+// route of the request itself.
+func (t *routeTable) caches(req *web.Request, r *route) bool {
+	if t.cachesReads {
+		get := *req
+		get.Method = "GET"
+		r = t.match(&get).route
+	}
+	return r != nil && r.cache != nil
 }
 
 // unreadable refuses a path whose readings cannot be listed, if one of them

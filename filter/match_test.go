@@ -47,6 +47,9 @@ func TestMatch(t *testing.T) {
 		{"GET", "a.example", "/buyer", "-"},
 		{"GET", "a.example", "/buy#x", "read"},
 		{"GET", "a.example", "buy", "read"},
+		{"GET", "a.example", "//x/buy", "read"},
+		{"GET", "a.example", `/\/x\buy`, "read"},
+		{"GET", "b.example", "//a.example/admin", "unknown_host"},
 		{"OPTIONS", "a.example", "*", "-"},
 		{"CONNECT", "a.example:443", "", "-"},
 		{"GET", "a.example", "/buy/callback/1", "callback"},
@@ -90,6 +93,12 @@ func TestNoOriginFindsAGuardThatWeMiss(t *testing.T) {
 	pieces := []string{"/", "/", "/", "/", "buy", "buy", "BUY", "%62uy", "open", "x", "..", "..", ".", "%2e%2e", "%2f", "%252f", `\`, "%5c", ";a", "%3b"}
 	steps := []func(string) string{
 		path.Clean,
+		func(p string) string {
+			if u, err := url.Parse(p); err == nil {
+				return u.Path
+			}
+			return p
+		},
 		strings.ToLower,
 		strings.NewReplacer(`\`, "/").Replace,
 		strings.NewReplacer("//", "/").Replace,

@@ -28,7 +28,8 @@ func isPlain(p string) bool {
 // under all of the steps.
 func readings(p string) []string {
 	steps := [...]func(string) string{
-		decodeWithinSegments, decodeAll, cutAtDelimiter, straightenSlashes, mergeSlashes, dropParameters, resolveDots,
+		decodeWithinSegments, decodeAll, cutAtDelimiter, straightenSlashes, mergeSlashes,
+		dropAuthority, dropParameters, resolveDots,
 	}
 	all := []string{p}
 	for i := 0; i < len(all); i++ {
@@ -85,6 +86,16 @@ func mergeSlashes(p string) string {
 		return p
 	}
 	return "/" + strings.Join(strings.FieldsFunc(p, func(r rune) bool { return r == '/' }), "/")
+}
+
+// dropAuthority reads //host/path as a URL without a scheme, as Node's URL and
+// Python's urlparse do.
+func dropAuthority(p string) string {
+	if !strings.HasPrefix(p, "//") {
+		return p
+	}
+	_, rest, _ := strings.Cut(strings.TrimLeft(p, "/"), "/")
+	return "/" + rest
 }
 
 func dropParameters(p string) string {

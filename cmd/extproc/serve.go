@@ -33,6 +33,7 @@ const lastWords = 2 * time.Second
 
 type serveOptions struct {
 	path         string
+	drainDelay   time.Duration
 	drainTimeout time.Duration
 	pprof        bool
 	log          *slog.Logger
@@ -44,7 +45,8 @@ func serveCommand() *cobra.Command {
 	var level slog.Level
 	path := configFlag(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&opts.drainTimeout, "drain-timeout", 10*time.Second, "how long held requests may go on waiting after SIGTERM")
+	flags.DurationVar(&opts.drainDelay, "drain-delay", 0, "how long to go on serving after SIGTERM, while Envoy drains")
+	flags.DurationVar(&opts.drainTimeout, "drain-timeout", 10*time.Second, "how long after that held requests may go on waiting")
 	flags.BoolVar(&opts.pprof, "pprof", false, "serve Go's profiles on the admin port")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug (a line a request), info, warn or error")
 	format := flags.String("log-format", "json", "json or text")
@@ -128,18 +130,21 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	opts.log.Info("draining", "timeout", opts.drainTimeout.String())
 	healthServer.Shutdown()
-	drain(grpcServer, core, opts.drainTimeout)
+	drain(grpcServer, core, opts)
 	opts.log.Info("stopped")
 	return err
 }
 
-// drain takes no new streams and lets the open ones finish. At the timeout the
-// core answers those that are still held. A stream that was simply cut would
-// be Envoy's to decide, and failing open it would forward them all at once.
-func drain(server *grpc.Server, core *filter.Filter, timeout time.Duration) {
-	answer := time.AfterFunc(timeout, core.Stop)
-	defer answer.Stop()
-	cut := time.AfterFunc(timeout+lastWords, server.Stop)
+// drain goes on serving until no request is held, since an Envoy that fails open
+// would send every new one to the origin meanwhile. The core then answers any
+// that outlast the timeout: a stream that was simply cut would be forwarded too.
+func drain(server *grpc.Server, core *filter.Filter, opts serveOptions) {
+	time.Sleep(opts.drainDelay)
+	for deadline := time.Now().Add(opts.drainTimeout); core.Held() > 0 && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	core.Stop()
+	cut := time.AfterFunc(lastWords, server.Stop)
 	defer cut.Stop()
 	server.GracefulStop()
 }

@@ -114,6 +114,7 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"keys.json", "f.yaml", `1: keys_file: f.yaml: expected a JWK Set`},
 		{"sale: {}", "sale: {verify: {}}", `7: rooms.sale.verify: expected either jwks_file or jwks_url`},
 		{"rooms:", "cache: {}\nrooms:", `6: cache: expected this key once, but it is also on line 2`},
+		{"name: buy", "name: caf\xe9", `9: expected YAML or JSON in UTF-8`},
 		{"  memory", "\tmemory", `3: expected YAML or JSON`},
 		{"  memory", "  \u00a0memory", `3: cache."\u00a0memory": unknown key`},
 		{"{ttl: 90s}\n", "{}\n---\ncors: {}", `14: expected one document`},

@@ -43,6 +43,9 @@ func (d *document) parse(data []byte) *yaml.Node {
 			line, text := 0, err.Error()
 			if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 				line, text = syntax.Mark.Line, syntax.Message
+				if line == 0 { // a byte that is not text has only its offset
+					line = 1 + bytes.Count(data[:min(syntax.Mark.Index, len(data))], []byte("\n"))
+				}
 				if began := syntax.ContextMark.Line; began > 0 && began != line {
 					text += fmt.Sprintf(" (%s that begins on line %d)", syntax.ContextMsg, began)
 				}

@@ -25,6 +25,7 @@ routes:
   - {name: obey, match: {prefix: /obey}, cache: {credentials: [x-tenant]}, limits: [partners]}
   - {name: strip, match: {prefix: /strip}, cache: {ttl: 1m, strip_cookies: true, strip_authorization: true}}
   - {name: seats, match: {prefix: /seats}, cache: {ttl: 1m}, room: sale, limits: [per-ip]}
+  - {name: reads, match: {prefix: /reads, methods: GET}, cache: {ttl: 1m}}
   - {name: catalog, match: {prefix: /catalog}, cache: {ttl: 1m}}
 `
 
@@ -75,6 +76,7 @@ func TestKeyIsTheExactURL(t *testing.T) {
 	requests := [][]string{
 		{"/catalog"}, {"/catalog/"}, {"/catalog?"}, {"/catalog?a=1&b=2"}, {"/catalog?b=2&a=1"}, {"/catalog/a"}, {"/catalog/%61"}, {"/catalog/A"},
 		{"/catalog", "Host: other.example"}, {"/catalog", "X-Forwarded-Host: evil.example"}, {"/catalog", "X-HTTP-Method-Override: DELETE"},
+		{"/catalog", "X_Forwarded_Host: evil.example"},
 	}
 	for range 2 {
 		for i, r := range requests {
@@ -198,6 +200,7 @@ func TestNoResponseCrossesCredentials(t *testing.T) {
 		[]string{"X-API-Key: a"},
 		[]string{"X-API-Key: b"},
 		[]string{"X-Tenant: a"},
+		[]string{"X_Tenant: b"},
 		[]string{"Authorization: Bearer a", "Cookie: session=a", "Accept: */*"})
 
 	s.Origin.Handle(numbered("Cache-Control: max-age=60"))
@@ -227,6 +230,10 @@ func TestWriteInvalidates(t *testing.T) {
 	s.Get("/catalog/1").WantBody("1")
 	s.Do("POST", "/catalog/1", "price=2").WantBody("2").Want(200, "Cache-Status: seawall; fwd=method")
 	s.Get("/catalog/1").WantBody("3")
+
+	s.Get("/reads").WantBody("4")
+	s.Do("PUT", "/reads", "new").WantBody("5")
+	s.Get("/reads").WantBody("6")
 
 	s.Origin.Handle(status(403))
 	s.Do("DELETE", "/catalog/1", "").Want(403)

@@ -128,6 +128,7 @@ routes: [{limits: [partners]}]`, nil)
 	wantAdmitted(t, 2, s.Client, "/")
 	wantAdmitted(t, 0, s.From("127.0.0.2"), "/", "X-API-Key:")
 	wantAdmitted(t, 0, s.Client, "/", "X-API-Key: fresh", "X-API-Key: a")
+	wantAdmitted(t, 0, s.Client, "/", "X-API-Key: fresh", "X_API_Key: a")
 	s.Do("OPTIONS", "/", "", "Origin: https://app.example", "Access-Control-Request-Method: GET").Want(200)
 }
 

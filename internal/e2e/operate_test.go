@@ -78,6 +78,7 @@ func TestShutdownFinishesOrAnswersEveryRequest(t *testing.T) {
 	for _, r := range finished() {
 		r.WantBody("1")
 	}
+	wantHit(t, s.Get("/quick"))
 	for _, r := range answered() {
 		r.WantRefusal(503, "shutting_down")
 	}

@@ -148,7 +148,7 @@ func TestNoSpellingEscapesAGuard(t *testing.T) {
 		"/checkout/../x", "/a//../checkout", "/checkout%3Fx", "/checkout%00", "/checkout/\xff\xfe", "/chec%E2%84%AAout",
 		"/catalog/../checkout", "/checkout/callback/../pay", "/checkout/callback/%2e%2e/pay", "/checkout/callback/..;/pay",
 		"/checkout/callback/..%2fpay", `/checkout/callback/..\pay`, "/checkout/callbacks", "/checkout/CALLBACK",
-		"http://shop.example/checkout",
+		"http://shop.example/checkout", "//x/checkout", `/\x/checkout`,
 	} {
 		// Envoy refuses a few of these itself.
 		if r := s.Get(target); r.Status != 403 && r.Status != 400 {
@@ -173,11 +173,11 @@ func TestNoSpellingEscapesAGuard(t *testing.T) {
 
 func TestClientsCannotNameThemselves(t *testing.T) {
 	t.Parallel()
-	forged := []string{"Seawall-Visitor: admin", "seawall-visitor: root", "Seawall_Visitor: admin", "Seawall-Room: vip"}
+	forged := []string{"Seawall-Visitor: admin", "seawall-visitor: root", "Seawall_Visitor: admin", "Seawall.Visitor: admin", "Seawall-Room: vip"}
 	for name, edit := range map[string]func(string) string{
 		"as generated": nil,
 		"left to the sidecar": func(bootstrap string) string {
-			return strings.ReplaceAll(bootstrap, "- remove: seawall", "- remove: unused")
+			return strings.ReplaceAll(bootstrap, "seawall[-_.]", "unused")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -188,7 +188,7 @@ func TestClientsCannotNameThemselves(t *testing.T) {
 			}
 			for _, target := range targets {
 				s.Get(target, forged...).Want(200)
-				wantForwarded(t, s, "Seawall-Visitor:", "Seawall_Visitor:", "Seawall-Room:")
+				wantForwarded(t, s, "Seawall-Visitor:", "Seawall_Visitor:", "Seawall.Visitor:", "Seawall-Room:")
 			}
 			s.Get("/checkout", append(forged, "Seawall-Token: "+s.Pass("sale", "v"), "Connection: Seawall-Visitor")...).Want(200)
 			wantForwarded(t, s, "Seawall-Visitor: v", "Seawall_Visitor:", "Seawall-Room: sale")

@@ -9,6 +9,20 @@ import (
 // bytes that need not be UTF-8.
 type Field struct{ Name, Value string }
 
+// OriginName returns the name as an origin may read it. CGI and its heirs do not
+// tell a hyphen from an underscore or a dot.
+func (f Field) OriginName() string {
+	if strings.IndexByte(f.Name, '_') < 0 && strings.IndexByte(f.Name, '.') < 0 {
+		return f.Name
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(f.Name, "_", "-"), ".", "-")
+}
+
+// Resembles reports whether an origin may take the field for the named one.
+func (f Field) Resembles(name string) bool {
+	return len(f.Name) == len(name) && f.OriginName() == Field{Name: name}.OriginName()
+}
+
 // A Header lists fields in their order on the wire. A request has few enough
 // that a scan beats building a map.
 type Header []Field

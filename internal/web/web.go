@@ -34,7 +34,7 @@ func (r *Request) Path() string {
 // turn a reply of ours into a gRPC status.
 func (r *Request) IsGRPC() bool {
 	for value := range r.Header.Values("content-type") {
-		if strings.HasPrefix(value, "application/grpc") {
+		if value == "application/grpc" || strings.HasPrefix(value, "application/grpc+") {
 			return true
 		}
 	}
