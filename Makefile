@@ -8,7 +8,7 @@ demo: build
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 test:
-	@scripts/tool envoy >/dev/null && scripts/tool envoy-oldest >/dev/null
+	@for tool in envoy envoy-oldest redis-server chromium; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
 
 lint:

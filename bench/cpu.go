@@ -31,7 +31,7 @@ func cpuSuite(ctx context.Context, l *lab) error {
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
-	token, err := room.Pass(ours.file.Keys, "sale", "visitor", time.Now().Add(24*time.Hour))
+	token, err := room.Pass(ours.file.Keys, "sale", "visitor", 24*time.Hour)
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 		settings: settingsFor(file),
 		Envoy136: minor == 36,
 		Clusters: []cluster{{"seawall", sidecar, true}, {"origin", upstream, false}, {"origin-grpc", upstream, true}},
-		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status"},
+		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status", "set-cookie", "seawall-token", "access-control-expose-headers", "cache-control"},
 	}
 	if opts.Admin.Network != "" {
 		data.Admin = &opts.Admin

@@ -3,7 +3,6 @@ package filter
 import (
 	"context"
 	"errors"
-	"net/http"
 
 	"seawall/cache"
 	"seawall/internal/web"
@@ -42,7 +41,7 @@ func (x *Exchange) consultCache(ctx context.Context, disputed bool) (Decision, e
 }
 
 func (x *Exchange) replyFromCache(resp *web.Response) Decision {
-	resp.Header = append(resp.Header, x.extra...)
+	resp.Header = append(resp.Header, x.additions()...)
 	return Decision{Reply: resp}
 }
 
@@ -58,36 +57,6 @@ func (x *Exchange) refuseWaiter(err error) (Decision, error) {
 		return x.refuse(&shuttingDown, problem{}), nil
 	}
 	return Decision{}, err
-}
-
-// ResponseHead shows a watching exchange the head of the response. end says
-// that no body follows.
-func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decision {
-	if x.invalidate && status < http.StatusBadRequest {
-		x.filter.cache.Invalidate(x.req) // RFC 9111, section 4.4
-	}
-	if x.fill == nil {
-		return Decision{Append: x.extra}
-	}
-	step := x.fill.Head(status, header, end)
-	if step.Replace != nil {
-		return x.replyFromCache(step.Replace)
-	}
-	x.extra.Add("cache-status", step.Status)
-	return Decision{Append: x.extra, Watch: step.Capture}
-}
-
-// ResponseBody shows a watching exchange a piece of the body.
-func (x *Exchange) ResponseBody(chunk []byte, end bool) Decision {
-	return Decision{Watch: x.fill != nil && x.fill.Write(chunk, end)}
-}
-
-// ResponseTrailers tells a watching exchange that the response has trailers.
-func (x *Exchange) ResponseTrailers() Decision {
-	if x.fill != nil {
-		x.fill.Trailers()
-	}
-	return Decision{}
 }
 
 func (x *Exchange) notStored(why cache.Reason) {

@@ -3,11 +3,12 @@ package filter
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"seawall/cache"
-	"seawall/internal/config"
 	"seawall/internal/web"
 )
 
@@ -19,7 +20,7 @@ type Decision struct {
 	// Reason is set if Reply is a refusal.
 	Reason string
 
-	// Edits apply to the request.
+	// Edits apply to the request or, when that has gone, to the response.
 	Edits web.Edits
 	// Append is added to the response, beside the origin's own fields.
 	Append web.Header
@@ -38,6 +39,7 @@ type Exchange struct {
 	admission admission
 	edits     web.Edits
 	extra     web.Header // fields of ours for whatever response the client gets
+	personal  web.Header // more of those, which carry a ticket or a token
 
 	fill       *cache.Fill
 	invalidate bool
@@ -52,6 +54,9 @@ func (f *Filter) Begin(req *web.Request) *Exchange {
 // ends, and the request must then not be forwarded.
 func (x *Exchange) Decide(ctx context.Context) (Decision, error) {
 	d, err := x.decide(ctx, time.Now())
+	if err != nil && ctx.Err() == nil {
+		return x.Fail(ctx, err), nil
+	}
 	x.record(ctx, d, err)
 	return d, err
 }
@@ -60,7 +65,7 @@ func (x *Exchange) Decide(ctx context.Context) (Decision, error) {
 func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) {
 	x.dropForgedHeaders()
 	if path, ours := ownPath(x.req); ours {
-		return x.answerOwn(path), nil
+		return x.answerOwn(ctx, now, path)
 	}
 
 	m := x.policy.routes.match(x.req)
@@ -72,12 +77,19 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 		return x.forward(), nil
 	}
 
-	x.admission = x.admit(now)
+	var err error
+	if x.admission, err = x.admit(ctx, now); err != nil {
+		return Decision{}, err
+	}
 	if over := x.charge(now); over != nil {
+		if x.admission.queued != nil {
+			// A waiting page without scripts reloads itself, and must go on doing so.
+			x.extra.Add("refresh", strconv.FormatInt(over.RetryAfter, 10))
+		}
 		return x.refuse(&rateLimited, *over), nil
 	}
 	if x.admission.refusal != nil {
-		return x.turnAway(), nil
+		return x.turnAway()
 	}
 
 	if x.route.cache != nil {
@@ -95,28 +107,24 @@ func (x *Exchange) dropForgedHeaders() {
 	}
 }
 
-// ownPath returns what follows /.seawall/ in the request's path.
-func ownPath(req *web.Request) (string, bool) {
-	rest, ok := strings.CutPrefix(req.Path(), config.OwnPrefix)
-	return strings.TrimPrefix(rest, "/"), ok && (rest == "" || rest[0] == '/')
-}
-
-func (x *Exchange) answerOwn(string) Decision {
-	if x.req.IsPreflight() {
-		return x.answerPreflight()
-	}
-	return x.refuse(&notFound, problem{})
-}
-
 // forward sends the request on, and tells the origin whom it is from.
 func (x *Exchange) forward() Decision {
-	if a := x.admission; a.visitor != "" {
-		x.edits.Set = append(x.edits.Set, web.Field{Name: "seawall-visitor", Value: a.visitor}, web.Field{Name: "seawall-room", Value: a.gate.name})
+	if a := &x.admission; a.Visitor != "" {
+		x.edits.Set = append(x.edits.Set, web.Field{Name: "seawall-visitor", Value: a.Visitor}, web.Field{Name: "seawall-room", Value: a.gate.name})
 	}
-	if x.invalidate {
+	if x.invalidate || x.mayEndSession() {
 		return Decision{Edits: x.edits, Watch: true}
 	}
-	return Decision{Edits: x.edits, Append: x.extra}
+	return Decision{Edits: x.edits, Append: x.additions()}
+}
+
+// additions returns our fields for a response that we did not make. If they hold
+// a token, no cache further on may share the response, whatever the origin said.
+func (x *Exchange) additions() web.Header {
+	if len(x.personal) == 0 {
+		return x.extra
+	}
+	return slices.Concat(x.extra, x.personal, web.Header{{Name: "cache-control", Value: "private"}})
 }
 
 // Fail returns the refusal for an exchange that cannot be decided.

@@ -14,7 +14,7 @@ import (
 // sentence. It charges nothing and contacts nobody. resp is the answer that the
 // origin is supposed to give.
 func Explain(file *config.File, req *web.Request, resp *web.Response) iter.Seq2[string, string] {
-	e := &explanation{Exchange: Exchange{policy: newPolicy(file, nil), req: req}}
+	e := &explanation{Exchange: Exchange{policy: newPolicy(file, nil, nil), req: req}}
 	e.explain(file, resp)
 	return func(yield func(string, string) bool) {
 		for _, line := range e.lines {
@@ -64,11 +64,19 @@ func (e *explanation) explainRooms() {
 		e.say("room", "none")
 	}
 	for _, g := range e.route.gates {
-		if e.req.IsPreflight() {
+		switch {
+		case e.req.IsPreflight():
 			e.say("room", "%s: a CORS preflight needs no token", g.name)
-		} else {
-			e.say("room", "%s: a token in Seawall-Token or the cookie %s", g.name, g.cookie)
+		case contains(g.Exempt, e.req.Client):
+			e.say("room", "%s: %s is exempt", g.name, e.req.Client)
+		case g.HasLine():
+			e.say("room", "%s: a token in Seawall-Token or the cookie %s, from the line at %s", g.name, g.Cookie, g.pollURL())
+		default:
+			e.say("room", "%s: a token in Seawall-Token or the cookie %s", g.name, g.Cookie)
 		}
+	}
+	if e.route.EndsSession {
+		e.say("session", "ends if the origin answers with Seawall-Session: end")
 	}
 }
 
@@ -77,7 +85,7 @@ func (e *explanation) explainLimits() {
 		e.say("limit", "none")
 	}
 	for _, l := range e.route.limits {
-		if l.exempts(e.req.Client) {
+		if contains(l.Exempt, e.req.Client) {
 			e.say("limit", "%s: %s is exempt", l.name, e.req.Client)
 			continue
 		}
@@ -87,6 +95,8 @@ func (e *explanation) explainLimits() {
 			by = "by address, here " + e.req.Network().String()
 		case config.ByToken:
 			by = "by verified visitor"
+		case config.ByAccount:
+			by = "by account, or else by address"
 		case config.ByHeader:
 			var key string
 			if b, key = e.headerBucket(l); key == "" {

@@ -5,9 +5,12 @@ package filter
 
 import (
 	"context"
+	"hash/maphash"
 	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
 
 	"seawall/cache"
 	"seawall/internal/config"
@@ -16,11 +19,13 @@ import (
 	"seawall/room"
 )
 
-// Options configure a Filter. All are required.
+// Options configure a Filter. All but Redis are required.
 type Options struct {
 	Config  *config.File
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
+	// Redis is the client for Config.Redis. A reload does not change it.
+	Redis redis.UniversalClient
 }
 
 // A Filter decides requests. What it has learned, such as the level of each
@@ -31,54 +36,89 @@ type Filter struct {
 	verifier *room.Verifier
 	buckets  *limiter.Table
 	cache    *cache.Cache
+	bounces  bounces
+
+	// Where lines keep their state.
+	redis       redis.UniversalClient
+	redisPrefix string
+	stateDir    string
 
 	policy atomic.Pointer[policy]
 
-	reloading sync.Mutex // guards remotes
+	reloading sync.Mutex // guards remotes and lines
 	remotes   remotes
+	lines     lines
 
 	warnNoAddress sync.Once
 	stopped       context.Context
 	stop          context.CancelFunc
 }
 
-// New returns a Filter, which must be stopped. Like Reload, it may take a few
-// seconds to fetch keys.
-func New(opts Options) *Filter {
+// New returns a Filter, which must be closed. Like Reload, it may take a few
+// seconds to reach keys and lines.
+func New(opts Options) (*Filter, error) {
 	f := &Filter{
 		metrics:  opts.Metrics,
 		log:      opts.Log,
 		verifier: room.NewVerifier(),
 		buckets:  limiter.NewTable(limiter.Options{}),
 		cache:    cache.New(cacheOptions(opts.Config)),
+		redis:    opts.Redis,
+		stateDir: opts.Config.StateDir,
 	}
+	if opts.Config.Redis != nil {
+		f.redisPrefix = opts.Config.Redis.Prefix
+	}
+	f.bounces.seed = maphash.MakeSeed()
 	f.stopped, f.stop = context.WithCancel(context.Background())
+	if err := f.Reload(opts.Config); err != nil {
+		return nil, err
+	}
 	f.exportLevels()
-	f.Reload(opts.Config)
-	return f
+	f.exportRooms()
+	return f, nil
 }
 
-// Reload puts a configuration in force. Requests that are under way finish
-// under the one that they began with. A jwks_url that is new is tried once
-// first, so that its tokens are not refused in between.
-func (f *Filter) Reload(file *config.File) {
+// Reload puts a configuration in force, or changes nothing. Requests that are
+// under way finish under the one that they began with. A jwks_url that is new
+// is tried once first, so that its tokens are not refused in between.
+func (f *Filter) Reload(file *config.File) error {
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
-	next := f.follow(file)
-	f.policy.Store(newPolicy(file, next))
+	lines, err := f.startLines(file)
+	if err != nil {
+		return err
+	}
+	remotes := f.follow(file)
+
+	// Keys must verify before they sign, so the lines hear of them last.
+	f.policy.Store(newPolicy(file, remotes, lines))
+	for name, line := range lines {
+		line.Configure(lineRules(file, file.Rooms[name]))
+	}
 	f.cache.Resize(cacheOptions(file))
-	f.remotes.closeAllBut(next)
-	f.remotes = next
+	f.keepOnly(remotes, lines)
+	return nil
 }
 
-// Stop ends all background work, and refuses the requests that are waiting or
-// would have to wait.
+func (f *Filter) keepOnly(remotes remotes, lines lines) {
+	f.remotes.closeAllBut(remotes)
+	f.lines.closeAllBut(lines)
+	f.remotes, f.lines = remotes, lines
+}
+
+// Stop refuses the requests that are waiting, and those that would have to wait.
 func (f *Filter) Stop() {
 	f.cache.Stop()
 	f.stop()
+}
+
+// Close ends all background work, once no exchange is open.
+func (f *Filter) Close() {
+	f.Stop()
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
-	f.remotes.closeAllBut(nil)
+	f.keepOnly(nil, nil)
 }
 
 // Held returns the number of requests that are waiting.

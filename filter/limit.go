@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -53,35 +52,39 @@ type due struct {
 
 // dues appends the route's limits that apply to the request, and their charges.
 // An outsider pays only by address, and so drains no budget of the admitted.
-func (x *Exchange) dues(dues []due, charges []limiter.Charge) ([]due, []limiter.Charge) {
-	outsider := len(x.route.gates) > 0 && x.admission.visitor == ""
+func (x *Exchange) dues(now time.Time, dues []due, charges []limiter.Charge) ([]due, []limiter.Charge) {
+	outsider := len(x.route.gates) > 0 && x.admission.by == ""
 	for _, l := range x.route.limits {
 		if outsider && l.Key.Kind != config.ByIP {
 			continue
 		}
-		if l.exempts(x.req.Client) {
+		if contains(l.Exempt, x.req.Client) {
 			x.filter.metrics.LimitChecks.WithLabelValues(l.name, "exempt").Inc()
 			continue
 		}
-		b, key := x.bucketOf(l)
+		b, key := x.bucketOf(now, l)
 		dues = append(dues, due{l, b})
 		charges = append(charges, limiter.Charge{Rule: &b.rule, Key: key, Shared: key == ""})
 	}
 	return dues, charges
 }
 
-func (l *limit) exempts(client netip.Addr) bool {
-	return slices.ContainsFunc(l.Exempt, func(c config.CIDR) bool { return c.Contains(client) })
-}
-
-// bucketOf returns the request's budget and key under a limit. Requests that
-// lack what the limit counts by all get the empty key, and share one bucket.
-func (x *Exchange) bucketOf(l *limit) (*budget, string) {
+// bucketOf returns the request's budget and key under a limit. Requests with
+// the empty key share one bucket.
+func (x *Exchange) bucketOf(now time.Time, l *limit) (*budget, string) {
 	switch l.Key.Kind {
 	case config.ByIP:
 		return l.base, x.addressKey()
 	case config.ByToken:
-		return l.base, x.admission.gate.name + " " + x.admission.visitor
+		if a := &x.admission; a.Visitor != "" {
+			return l.base, a.gate.name + " " + a.Visitor
+		}
+		return l.base, x.namelessKey()
+	case config.ByAccount:
+		if account := x.account(now); account != "" {
+			return l.base, account
+		}
+		return l.base, x.namelessKey()
 	case config.ByHeader:
 		return x.headerBucket(l)
 	default:
@@ -99,8 +102,7 @@ func (x *Exchange) headerBucket(l *limit) (*budget, string) {
 	value := x.req.Header.Get(name)
 	switch {
 	case lines == 0 && x.req.IsPreflight():
-		// A browser cannot send the header yet. No value begins with a newline.
-		return l.base, "\n" + x.addressKey()
+		return l.base, x.namelessKey() // a browser cannot send the header yet
 	case lines != 1 || value == "":
 		// Of several lines we cannot know which the origin will read.
 		return l.base, ""
@@ -112,6 +114,10 @@ func (x *Exchange) headerBucket(l *limit) (*budget, string) {
 	}
 	return l.base, ""
 }
+
+// namelessKey counts by its address a request that may rightly lack a name. No
+// name begins with a newline.
+func (x *Exchange) namelessKey() string { return "\n" + x.addressKey() }
 
 func (x *Exchange) addressKey() string {
 	if x.req.Client.IsValid() {
@@ -127,7 +133,7 @@ func (x *Exchange) addressKey() string {
 // charge takes a token from each of the route's limits, or from none. If the
 // request is over one, it returns the particulars of the refusal.
 func (x *Exchange) charge(now time.Time) *problem {
-	dues, charges := x.dues(make([]due, 0, 4), make([]limiter.Charge, 0, 4))
+	dues, charges := x.dues(now, make([]due, 0, 4), make([]limiter.Charge, 0, 4))
 	if len(dues) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"seawall/cache"
 	"seawall/internal/config"
+	"seawall/room"
 )
 
 // A policy is one configuration, arranged for deciding. It never changes.
@@ -14,6 +15,14 @@ type policy struct {
 	gates   map[string]*gate
 	origins []config.Origin
 	cookies map[string]bool // the rooms' cookies
+
+	cookieDomain config.Host
+	identity     *identity // nil if there is none
+}
+
+type identity struct {
+	*config.Identity
+	signers []room.Signer
 }
 
 // A route is a configured route with its references resolved.
@@ -25,10 +34,13 @@ type route struct {
 	cache  *cache.Policy
 }
 
-func newPolicy(file *config.File, keys remotes) *policy {
-	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}}
+func newPolicy(file *config.File, keys remotes, lines lines) *policy {
+	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}, cookieDomain: file.Cookie.Domain}
+	if id := file.Identity; id != nil {
+		p.identity = &identity{id, []room.Signer{keys.signer(&id.Verify)}}
+	}
 	for name, r := range file.Rooms {
-		p.gates[name] = newGate(name, r, file.Keys, keys)
+		p.gates[name] = newGate(name, r, file.Keys, keys, lines[name])
 		p.cookies[string(r.Cookie)] = true
 	}
 	limits := map[string]*limit{}

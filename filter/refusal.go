@@ -27,15 +27,31 @@ var (
 		"This path is not served under this host name."}
 	notFound = refusal{"not_found", http.StatusNotFound,
 		"There is nothing at this path."}
+	wrongMethod = refusal{"wrong_method", http.StatusMethodNotAllowed,
+		"This path takes only POST."}
 
 	tokenMissing = refusal{"token_missing", http.StatusForbidden,
-		"This request needs a token from the waiting room."}
+		"This request needs a token from the waiting room, and was not processed."}
 	tokenInvalid = refusal{"token_invalid", http.StatusForbidden,
 		"The token is not valid for this waiting room."}
 	tokenExpired = refusal{"token_expired", http.StatusForbidden,
 		"The token has expired. The request was not processed."}
+	tokenEnded = refusal{"token_ended", http.StatusForbidden,
+		"The session has ended. The request was not processed."}
 	keysUnavailable = refusal{"keys_unavailable", http.StatusServiceUnavailable,
 		"Tokens cannot be checked just now. Try again with the same one."}
+
+	loginRequired = refusal{"login_required", http.StatusUnauthorized,
+		"This line gives places only to those who are logged in."}
+	tooManyJoins = refusal{"too_many_joins", http.StatusTooManyRequests,
+		"Too many have joined from this address. Poll again with the same ticket."}
+	lineFull = refusal{"line_full", http.StatusServiceUnavailable,
+		"The line is full. Try again later."}
+
+	// Only a browser gets these, as pages.
+	inLine          = refusal{"queued", http.StatusTooManyRequests, ""}
+	roomClosed      = refusal{"closed", http.StatusForbidden, ""}
+	cookiesRequired = refusal{"cookies_required", http.StatusForbidden, ""}
 
 	rateLimited = refusal{"rate_limited", http.StatusTooManyRequests,
 		"Too many requests. Wait for as long as Retry-After says."}
@@ -90,7 +106,8 @@ func (x *Exchange) answer(status int, contentType string, body []byte) Decision 
 	}
 	header.Add("cache-control", "no-store")
 	x.policy.addCORS(&header, x.req)
-	return Decision{Reply: &web.Response{Status: status, Header: append(header, x.extra...), Body: body}}
+	header = append(append(header, x.extra...), x.personal...)
+	return Decision{Reply: &web.Response{Status: status, Header: header, Body: body}}
 }
 
 // seconds rounds up, so that a client never comes back too soon.

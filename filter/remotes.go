@@ -6,6 +6,7 @@ import (
 
 	"seawall/internal/config"
 	"seawall/internal/keyring"
+	"seawall/room"
 )
 
 // remotes holds the key sets that are being followed, by their URL.
@@ -15,11 +16,9 @@ type remotes map[config.URL]*keyring.Remote
 // with their keys.
 func (f *Filter) follow(file *config.File) remotes {
 	next := remotes{}
-	for _, r := range file.Rooms {
-		if r.Verify == nil || r.Verify.JWKSURL == "" {
-			continue
-		}
-		switch u := r.Verify.JWKSURL; {
+	for _, v := range file.Signers() {
+		switch u := v.JWKSURL; {
+		case u == "":
 		case f.remotes[u] != nil:
 			next[u] = f.remotes[u]
 		case next[u] == nil:
@@ -49,6 +48,14 @@ func (f *Filter) reportFetches(u config.URL) func(error) {
 		}
 		f.metrics.KeyFetches.WithLabelValues(parsed.Host, result).Inc()
 	}
+}
+
+func (rs remotes) signer(v *config.Verify) room.Signer {
+	signer := room.Signer{Keys: v.Keys, Audience: v.Audience, Issuer: v.Issuer}
+	if remote := rs[v.JWKSURL]; remote != nil {
+		signer.Keys = remote
+	}
+	return signer
 }
 
 func (rs remotes) closeAllBut(kept remotes) {

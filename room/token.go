@@ -1,5 +1,5 @@
-// Package room decides who may enter: it signs and verifies waiting-room
-// tokens.
+// Package room decides who may enter. It verifies waiting-room tokens, and runs
+// the line that issues them.
 package room
 
 import (
@@ -32,16 +32,27 @@ const (
 type claims struct {
 	jwt.Claims
 	Format int `json:"swv,omitempty"`
+	// Began is when the session began or the pass was made, in milliseconds.
+	// A renewal keeps it.
+	Began int64 `json:"swt,omitempty"`
+	// Leased says that the token holds a seat in the line of this Epoch.
+	Leased bool  `json:"swl,omitempty"`
+	Epoch  int64 `json:"swe,omitempty"`
 }
 
-// Pass returns a token that admits visitor to the named room until expiry.
-func Pass(keys keyring.Set, room, visitor string, expiry time.Time) (string, error) {
+// Pass returns a token that admits visitor to the named room for ttl. It
+// skips the line, and takes no seat.
+func Pass(keys keyring.Set, room, visitor string, ttl time.Duration) (string, error) {
+	return pass(keys, room, visitor, time.Now(), ttl)
+}
+
+func pass(keys keyring.Set, room, visitor string, now time.Time, ttl time.Duration) (string, error) {
 	if !validVisitor(visitor) {
 		return "", fmt.Errorf("a visitor's name is 1 to %d bytes of printable text, with no space at either end", maxVisitorBytes)
 	}
 	return sign(keys, claims{
-		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{room}, Expiry: jwt.NewNumericDate(expiry)},
-		Format: tokenFormat,
+		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{room}, Expiry: jwt.NewNumericDate(now.Add(ttl))},
+		Format: tokenFormat, Began: now.UnixMilli(),
 	})
 }
 

@@ -29,6 +29,18 @@ type Signer struct {
 	Keys     keyring.Source
 	Audience string
 	Issuer   string // empty accepts any
+	// Own marks Seawall's keys, whose word alone is taken about a session.
+	Own bool
+}
+
+// An Admission is what a verified token says.
+type Admission struct {
+	Visitor string
+	// Leased says that the token came from the line, and is no pass.
+	Leased bool
+
+	expiry       int64 // in seconds
+	began, epoch int64
 }
 
 // A Verifier checks tokens, and remembers the signatures of the 65,536 most
@@ -55,23 +67,20 @@ func NewVerifier() *Verifier {
 }
 
 // Verify returns the visitor whom the token admits on the word of any signer.
-func (v *Verifier) Verify(now time.Time, token string, signers []Signer) (visitor string, err error) {
+func (v *Verifier) Verify(now time.Time, token string, signers []Signer) (a Admission, err error) {
 	if len(token) > maxTokenBytes {
-		return "", ErrInvalid
+		return a, ErrInvalid
 	}
 	sum := sha256.Sum256([]byte(token))
 	memo := v.memo[sum[0]%memoShards]
 	s, ok := memo.Get(sum)
 	if !ok || !slices.ContainsFunc(signers, s.signedBy) {
 		if s, err = checkSignature(token, signers); err != nil {
-			return "", err
+			return a, err
 		}
 		memo.Add(sum, s)
 	}
-	if err := s.check(now, signers); err != nil {
-		return "", err
-	}
-	return s.Subject, nil
+	return s.admit(now, signers)
 }
 
 // checkSignature finds the key that signed a token. The token's own header
@@ -114,19 +123,27 @@ func (s *signed) signedBy(signer Signer) bool {
 	return keys.Has(s.key)
 }
 
-func (s *signed) check(now time.Time, signers []Signer) error {
-	meant := false
-	for _, signer := range signers {
-		meant = meant || s.signedBy(signer) && s.Audience.Contains(signer.Audience) &&
-			(signer.Issuer == "" || signer.Issuer == s.Issuer)
-	}
+func (s *signed) admit(now time.Time, signers []Signer) (Admission, error) {
+	i := slices.IndexFunc(signers, func(signer Signer) bool {
+		return s.signedBy(signer) && s.Audience.Contains(signer.Audience) && (signer.Issuer == "" || signer.Issuer == s.Issuer)
+	})
 	switch {
-	case !meant, s.Format > tokenFormat, s.Expiry == nil, !validVisitor(s.Subject):
-		return ErrInvalid
+	case i < 0, s.Format > tokenFormat, s.Expiry == nil, !validVisitor(s.Subject):
+		return Admission{}, ErrInvalid
 	case s.NotBefore != nil && now.Add(leeway).Unix() < int64(*s.NotBefore):
-		return ErrInvalid
+		return Admission{}, ErrInvalid
 	case now.Add(-leeway).Unix() >= int64(*s.Expiry):
-		return ErrExpired
+		return Admission{}, ErrExpired
 	}
-	return nil
+
+	// The ledger counts milliseconds in fourteen digits.
+	const latest = 1e10
+	a := Admission{Visitor: s.Subject, expiry: min(int64(*s.Expiry), latest)}
+	if s.IssuedAt != nil {
+		a.began = min(max(int64(*s.IssuedAt), 0), latest) * 1000
+	}
+	if signers[i].Own && s.Began != 0 {
+		a.Leased, a.began, a.epoch = s.Leased, s.Began, s.Epoch
+	}
+	return a, nil
 }

@@ -74,8 +74,8 @@ func TestClaims(t *testing.T) {
 		}
 		v, token := NewVerifier(), mint(t, keys[0], payload)
 		for range 2 { // the second answer comes from memory
-			if visitor, err := v.Verify(now, token, signers); !errors.Is(err, c.want) || (visitor == "v") != (c.want == nil) {
-				t.Errorf("%s=%.20v: got %q, %v; want %v", c.claim, c.value, visitor, err, c.want)
+			if a, err := v.Verify(now, token, signers); !errors.Is(err, c.want) || (a.Visitor == "v") != (c.want == nil) {
+				t.Errorf("%s=%.20v: got %q, %v; want %v", c.claim, c.value, a.Visitor, err, c.want)
 			}
 		}
 	}
@@ -100,7 +100,7 @@ func TestKeyDecidesTheAlgorithm(t *testing.T) {
 
 func TestMemoryOutlivesNoTrust(t *testing.T) {
 	own, partner, now := newKeys(t, "HS256"), newKeys(t, "EdDSA"), time.Now()
-	token, err := Pass(partner, "sale", "v", now.Add(time.Minute))
+	token, err := Pass(partner, "sale", "v", time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,9 +134,9 @@ func TestMemoryIsBoundedAndUsed(t *testing.T) {
 	}
 	var token string
 	for i := range 2000 {
-		token, _ = Pass(keys, "sale", strconv.Itoa(i), now.Add(time.Hour))
-		if visitor, err := v.Verify(now, token, signers); visitor != strconv.Itoa(i) {
-			t.Fatalf("token %d: got %q, %v", i, visitor, err)
+		token, _ = Pass(keys, "sale", strconv.Itoa(i), time.Hour)
+		if a, err := v.Verify(now, token, signers); a.Visitor != strconv.Itoa(i) {
+			t.Fatalf("token %d: got %q, %v", i, a.Visitor, err)
 		}
 	}
 	if n := v.memo[0].Len(); n != 8 {

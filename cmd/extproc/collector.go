@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync/atomic"
 	"time"
 
 	"seawall/internal/config"
@@ -21,24 +20,11 @@ const (
 	headroom = 192 << 20
 )
 
-// A collector sets the garbage collector for a sidecar, unless the operator has
-// set GOGC or GOMEMLIMIT.
-type collector struct{ budget atomic.Int64 }
-
-func newCollector(file *config.File) *collector {
-	c := new(collector)
-	c.fit(file)
-	return c
-}
-
-func (c *collector) fit(file *config.File) {
-	c.budget.Store(int64(file.Cache.Memory) + headroom)
-}
-
-// govern keeps the memory limit at the budget. If more than that is really in
-// use, as when ten thousand requests are held, the limit gives way: one below
-// the live heap would only make the collector run without pause.
-func (c *collector) govern(ctx context.Context) {
+// governCollector sets the garbage collector for a sidecar, unless the operator
+// has set GOGC or GOMEMLIMIT. If more than the budget is really in use, as when
+// ten thousand requests are held, the limit gives way: one below the live heap
+// would only make the collector run without pause.
+func governCollector(ctx context.Context, current func() *config.File) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -51,7 +37,7 @@ func (c *collector) govern(ctx context.Context) {
 	for {
 		metrics.Read(inUse)
 		live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
-		debug.SetMemoryLimit(max(c.budget.Load(), live+live/8+32<<20))
+		debug.SetMemoryLimit(max(int64(current().Cache.Memory)+headroom, live+live/8+32<<20))
 		select {
 		case <-ctx.Done():
 			return

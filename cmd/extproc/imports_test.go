@@ -22,7 +22,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		out, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, "seawall/"+pkg).Output()
 		rig.Must(t, err)
 		for dependency := range strings.FieldsSeq(string(out)) {
-			if regexp.MustCompile(forbidden).MatchString(dependency) {
+			if regexp.MustCompile(forbidden).MatchString(dependency) && !strings.HasPrefix(dependency, "seawall/"+pkg+"/internal/") {
 				t.Errorf("%s depends on %s", pkg, dependency)
 			}
 		}

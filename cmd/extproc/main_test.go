@@ -20,7 +20,7 @@ func folder(t *testing.T, text string) (path string) {
 	dir := t.TempDir()
 	_, keys := extprocRun(t, "keygen")
 	for name, content := range map[string]string{
-		"seawall.yaml": text, "keys.json": keys, "partners.yaml": strings.Repeat("ab", 32) + ": gold",
+		"seawall.yaml": text, "keys.json": keys, "redis.password": "secret", "partners.yaml": strings.Repeat("ab", 32) + ": gold",
 	} {
 		rig.WriteFile(t, filepath.Join(dir, name), content)
 	}

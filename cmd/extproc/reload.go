@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,6 +40,9 @@ type reloader struct {
 	log     *slog.Logger
 	hangup  chan os.Signal
 	tried   contents // as of the last load, whether that was good or not
+
+	first   *config.File
+	current atomic.Pointer[config.File]
 }
 
 func newReloader(path string, m *metrics.Metrics, log *slog.Logger) *reloader {
@@ -50,6 +54,13 @@ func newReloader(path string, m *metrics.Metrics, log *slog.Logger) *reloader {
 
 func (r *reloader) close() { signal.Stop(r.hangup) }
 
+// start loads the first configuration.
+func (r *reloader) start() (_ *config.File, err error) {
+	r.first, err = r.load()
+	r.current.Store(r.first)
+	return r.first, err
+}
+
 func (r *reloader) load() (*config.File, error) {
 	r.tried = contents{}
 	return config.LoadWith(r.path, r.tried.read)
@@ -57,7 +68,7 @@ func (r *reloader) load() (*config.File, error) {
 
 // watch calls apply with each good configuration after the first. It waits until
 // a change has held still for one poll, so as not to load half of a save.
-func (r *reloader) watch(ctx context.Context, first *config.File, apply func(*config.File)) {
+func (r *reloader) watch(ctx context.Context, apply func(*config.File) error) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	var previous contents
@@ -66,25 +77,28 @@ func (r *reloader) watch(ctx context.Context, first *config.File, apply func(*co
 		case <-ctx.Done():
 			return
 		case <-r.hangup:
-			r.reload(first, apply)
+			r.reload(apply)
 		case <-ticker.C:
 			current := contents{}
 			for path := range r.tried {
 				_, _ = current.read(path) // a file that has gone is a change too
 			}
 			if !maps.Equal(current, r.tried) && maps.Equal(current, previous) {
-				r.reload(first, apply)
+				r.reload(apply)
 			}
 			previous = current
 		}
 	}
 }
 
-func (r *reloader) reload(first *config.File, apply func(*config.File)) {
+func (r *reloader) reload(apply func(*config.File) error) {
 	next, err := r.load()
 	if err == nil && next.Blank {
 		// A failed `generate > seawall.yaml` must not take every guard down.
 		err = errors.New("the file is empty; write {} if that is meant")
+	}
+	if err == nil {
+		err = apply(next)
 	}
 	if err != nil {
 		r.metrics.ConfigOK.Set(0)
@@ -92,11 +106,11 @@ func (r *reloader) reload(first *config.File, apply func(*config.File)) {
 		r.log.Error("the configuration was refused; the old one stays in force", "error", err)
 		return
 	}
-	apply(next)
-	if next.Listen != first.Listen {
-		r.log.Warn("listen has changed, which takes a restart")
+	r.current.Store(next)
+	if next.Listen != r.first.Listen || next.Redis.Fingerprint() != r.first.Redis.Fingerprint() || next.StateDir != r.first.StateDir {
+		r.log.Warn("listen, redis or state_dir has changed, which takes a restart")
 	}
-	if !envoy.StillFits(first, next) {
+	if !envoy.StillFits(r.first, next) {
 		r.log.Warn("Envoy's settings for the file that this process started with no longer fit; run envoy-config again")
 	}
 	r.metrics.ConfigOK.Set(1)

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
@@ -25,6 +26,7 @@ import (
 	"seawall/internal/admin"
 	"seawall/internal/config"
 	"seawall/internal/metrics"
+	"seawall/internal/redisconn"
 	"seawall/internal/wire"
 )
 
@@ -76,12 +78,10 @@ func serve(ctx context.Context, opts serveOptions) error {
 	m := metrics.New()
 	reloader := newReloader(opts.path, m, opts.log)
 	defer reloader.close()
-	file, err := reloader.load()
+	file, err := reloader.start()
 	if err != nil {
 		return err
 	}
-	core := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log})
-	defer core.Stop()
 
 	grpcListener, err := listen(ctx, file.Listen.GRPC)
 	if err != nil {
@@ -92,6 +92,19 @@ func serve(ctx context.Context, opts serveOptions) error {
 	if err != nil {
 		return fmt.Errorf("listen.admin: %w", err)
 	}
+	defer adminListener.Close()
+
+	var store redis.UniversalClient
+	if file.Redis != nil {
+		redisconn.LogTo(opts.log)
+		store = redisconn.Dial(file.Redis)
+		defer store.Close()
+	}
+	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store})
+	if err != nil {
+		return err
+	}
+	defer core.Close()
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -105,22 +118,23 @@ func serve(ctx context.Context, opts serveOptions) error {
 		healthServer.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
 	adminServer := &http.Server{
-		Handler:           admin.Handler(admin.Options{Metrics: m, Ready: func() bool { return ctx.Err() == nil }, Pprof: opts.pprof}),
+		Handler: admin.Handler(admin.Options{
+			Metrics: m, Log: opts.log, Rooms: core, Pprof: opts.pprof,
+			Token: func() string { return reloader.current.Load().AdminToken },
+			Ready: func() bool { return ctx.Err() == nil },
+		}),
 		ReadHeaderTimeout: 10 * time.Second,
 	}
 	defer adminServer.Close()
 
-	collector := newCollector(file)
 	failed := make(chan error, 2)
 	background.Go(func() { failed <- grpcServer.Serve(grpcListener) })
 	background.Go(func() { failed <- adminServer.Serve(adminListener) })
-	background.Go(func() { collector.govern(ctx) })
-	background.Go(func() {
-		reloader.watch(ctx, file, func(next *config.File) {
-			core.Reload(next)
-			collector.fit(next)
-		})
-	})
+	background.Go(func() { governCollector(ctx, reloader.current.Load) })
+	background.Go(func() { reloader.watch(ctx, core.Reload) })
+	if store != nil {
+		background.Go(func() { watchEviction(ctx, store, opts.log) })
+	}
 	opts.log.Info("serving", "grpc", grpcListener.Addr().String(), "admin", adminListener.Addr().String(), "routes", len(file.Routes))
 
 	select {

@@ -79,7 +79,7 @@ func tokenCommand() *cobra.Command {
 		if *ttl <= 0 {
 			return errors.New("--ttl: expected a duration above 0")
 		}
-		token, err := room.Pass(file.Keys, *name, *visitor, time.Now().Add(*ttl))
+		token, err := room.Pass(file.Keys, *name, *visitor, *ttl)
 		if err != nil {
 			return err
 		}

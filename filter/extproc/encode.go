@@ -2,7 +2,6 @@ package extproc
 
 import (
 	"net/http"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -28,7 +27,7 @@ func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
 		case requestHeaders:
 			writeEdits(w, d.Edits.Remove, d.Edits.Set, false)
 		case responseHeaders:
-			writeEdits(w, nil, d.Append, true)
+			writeEdits(w, d.Edits.Remove, d.Append, true)
 		}
 	})
 	if p == requestHeaders && len(d.Append) > 0 {
@@ -61,6 +60,8 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 
 func grpcCode(status int) codes.Code {
 	switch status {
+	case http.StatusUnauthorized:
+		return codes.Unauthenticated
 	case http.StatusForbidden:
 		return codes.PermissionDenied
 	case http.StatusTooManyRequests:
@@ -98,7 +99,7 @@ func writeFields(w *wire.Writer, fields web.Header, appendAll bool) {
 				w.String(1, f.Name)
 				w.String(3, f.Value) // raw_value; Envoy does not read value
 			})
-			if appendAll || slices.ContainsFunc(fields[:i], func(g web.Field) bool { return g.Name == f.Name }) {
+			if appendAll || fields[:i].Has(f.Name) {
 				w.Message(2, func() { w.Uint(1, 1) }) // append; Envoy ignores append_action
 			}
 		})
@@ -106,7 +107,8 @@ func writeFields(w *wire.Writer, fields web.Header, appendAll bool) {
 }
 
 // writeMetadata writes dynamic_metadata. Envoy copies these values into headers
-// unchecked, so they must be text of our own making, one line to a name.
+// unchecked, so they must be text of our own making. A name can have only one
+// value, and its last line wins.
 func writeMetadata(w *wire.Writer, fields web.Header) {
 	entry := func(key string, value func()) {
 		w.Message(1, func() { // Struct.fields
@@ -117,8 +119,10 @@ func writeMetadata(w *wire.Writer, fields web.Header) {
 	w.Message(8, func() {
 		entry(metadataNamespace, func() {
 			w.Message(5, func() { // struct_value
-				for _, f := range fields {
-					entry(f.Name, func() { w.String(3, f.Value) }) // string_value
+				for i, f := range fields {
+					if !fields[i+1:].Has(f.Name) {
+						entry(f.Name, func() { w.String(3, f.Value) }) // string_value
+					}
 				}
 			})
 		})

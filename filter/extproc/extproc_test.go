@@ -51,8 +51,11 @@ func TestTroubleIsAnsweredWith503(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	core := filter.New(filter.Options{Config: file, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler)})
-	defer core.Stop()
+	core, err := filter.New(filter.Options{Config: file, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer core.Close()
 	request := marshal(t, parse(t, new(pb.ProcessingRequest), get))
 
 	for name, s := range map[string]*script{

@@ -24,6 +24,13 @@ func (l *loader) check() {
 	l.checkListen()
 	l.checkCache()
 	l.Keys = l.readKeys("keys_file", l.KeysFile, keyring.ParseOwn)
+	l.AdminToken = l.readSecret("admin_token_file", l.AdminTokenFile)
+	l.require(l.AdminToken == "" || len(l.AdminToken) >= 16, "admin_token_file", "expected a token of at least 16 characters")
+	if l.StateDir != "" {
+		l.StateDir = l.locate(l.StateDir)
+	}
+	l.checkRedis()
+	l.checkIdentity()
 	for _, name := range sortedKeys(l.Limits) {
 		l.checkLimit(name, l.Limits[name])
 	}
@@ -69,7 +76,8 @@ func (l *loader) checkName(key, name string) {
 func (l *loader) checkLimit(name string, limit *Limit) {
 	key := join("limits", name)
 	l.checkName(key, name)
-	l.require(limit.Key.Kind != "", key+".key", `missing; expected ip, token, global or "header:NAME"`)
+	l.require(limit.Key.Kind != "", key+".key", `missing; expected ip, token, account, global or "header:NAME"`)
+	l.require(limit.Key.Kind != ByAccount || l.given("identity"), key+".key", "expected identity at the top of the file, to say who is logged in")
 	l.checkBudget(key, &limit.Budget)
 	if b := limit.Backoff; b != nil {
 		l.require(limit.Key.Kind != ByGlobal, key+".backoff", "expected no backoff on a global limit, where one client would lock out all")
@@ -92,23 +100,6 @@ func (l *loader) checkLimit(name string, limit *Limit) {
 func (l *loader) checkBudget(key string, b *Budget) {
 	l.require(b.Rate.Count > 0, key+".rate", "missing; expected a rate such as 20/s")
 	b.Burst = cmp.Or(b.Burst, Count(b.Rate.Count))
-}
-
-func (l *loader) checkRoom(name string, room *Room) {
-	key := join("rooms", name)
-	l.checkName(key, name)
-	room.Cookie = cmp.Or(room.Cookie, CookieName(CookiePrefix+name))
-	if room.Verify == nil {
-		l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, or verify here, to check this room's tokens")
-		return
-	}
-	room.Verify.Audience = cmp.Or(room.Verify.Audience, name)
-	l.checkVerify(key+".verify", room.Verify)
-}
-
-func (l *loader) checkVerify(key string, v *Verify) {
-	l.require((v.JWKSFile == "") != (v.JWKSURL == ""), key, "expected either jwks_file or jwks_url")
-	v.Keys = l.readKeys(key+".jwks_file", v.JWKSFile, keyring.ParseOutside)
 }
 
 // defaultDuration fills in a duration that was left out, and refuses a zero.

@@ -42,6 +42,10 @@ func (l *loader) checkRoute(i int) {
 		}
 	}
 	l.require(len(r.Rooms) > 0 || !l.given(key+".room"), key+".room", "expected at least one room")
+	if r.EndsSession && l.sound("rooms") && l.sound(key+".room") {
+		hasLine := func(name string) bool { return l.Rooms[name].HasLine() }
+		l.require(slices.ContainsFunc(r.Rooms, hasLine), key+".ends_session", "expected a room with a line on this route")
+	}
 	if r.Cache != nil {
 		l.checkRouteCache(key+".cache", r.Cache)
 	}

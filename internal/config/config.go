@@ -11,16 +11,22 @@ import (
 // A File is a configuration that has passed every check, with its defaults
 // filled in and the files that it names read.
 type File struct {
-	Listen   Listen            `yaml:"listen"`
-	KeysFile string            `yaml:"keys_file"`
-	Cache    Cache             `yaml:"cache"`
-	CORS     CORS              `yaml:"cors"`
-	Limits   map[string]*Limit `yaml:"limits"`
-	Rooms    map[string]*Room  `yaml:"rooms"`
-	Routes   []*Route          `yaml:"routes"`
+	Listen         Listen            `yaml:"listen"`
+	KeysFile       string            `yaml:"keys_file"`
+	AdminTokenFile string            `yaml:"admin_token_file"`
+	Redis          *Redis            `yaml:"redis"`
+	StateDir       string            `yaml:"state_dir"`
+	Cache          Cache             `yaml:"cache"`
+	CORS           CORS              `yaml:"cors"`
+	Cookie         Cookie            `yaml:"cookie"`
+	Identity       *Identity         `yaml:"identity"`
+	Limits         map[string]*Limit `yaml:"limits"`
+	Rooms          map[string]*Room  `yaml:"rooms"`
+	Routes         []*Route          `yaml:"routes"`
 
-	Keys  keyring.Set // from KeysFile
-	Blank bool        // the file holds nothing but white space and comments
+	Keys       keyring.Set // from KeysFile
+	AdminToken string      // from AdminTokenFile
+	Blank      bool        // the file holds nothing but white space and comments
 }
 
 // Listen says where the sidecar listens.
@@ -65,22 +71,6 @@ type Backoff struct {
 	Max time.Duration `yaml:"max"`
 }
 
-// A Room admits the holders of its tokens.
-type Room struct {
-	Cookie CookieName `yaml:"cookie"`
-	Verify *Verify    `yaml:"verify"`
-}
-
-// Verify names an outside party whose tokens are accepted.
-type Verify struct {
-	JWKSFile string `yaml:"jwks_file"`
-	JWKSURL  URL    `yaml:"jwks_url"`
-	Issuer   string `yaml:"issuer"`
-	Audience string `yaml:"audience"`
-
-	Keys keyring.Set // from JWKSFile
-}
-
 // A Route says what happens to the requests that it matches.
 type Route struct {
 	Name   string      `yaml:"name"`
@@ -89,6 +79,8 @@ type Route struct {
 	Rooms  []string    `yaml:"room"`
 	Limits []string    `yaml:"limits"`
 	Cache  *RouteCache `yaml:"cache"`
+	// EndsSession lets the origin's response end the visitor's session.
+	EndsSession bool `yaml:"ends_session"`
 }
 
 // Guards reports whether the route can refuse a request.

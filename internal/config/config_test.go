@@ -96,7 +96,7 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"rate: 600/m, ", "", `5: limits.per-ip.rate: missing`},
 		{"shadow: true", "burst: 1.5", `5: limits.per-ip.burst: expected a whole number`},
 		{"shadow: true", "exempt: [10.0.0/8]", `5: limits.per-ip.exempt[0]: expected an address or a range`},
-		{"key: ip", "key: cookie", `5: limits.per-ip.key: expected ip, token, global`},
+		{"key: ip", "key: cookie", `5: limits.per-ip.key: expected ip, token, account, global`},
 		{"key: ip", "key: global, backoff: {}", `5: limits.per-ip.backoff: expected no backoff`},
 		{"[per-ip]", "[perip]", `12: routes[0].limits[0]: expected a name from limits (per-ip), but found "perip"`},
 		{"[per-ip]", "[per-ip, per-ip]", `12: routes[0].limits[1]: expected "per-ip" once`},

@@ -116,6 +116,8 @@ func scalarParser(v reflect.Value) func(string) error {
 		return p.parse
 	case *time.Duration:
 		return func(text string) (err error) { *p, err = parseDuration(text); return err }
+	case *time.Time:
+		return func(text string) (err error) { *p, err = ParseTime(text); return err }
 	case *bool:
 		return func(text string) (err error) { *p, err = parseBool(text); return err }
 	case *string:

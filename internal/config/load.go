@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"seawall/internal/keyring"
 )
@@ -64,6 +66,14 @@ func (l *loader) readNamed(key, path string) ([]byte, bool) {
 	data, err := l.read(l.locate(path))
 	l.require(err == nil, key, "expected a file that can be read: %v", err)
 	return data, err == nil
+}
+
+// readSecret reads a file that holds one line.
+func (l *loader) readSecret(key, path string) string {
+	data, ok := l.readNamed(key, path)
+	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	l.require(!ok || secret != "" && utf8.ValidString(secret) && !strings.ContainsFunc(secret, unicode.IsControl), key, "expected a file that holds one line of text in UTF-8")
+	return secret
 }
 
 func (l *loader) readKeys(key, path string, parse func([]byte) (keyring.Set, error)) keyring.Set {

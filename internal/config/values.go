@@ -140,10 +140,11 @@ type KeyKind string
 
 // The things that a limit can count by.
 const (
-	ByIP     KeyKind = "ip"
-	ByToken  KeyKind = "token"
-	ByHeader KeyKind = "header"
-	ByGlobal KeyKind = "global"
+	ByIP      KeyKind = "ip"
+	ByToken   KeyKind = "token"
+	ByAccount KeyKind = "account"
+	ByHeader  KeyKind = "header"
+	ByGlobal  KeyKind = "global"
 )
 
 // A LimitKey says which requests share a bucket.
@@ -155,12 +156,12 @@ type LimitKey struct {
 func (k *LimitKey) parse(text string) error {
 	kind, name, named := strings.Cut(strings.ToLower(text), ":")
 	switch k.Kind = KeyKind(kind); {
-	case !named && (k.Kind == ByIP || k.Kind == ByToken || k.Kind == ByGlobal):
+	case !named && (k.Kind == ByIP || k.Kind == ByToken || k.Kind == ByAccount || k.Kind == ByGlobal):
 		return nil
 	case k.Kind == ByHeader && k.Header.parse(strings.TrimSpace(name)) == nil:
 		return nil
 	}
-	return errors.New(`ip, token, global or "header:NAME"`)
+	return errors.New(`ip, token, account, global or "header:NAME"`)
 }
 
 // A HeaderName is the name of a request header, in lower case.
@@ -238,6 +239,18 @@ func parseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("a duration with its unit, such as 500ms, 30s, 5m or 24h, of at most a year")
 	}
 	return d, nil
+}
+
+// ParseTime reads a moment, which must name its time zone. Its error completes
+// "expected ...".
+func ParseTime(text string) (time.Time, error) {
+	text = strings.ReplaceAll(strings.Replace(strings.ToUpper(text), " ", "T", 1), " ", "")
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, text); err == nil && t.Year() >= 2000 && t.Year() < 2200 {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("a time with its zone, such as 2027-01-10T10:00:00+09:00 or 2027-01-10T01:00:00Z")
 }
 
 func parseBool(text string) (bool, error) {

@@ -28,7 +28,7 @@ type tour struct {
 }
 
 func (t *tour) run(ctx context.Context) error {
-	token, err := room.Pass(t.file.Keys, "sale", "guest", time.Now().Add(24*time.Hour))
+	token, err := room.Pass(t.file.Keys, "sale", "guest", 24*time.Hour)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
+	"crypto/hkdf"
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
@@ -44,6 +45,20 @@ type Key struct {
 	Fingerprint Fingerprint
 	Verifier    any // the public key, or the shared secret
 	Signer      any // the private key or the shared secret; nil for a public key
+}
+
+// Derive returns a secret that follows from the private key and a purpose, and
+// reveals neither. It returns nil for a public key.
+func (k Key) Derive(purpose string) []byte {
+	material, symmetric := k.Signer.([]byte)
+	if !symmetric {
+		material, _ = x509.MarshalPKCS8PrivateKey(k.Signer) // nil for a public key
+	}
+	if material == nil {
+		return nil
+	}
+	secret, _ := hkdf.Key(sha256.New, material, nil, purpose, sha256.Size) // fails only for a huge length
+	return secret
 }
 
 // A Set is a list of keys. The first signs, and all verify.

@@ -22,6 +22,8 @@ type Metrics struct {
 	LimitChecks    *prometheus.CounterVec // limit, result
 	CacheLookups   *prometheus.CounterVec // route, result
 	CacheNotStored *prometheus.CounterVec // route, reason
+	RoomEntries    *prometheus.CounterVec // room, by
+	RoomPolls      *prometheus.CounterVec // room, state
 	KeyFetches     *prometheus.CounterVec // host, result
 	Reloads        *prometheus.CounterVec // result
 	ConfigOK       prometheus.Gauge
@@ -50,6 +52,10 @@ func New() *Metrics {
 			"Requests on cached routes, by what the cache did with them.", "route", "result"),
 		CacheNotStored: counters("cache_not_stored_total",
 			"Forwarded requests on cached routes whose response was not stored, by the reason.", "route", "reason"),
+		RoomEntries: counters("room_entries_total",
+			"Requests that a room let in: by a session, a pass, an exempt address, or because it is off or only observed.", "room", "by"),
+		RoomPolls: counters("room_polls_total",
+			"Polls and page loads that a line answered, by the state that it gave.", "room", "state"),
 		KeyFetches: counters("key_fetches_total",
 			"Fetches of a jwks_url: ok or error.", "host", "result"),
 		Reloads: counters("config_reloads_total",
@@ -69,4 +75,23 @@ func (m *Metrics) Gauge(name, help string, read func() float64) {
 // Counter exports a count that is read at each scrape.
 func (m *Metrics) Counter(name, help string, read func() float64) {
 	m.Registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, read))
+}
+
+// Gauges exports levels that are read, with the values of their labels, at each
+// scrape.
+func (m *Metrics) Gauges(name, help string, labels []string, read func(report func(value float64, labels ...string))) {
+	m.Registry.MustRegister(gauges{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), read})
+}
+
+type gauges struct {
+	desc *prometheus.Desc
+	read func(report func(float64, ...string))
+}
+
+func (g gauges) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	g.read(func(value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value, labels...)
+	})
 }

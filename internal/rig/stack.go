@@ -112,6 +112,7 @@ func (s *Stack) StartSidecar() {
 	Must(s.t, err)
 	own(s.t, "the sidecar", sidecar)
 	s.Sidecar = sidecar
+	s.AdminGet("/readyz") // it listens before it serves
 }
 
 // Write replaces a file beside the configuration.

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"seawall/internal/redisconn"
+)
+
+// watchEviction warns whenever Redis comes to have a policy that evicts keys. A
+// failover can bring another policy with it.
+func watchEviction(ctx context.Context, client redis.UniversalClient, log *slog.Logger) {
+	warned := ""
+	for {
+		wait := time.Minute
+		switch policy, err := redisconn.EvictionPolicy(ctx, client); {
+		case err != nil:
+			wait = 5 * time.Second // the lines report an outage
+		case policy != warned && policy != "":
+			log.Warn("Redis may evict keys, which would lose places and sessions; set maxmemory-policy to noeviction", "policy", policy)
+			fallthrough
+		default:
+			warned = policy
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}

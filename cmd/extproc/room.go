@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"seawall/internal/admin"
+	"seawall/room"
+)
+
+func roomCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "room", Short: "Steer a running room through the admin API", Args: cobra.NoArgs}
+	cmd.RunE = func(*cobra.Command, []string) error { return cmd.Help() }
+	cmd.AddCommand(
+		statusCommand(),
+		steerCommand("pause", "Admit nobody; visitors keep their places, and others may join", withMessage),
+		steerCommand("resume", "Admit as usual, whatever the room was doing", withMessage),
+		steerCommand("set", "Change the capacity, the rate, the opening or the message", withValues),
+		steerCommand("drain", "Let nobody join, and serve those in line", withMessage),
+		steerCommand("close", "Tell all who wait that the room is closed; those inside finish", withMessage),
+		steerCommand("open", "Admit at an emergency rate, whatever the capacity, even without Redis", withEmergency),
+		steerCommand("off", "Forward everyone", nil),
+		steerCommand("observe", "Forward everyone, and count what the line would have done", nil),
+		steerCommand("clear", "Hand the named settings, or all, back to the file", withNames),
+		steerCommand("reset", "Void every ticket and token, and empty the line", withConfirmation),
+		visitorCommand("lookup", "Show where a visitor stands", http.MethodGet),
+		visitorCommand("revoke", "Take away a visitor's place or session", http.MethodDelete),
+	)
+	return cmd
+}
+
+// A form adds an action's own flags to its command, and returns the function
+// that makes the change from them and from the arguments.
+type form func(*cobra.Command) func(args []string) (admin.Change, error)
+
+func withMessage(cmd *cobra.Command) func([]string) (admin.Change, error) {
+	message := cmd.Flags().String("message", "", "text to show to all who wait; empty removes it")
+	return func([]string) (change admin.Change, _ error) {
+		if cmd.Flags().Changed("message") {
+			change.Message = message
+		}
+		return change, nil
+	}
+}
+
+func withValues(cmd *cobra.Command) func([]string) (admin.Change, error) {
+	rest, flags := withMessage(cmd), cmd.Flags()
+	capacity := flags.Int64("capacity", 0, "how many may be inside; lowering it evicts nobody")
+	rate := flags.String("rate", "", "how fast they enter, such as 100/s")
+	opensAt := flags.String("opens-at", "", `when the room opens, such as 2027-01-10T10:00:00+09:00, or "now"`)
+	return func(args []string) (admin.Change, error) {
+		change, err := rest(args)
+		if change.Rate, change.OpensAt = *rate, *opensAt; flags.Changed("capacity") {
+			change.Capacity = capacity
+		}
+		return change, err
+	}
+}
+
+func withEmergency(cmd *cobra.Command) func([]string) (admin.Change, error) {
+	rate := cmd.Flags().String("rate", "", "how fast the whole fleet admits, such as 50/s")
+	d := cmd.Flags().Duration("for", 10*time.Minute, "how long this lasts")
+	require(cmd, "rate")
+	return func([]string) (admin.Change, error) { return admin.Change{Rate: *rate, For: d.String()}, nil }
+}
+
+func withNames(cmd *cobra.Command) func([]string) (admin.Change, error) {
+	cmd.Use, cmd.Args = cmd.Use+" [mode|capacity|rate|opens_at|message|open]...", cobra.MinimumNArgs(1)
+	return func(args []string) (admin.Change, error) { return admin.Change{Settings: args[1:]}, nil }
+}
+
+func withConfirmation(cmd *cobra.Command) func([]string) (admin.Change, error) {
+	yes := cmd.Flags().Bool("yes", false, "do not ask first")
+	return func(args []string) (admin.Change, error) {
+		if *yes {
+			return admin.Change{}, nil
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Everyone in %s loses their place or session. Type the room's name to go on: ", args[0])
+		if typed, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n'); strings.TrimSpace(typed) != args[0] {
+			return admin.Change{}, errors.New("\nnothing was reset; --yes skips the question")
+		}
+		return admin.Change{}, nil
+	}
+}
+
+func roomPath(name string, rest ...string) string {
+	path := "/rooms/" + url.PathEscape(name)
+	for _, segment := range rest {
+		path += "/" + url.PathEscape(segment)
+	}
+	return path
+}
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status ROOM", Short: "Show the line and the room", Args: cobra.ExactArgs(1)}
+	return withAdmin(cmd, printOutcome, func(args []string) (adminRequest, error) {
+		return adminRequest{method: http.MethodGet, path: roomPath(args[0])}, nil
+	})
+}
+
+func steerCommand(action, short string, f form) *cobra.Command {
+	cmd := &cobra.Command{Use: action + " ROOM", Short: short, Args: cobra.ExactArgs(1)}
+	changeFrom := func([]string) (admin.Change, error) { return admin.Change{}, nil }
+	if f != nil {
+		changeFrom = f(cmd)
+	}
+	return withAdmin(cmd, printOutcome, func(args []string) (adminRequest, error) {
+		change, err := changeFrom(args)
+		return adminRequest{http.MethodPost, roomPath(args[0], action), change}, err
+	})
+}
+
+func visitorCommand(name, short, method string) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ROOM REFERENCE", Short: short, Args: cobra.ExactArgs(2)}
+	return withAdmin(cmd, printRecord, func(args []string) (adminRequest, error) {
+		return adminRequest{method: method, path: roomPath(args[0], "visitors", args[1])}, nil
+	})
+}
+
+// A sheet prints facts in two columns.
+type sheet struct{ *tabwriter.Writer }
+
+func newSheet(w io.Writer) sheet { return sheet{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (s sheet) row(show bool, name, format string, args ...any) {
+	if show {
+		fmt.Fprintf(s, "%s\t%s\n", name, fmt.Sprintf(format, args...))
+	}
+}
+
+func printOutcome(w io.Writer, o admin.Outcome) error {
+	overrides, err := json.Marshal(o.Overrides)
+	if err != nil {
+		return err
+	}
+	s := newSheet(w)
+	s.row(true, "room", "%s: %s", o.Room, o.Mode)
+	s.row(!o.Reachable, "redis", "unreachable, so these figures are %.0f s old", o.AgeSeconds)
+	s.row(o.Local, "note", "only this replica obeys; name the others with --admin")
+	s.row(o.Emergency.Rate > 0, "emergency", "%.4g/s until %s", o.Emergency.Rate, o.Emergency.Until.Format(time.RFC3339))
+	s.row(!o.OpensAt.IsZero(), "opening", "%s", o.OpensAt.Format(time.RFC3339))
+	s.row(true, "waiting", "%d", o.Waiting)
+	s.row(o.WaitSeconds > 0, "wait", "about %s for a newcomer", time.Duration(o.WaitSeconds)*time.Second)
+	s.row(o.Standing > 0, "standing", "%d called, and waiting for a seat", o.Standing)
+	s.row(o.Capacity > 0, "inside", "%d of %d", o.Inside, o.Capacity)
+	s.row(o.Capacity == 0, "inside", "%d", o.Inside)
+	s.row(o.Presumed > 0, "presumed", "%d of those, after a loss of state", o.Presumed)
+	s.row(o.Rate > 0, "rate", "%.4g/s", o.Rate)
+	s.row(true, "admitted", "%d", o.Admitted)
+	s.row(true, "no-shows", "%.0f%%", 100*o.NoShowShare)
+	s.row(true, "replicas", "%d", o.Replicas)
+	s.row(o.Overrides != room.Settings{}, "overrides", "%s", overrides)
+	return s.Flush()
+}
+
+func printRecord(w io.Writer, r room.Record) error {
+	s := newSheet(w)
+	s.row(true, "visitor", "%s: %s", r.Visitor, r.State)
+	s.row(r.Position > 0, "joined", "as number %d", r.Position)
+	s.row(r.State == "waiting", "ahead", "%d", r.Ahead)
+	s.row(!r.Expires.IsZero(), "expires", "%s, unless used", r.Expires.Format(time.RFC3339))
+	s.row(!r.Ended.IsZero(), "ended", "%s, by leaving or being revoked", r.Ended.Format(time.RFC3339))
+	return s.Flush()
+}

@@ -1,0 +1,188 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+	"unicode/utf8"
+
+	"seawall/internal/config"
+	"seawall/room"
+)
+
+const (
+	maxMessageRunes = 500
+	longestOpen     = 24 * time.Hour
+)
+
+// A Change is the body of a request to steer a room. Values are absolute, so a
+// request may be repeated.
+type Change struct {
+	Capacity *int64  `json:"capacity,omitzero"`
+	Rate     string  `json:"rate,omitzero"`     // such as 100/s
+	OpensAt  string  `json:"opens_at,omitzero"` // RFC 3339, or "now"
+	Message  *string `json:"message,omitzero"`
+	For      string  `json:"for,omitzero"` // how long an emergency lasts
+	// Settings names those to clear. None clears all.
+	Settings []string `json:"settings,omitzero"`
+}
+
+// An Outcome is the answer to a Change.
+type Outcome struct {
+	room.Status
+	// Local says that Redis could not be told, so only this replica obeys.
+	Local bool `json:"local,omitzero"`
+}
+
+// withLine finds the room of a request, and answers with what handle returns.
+func (s server) withLine(handle func(*http.Request, *room.Line) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		line := s.Rooms.Line(r.PathValue("room"))
+		if line == nil {
+			reply(w, http.StatusNotFound, Problem{fmt.Sprintf("no room %q has a line", r.PathValue("room"))})
+			return
+		}
+		switch body, err := handle(r, line); {
+		case errors.Is(err, room.ErrUnavailable):
+			reply(w, http.StatusServiceUnavailable, Problem{"Redis did not answer, so this may not have been done; only `open` works without it"})
+		case err != nil:
+			reply(w, http.StatusBadRequest, Problem{err.Error()})
+		default:
+			reply(w, http.StatusOK, body)
+		}
+	}
+}
+
+func roomStatus(_ *http.Request, line *room.Line) (any, error) { return line.Status(), nil }
+
+func lookUp(r *http.Request, line *room.Line) (any, error) {
+	return line.Look(r.Context(), r.PathValue("visitor"))
+}
+
+func (s server) revoke(r *http.Request, line *room.Line) (any, error) {
+	err := line.Revoke(r.Context(), r.PathValue("visitor"))
+	s.audit(r, "revoke", r.PathValue("visitor"), err)
+	if err != nil {
+		return nil, err
+	}
+	return lookUp(r, line)
+}
+
+func (s server) steer(r *http.Request, line *room.Line) (any, error) {
+	var change Change
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 16<<10))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&change); err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("expected a JSON object of at most 16KiB: %w", err)
+	}
+	local, err := change.apply(r.Context(), r.PathValue("action"), line)
+	text, _ := json.Marshal(change) // it has just been decoded
+	s.audit(r, r.PathValue("action"), string(text), err)
+	return Outcome{line.Status(), local}, err
+}
+
+func (s server) audit(r *http.Request, action, what string, err error) {
+	log := s.Log.With("room", r.PathValue("room"), "action", action, "change", what, "from", r.RemoteAddr)
+	if err != nil {
+		log.Warn("an operator's change failed", "error", err)
+		return
+	}
+	log.Info("an operator changed a room")
+}
+
+func (c Change) apply(ctx context.Context, action string, line *room.Line) (local bool, err error) {
+	modes := map[string]room.Mode{
+		"pause": room.Paused, "resume": room.Running, "drain": room.Draining,
+		"close": room.SoldOut, "off": room.Off, "observe": room.Observing,
+	}
+	values, err := c.parse(line.Now())
+	switch {
+	case err != nil:
+		return false, err
+	case action == "reset":
+		return false, line.Reset(ctx)
+	case action == "open":
+		d, err := time.ParseDuration(c.For)
+		if err != nil || d < time.Second || d > longestOpen || values.Rate == 0 {
+			return false, errors.New(`expected a "rate", and a duration from 1s to 24h in "for"`)
+		}
+		shared, err := line.Open(ctx, values.Rate, d)
+		return !shared, err
+	case action == "clear":
+		if err := c.clear(new(room.Settings)); err != nil {
+			return false, err
+		}
+		return false, line.Steer(ctx, func(s *room.Settings) { _ = c.clear(s) })
+	case action != "set" && modes[action] == "":
+		return false, fmt.Errorf("there is no action %q", action)
+	case action == "set" && values == room.Settings{} && c.Message == nil:
+		return false, errors.New("expected a capacity, a rate, an opening or a message to set")
+	}
+	return false, line.Steer(ctx, func(s *room.Settings) {
+		s.Capacity, s.Rate, s.OpensAt = cmp.Or(values.Capacity, s.Capacity), cmp.Or(values.Rate, s.Rate), cmp.Or(values.OpensAt, s.OpensAt)
+		if c.Message != nil {
+			s.Message = *c.Message
+		}
+		if mode := modes[action]; mode != "" {
+			s.Mode, s.Open = mode, room.Emergency{}
+		}
+	})
+}
+
+// parse checks the values that the change has.
+func (c Change) parse(now time.Time) (s room.Settings, err error) {
+	if c.Capacity != nil {
+		if s.Capacity = *c.Capacity; s.Capacity < 1 || s.Capacity > config.MaxCapacity {
+			return s, fmt.Errorf("capacity: expected from 1 to %d; to admit nobody, pause the room", config.MaxCapacity)
+		}
+	}
+	if c.Rate != "" {
+		rate, err := config.ParseRate(c.Rate)
+		if err != nil {
+			return s, fmt.Errorf("rate: expected %w", err)
+		}
+		s.Rate = rate.PerSecond()
+	}
+	if c.OpensAt == "now" {
+		s.OpensAt = now.UTC()
+	} else if c.OpensAt != "" {
+		if s.OpensAt, err = config.ParseTime(c.OpensAt); err != nil {
+			return s, fmt.Errorf(`opens_at: expected "now", or %w`, err)
+		}
+	}
+	if c.Message != nil && utf8.RuneCountInString(*c.Message) > maxMessageRunes {
+		return s, fmt.Errorf("message: expected at most %d characters", maxMessageRunes)
+	}
+	return s, nil
+}
+
+// clear hands settings back to the file.
+func (c Change) clear(s *room.Settings) error {
+	if len(c.Settings) == 0 {
+		*s = room.Settings{}
+	}
+	for _, name := range c.Settings {
+		switch name {
+		case "mode":
+			s.Mode = ""
+		case "capacity":
+			s.Capacity = 0
+		case "rate":
+			s.Rate = 0
+		case "opens_at", "opens-at":
+			s.OpensAt = time.Time{}
+		case "message":
+			s.Message = ""
+		case "open":
+			s.Open = room.Emergency{}
+		default:
+			return fmt.Errorf("expected mode, capacity, rate, opens_at, message or open, but found %q", name)
+		}
+	}
+	return nil
+}

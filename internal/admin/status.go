@@ -1,0 +1,42 @@
+package admin
+
+import (
+	_ "embed"
+	"net/http"
+
+	"seawall/room"
+)
+
+//go:embed status.html
+var statusHTML []byte
+
+func statusPage(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = w.Write(statusHTML)
+}
+
+// status serves what the page draws: the rooms, and this replica's counters,
+// each summed by one label.
+func (s server) status(w http.ResponseWriter, _ *http.Request) {
+	families, err := s.Metrics.Registry.Gather()
+	if err != nil {
+		reply(w, http.StatusInternalServerError, Problem{err.Error()})
+		return
+	}
+	body := struct {
+		Rooms    []room.Status                 `json:"rooms"`
+		Counters map[string]map[string]float64 `json:"counters"`
+	}{s.Rooms.Rooms(), map[string]map[string]float64{"requests": {}, "limits": {}, "cache": {}}}
+	groups := map[string]string{"seawall_requests_total": "requests", "seawall_limit_checks_total": "limits", "seawall_cache_lookups_total": "cache"}
+	for _, family := range families {
+		sums := body.Counters[groups[family.GetName()]]
+		for _, metric := range family.GetMetric() {
+			for _, label := range metric.GetLabel() {
+				if sums != nil && (label.GetName() == "outcome" || label.GetName() == "result") {
+					sums[label.GetValue()] += metric.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	reply(w, http.StatusOK, body)
+}

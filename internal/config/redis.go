@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Redis says where the state that replicas share is kept.
+type Redis struct {
+	URL RedisURL `yaml:"url"`
+	// Addresses are more Sentinels or Cluster nodes to start from.
+	Addresses            []Address `yaml:"addresses"`
+	Cluster              bool      `yaml:"cluster"`
+	SentinelMaster       string    `yaml:"sentinel_master"`
+	PasswordFile         string    `yaml:"password_file"`
+	SentinelPasswordFile string    `yaml:"sentinel_password_file"`
+	CAFile               string    `yaml:"ca_file"`
+	CertFile             string    `yaml:"cert_file"`
+	KeyFile              string    `yaml:"key_file"`
+	ServerName           string    `yaml:"server_name"`
+	Prefix               string    `yaml:"prefix"`
+
+	Password, SentinelPassword string
+	TLS                        *tls.Config // nil unless the URL is rediss://
+}
+
+// Endpoints returns the addresses to start from.
+func (r *Redis) Endpoints() []string {
+	all := []string{r.URL.Address}
+	for _, a := range r.Addresses {
+		all = append(all, a.Address)
+	}
+	return all
+}
+
+// Fingerprint changes with any setting that a client is made from.
+func (r *Redis) Fingerprint() [sha256.Size]byte {
+	if r == nil {
+		return [sha256.Size]byte{}
+	}
+	plain := *r
+	plain.TLS = nil
+	return sha256.Sum256(fmt.Appendf(nil, "%#v", plain))
+}
+
+// A RedisURL is redis://[user[:password]@]host[:port][/db], or rediss:// for TLS.
+type RedisURL struct {
+	Address            string
+	Username, Password string
+	DB                 int
+	TLS                bool
+}
+
+func (r *RedisURL) parse(text string) error {
+	invalid := secretError{errors.New("a URL such as redis://127.0.0.1:6379 or rediss://user@host:6380/0, without a query")}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.RawQuery != "" {
+		return invalid
+	}
+	db, err := strconv.ParseUint(cmp.Or(strings.Trim(u.Path, "/"), "0"), 10, 16)
+	if err != nil {
+		return invalid
+	}
+	*r = RedisURL{
+		Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), Username: u.User.Username(), DB: int(db), TLS: u.Scheme == "rediss",
+	}
+	r.Password, _ = u.User.Password()
+	return nil
+}
+
+func (l *loader) checkRedis() {
+	r := l.Redis
+	if r == nil {
+		return
+	}
+	l.require(r.URL.Address != "", "redis.url", "missing; expected a URL such as redis://127.0.0.1:6379")
+	l.require(!r.Cluster || r.SentinelMaster == "", "redis.cluster", "expected either cluster or sentinel_master")
+	l.require(!r.Cluster || r.URL.DB == 0, "redis.url", "expected database 0, the only one that Cluster has")
+	l.require(len(r.Addresses) == 0 || r.Cluster || r.SentinelMaster != "", "redis.addresses", "expected cluster or sentinel_master beside it")
+	l.require(l.StateDir == "", "state_dir", "expected either state_dir or redis")
+	r.Prefix = cmp.Or(r.Prefix, "seawall")
+	l.checkName("redis.prefix", r.Prefix)
+	r.Password = cmp.Or(l.readSecret("redis.password_file", r.PasswordFile), r.URL.Password)
+	r.SentinelPassword = l.readSecret("redis.sentinel_password_file", r.SentinelPasswordFile)
+
+	if !r.URL.TLS {
+		l.require(r.CAFile+r.CertFile+r.KeyFile+r.ServerName == "", "redis.url", "expected rediss://, since there are settings for TLS")
+		return
+	}
+	r.TLS = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: r.ServerName}
+	if pem, ok := l.readNamed("redis.ca_file", r.CAFile); ok {
+		r.TLS.RootCAs = x509.NewCertPool()
+		l.require(r.TLS.RootCAs.AppendCertsFromPEM(pem), "redis.ca_file", "expected certificates in PEM")
+	}
+	l.require((r.CertFile == "") == (r.KeyFile == ""), "redis.cert_file", "expected both cert_file and key_file, or neither")
+	cert, haveCert := l.readNamed("redis.cert_file", r.CertFile)
+	if key, haveKey := l.readNamed("redis.key_file", r.KeyFile); haveCert && haveKey {
+		pair, err := tls.X509KeyPair(cert, key)
+		l.require(err == nil, "redis.cert_file", "expected a certificate and its key in PEM: %v", err)
+		r.TLS.Certificates = []tls.Certificate{pair}
+	}
+}

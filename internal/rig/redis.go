@@ -1,0 +1,204 @@
+package rig
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"math/big"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"seawall/internal/config"
+	"seawall/internal/proc"
+)
+
+const redisPassword = "correct horse"
+
+// A Redis is one real server.
+type Redis struct {
+	*redis.Client
+	Process *proc.Process
+	Address config.Address
+
+	t    testing.TB
+	conf string
+}
+
+// A Deployment is one or more servers, and the way to configure Seawall for them.
+type Deployment struct {
+	// Config is the redis section, and Files are those that it names.
+	Config string
+	Files  map[string]string
+	// Servers hold the data. Sentinels are not among them.
+	Servers []*Redis
+
+	t      testing.TB
+	dir    string
+	secure *tls.Config
+}
+
+// StartRedis runs a plain server until the test ends.
+func StartRedis(t testing.TB) *Deployment {
+	d := &Deployment{t: t, dir: t.TempDir()}
+	d.Servers = []*Redis{d.start("")}
+	d.Config = fmt.Sprintf("redis: {url: 'redis://%s'}\n", d.Servers[0].Address)
+	return d
+}
+
+// StartSentinel runs a master, its replica and three Sentinels, all of which ask
+// for TLS, a client's certificate and a password.
+func StartSentinel(t testing.TB) *Deployment {
+	d := newSecureDeployment(t)
+	master := d.start("")
+	host, port, _ := net.SplitHostPort(master.Address.Address)
+	d.Servers = []*Redis{master, d.start(fmt.Sprintf("replicaof %s %s", host, port))}
+	d.awaitReplica(d.Servers[1])
+
+	var sentinels []*Redis
+	for range 3 {
+		sentinels = append(sentinels, d.start(fmt.Sprintf(`sentinel announce-ip 127.0.0.1
+sentinel monitor shop %s %s 2
+sentinel auth-pass shop %q
+sentinel down-after-milliseconds shop 1000
+sentinel failover-timeout shop 3000`, host, port, redisPassword), "--sentinel"))
+	}
+	for _, s := range sentinels {
+		Eventually(t, "the Sentinels have met", func() bool {
+			return strings.Contains(s.Info(t.Context(), "sentinel").Val(), "slaves=1,sentinels=3")
+		})
+	}
+	d.configure(sentinels, "sentinel_master: shop, sentinel_password_file: redis.password")
+	return d
+}
+
+// StartCluster runs three masters with a replica each, as secure as StartSentinel's.
+func StartCluster(t testing.TB) *Deployment {
+	d, ctx := newSecureDeployment(t), t.Context()
+	var firstBus string
+	for i := range 6 {
+		_, bus, _ := net.SplitHostPort(FreeAddress(t).Address)
+		node := d.start(fmt.Sprintf(`cluster-enabled yes
+tls-cluster yes
+cluster-port %s
+cluster-config-file nodes-%d.conf
+cluster-announce-ip 127.0.0.1
+cluster-node-timeout 1500`, bus, i))
+		if d.Servers = append(d.Servers, node); i == 0 {
+			firstBus = bus
+		}
+		if i < 3 {
+			Must(t, node.ClusterAddSlotsRange(ctx, i*16384/3, (i+1)*16384/3-1).Err())
+			Must(t, node.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		}
+		host, port, _ := net.SplitHostPort(d.Servers[0].Address.Address)
+		Must(t, node.Do(ctx, "cluster", "meet", host, port, firstBus).Err())
+	}
+	for i, replica := range d.Servers[3:] {
+		master := d.Servers[i].ClusterMyID(ctx).Val()
+		Eventually(t, "a replica knows its master", func() bool { return replica.ClusterReplicate(ctx, master).Err() == nil })
+	}
+	for i, node := range d.Servers {
+		if i >= 3 {
+			d.awaitReplica(node)
+		}
+		Eventually(t, "the cluster is whole", func() bool {
+			return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") && strings.Count(node.ClusterNodes(ctx).Val(), "slave") == 3
+		})
+	}
+	d.configure(d.Servers, "cluster: true")
+	return d
+}
+
+// Holder returns the running master that has keys.
+func (d *Deployment) Holder() *Redis {
+	d.t.Helper()
+	for _, s := range d.Servers {
+		ctx, cancel := context.WithTimeout(d.t.Context(), time.Second)
+		holds := s.DBSize(ctx).Val() > 0 && strings.Contains(s.Info(ctx, "replication").Val(), "role:master")
+		if cancel(); holds {
+			return s
+		}
+	}
+	d.t.Fatal("no master has any key")
+	return nil
+}
+
+// newSecureDeployment makes one certificate, which serves for all parties.
+func newSecureDeployment(t testing.TB) *Deployment {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+	}
+	template.Subject.CommonName = "test"
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	Must(t, err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	Must(t, err)
+
+	certPEM, keyPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	d := &Deployment{
+		t: t, dir: t.TempDir(),
+		Files:  map[string]string{"redis.crt": string(certPEM), "redis.key": string(keyPEM), "redis.password": redisPassword + "\r\n"},
+		secure: &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
+	}
+	d.secure.RootCAs.AppendCertsFromPEM(certPEM)
+	for name, text := range d.Files {
+		WriteFile(t, filepath.Join(d.dir, name), text)
+	}
+	return d
+}
+
+func (d *Deployment) configure(seeds []*Redis, settings string) {
+	d.Config = fmt.Sprintf("redis: {url: 'rediss://%s', addresses: ['%s', '%s'], %s,\n"+
+		"  password_file: redis.password, ca_file: redis.crt, cert_file: redis.crt, key_file: redis.key}\n",
+		seeds[0].Address, seeds[1].Address, seeds[2].Address, settings)
+}
+
+func (d *Deployment) start(settings string, args ...string) *Redis {
+	r := &Redis{t: d.t, Address: FreeAddress(d.t)}
+	_, port, _ := net.SplitHostPort(r.Address.Address)
+	opts := &redis.Options{Addr: r.Address.Address, TLSConfig: d.secure, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true}
+	conf := fmt.Sprintf("bind 127.0.0.1\ndir %q\nport %s\n", d.dir, port)
+	if len(args) == 0 {
+		conf += fmt.Sprintf("save \"\"\ndbfilename %s.rdb\nrepl-diskless-sync-delay 0\n", port)
+	}
+	if d.secure != nil {
+		opts.Password = redisPassword
+		conf += fmt.Sprintf("port 0\ntls-port %s\ntls-replication yes\ntls-cert-file redis.crt\ntls-key-file redis.key\n"+
+			"tls-ca-cert-file redis.crt\nrequirepass %q\nmasterauth %[2]q\n", port, redisPassword)
+	}
+	r.conf = filepath.Join(d.dir, port+".conf")
+	WriteFile(d.t, r.conf, conf+settings+"\n")
+	r.Start(args...)
+	r.Client = redis.NewClient(opts)
+	d.t.Cleanup(func() { _ = r.Close() })
+	return r
+}
+
+// Start runs the server, again if it has been killed.
+func (r *Redis) Start(args ...string) {
+	r.t.Helper()
+	var err error
+	r.Process, err = proc.Start(r.t.Context(), exec.Command(Tool(r.t, "redis-server"), append([]string{r.conf}, args...)...), r.Address)
+	Must(r.t, err)
+	r.t.Cleanup(r.Process.Kill)
+}
+
+func (d *Deployment) awaitReplica(replica *Redis) {
+	Eventually(d.t, "a replica has its master's data", func() bool {
+		return strings.Contains(replica.Info(d.t.Context(), "replication").Val(), "master_link_status:up")
+	})
+}

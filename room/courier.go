@@ -1,0 +1,130 @@
+package room
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"seawall/room/internal/ledger"
+)
+
+const (
+	// syncEvery is how often an idle replica reads the ledger.
+	syncEvery = 500 * time.Millisecond
+	// batchTimeout is the longest that a request waits for a frozen Redis.
+	batchTimeout = time.Second
+	// catchUpTimeout bounds the reading at start, and the sending at the end.
+	catchUpTimeout = 3 * time.Second
+)
+
+// A courier is the one goroutine that carries a line's batches, one at a time.
+// So views follow each other in the ledger's own order.
+type courier struct {
+	*Line
+	seen    *ledger.State
+	cursor  int64
+	leaving bool
+}
+
+func (c *courier) run(ctx context.Context) {
+	ticker := time.NewTicker(syncEvery)
+	defer ticker.Stop()
+	for {
+		ready := c.outbox.ready
+		if c.view.Load().down {
+			ready = nil // only the ticker tries a ledger that has failed
+		}
+		select {
+		case <-ready:
+		case <-ticker.C:
+			c.ended.sweep(c.view.Load().now())
+			c.save(false)
+		case <-ctx.Done():
+			c.leaving = true
+			c.catchUp()
+			c.goDown()
+			c.save(true)
+			return
+		}
+		if c.carry() {
+			c.outbox.wake()
+		}
+	}
+}
+
+// catchUp carries batches until there is nothing more to send or to read.
+func (c *courier) catchUp() {
+	for began := time.Now(); c.carry() && time.Since(began) < catchUpTimeout; {
+	}
+}
+
+// carry applies one batch, and reports whether another should follow at once.
+func (c *courier) carry() (more bool) {
+	m := c.moment()
+	ops, notices := c.outbox.peek()
+	batch := &ledger.Batch{
+		Replica: c.replica, Leaving: c.leaving, Seen: c.seen, Cursor: c.cursor,
+		Rules: m.Rules, Seed: rand.Text(), Ops: ops,
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), batchTimeout)
+	result, err := c.ledger.Apply(ctx, batch)
+	cancel()
+	if err == nil && !result.Stale && len(result.Outcomes) != len(ops) {
+		err = fmt.Errorf("%d operations got %d outcomes", len(ops), len(result.Outcomes))
+	}
+	if err != nil {
+		if !m.down {
+			c.log.Error("cannot reach the line's state; the admitted pass, and the line holds", "error", err)
+		}
+		c.goDown()
+		return false
+	}
+
+	v := c.learn(m, result)
+	if v.Version != m.State.Version || v.Epoch != m.Epoch {
+		c.save(false) // an operator's change is kept before it is confirmed
+	}
+	if result.Stale {
+		return true
+	}
+	return c.outbox.settle(ops, notices, result.Outcomes, v) || c.cursor < v.Feed || v.Version != m.State.Version
+}
+
+// learn publishes a result as the view.
+func (c *courier) learn(m moment, result *ledger.Result) *view {
+	state := &result.State
+	if m.down {
+		c.log.Info("the line's state can be reached again")
+	}
+	if c.seen != nil && c.seen.Generation != state.Generation {
+		c.log.Warn("the line's state may have been lost, and is rebuilt from what the replicas have seen")
+		for _, e := range c.ended.all() {
+			c.outbox.notify(ledger.Op{Kind: ledger.Retell, ID: e.ID, Stamp: e.Stamp, Until: e.Until})
+		}
+	}
+	for _, e := range result.Endings {
+		c.ended.add(e)
+	}
+	c.seen, c.cursor = state, result.Cursor
+
+	v := m.next(*state, time.Now(), m.Session)
+	if result.Stale && m.known() {
+		v.Now = max(v.Now, m.now()) // a stale batch does not move the ledger's time
+	}
+	c.view.Store(v)
+	return v
+}
+
+func (c *courier) goDown() {
+	v := *c.view.Load()
+	v.down = true
+	c.view.Store(&v)
+	c.outbox.fail()
+}
+
+func (c *courier) save(final bool) {
+	if c.file != nil {
+		c.file.save(c, final)
+	}
+}

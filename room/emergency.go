@@ -1,0 +1,80 @@
+package room
+
+import (
+	"sync"
+
+	"seawall/room/internal/ledger"
+)
+
+// emergency is this replica's own line, for an Emergency with the ledger down.
+// It moves a frontier of its own at the fleet's rate, and admits its share.
+type emergency struct {
+	mu sync.Mutex // guards the fields below
+	// declared was asked of this replica when the ledger could not be told.
+	declared Emergency
+	called   float64
+	tokens   float64
+	at       int64
+	view     int64 // the ledger's time in the view that called builds on
+}
+
+func (e *emergency) declare(open Emergency) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.declared = open
+}
+
+// inForce returns the emergency that applies to this replica now, if any.
+func (e *emergency) inForce(m moment) (Emergency, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if m.down && e.declared.holds(m.time) {
+		return e.declared, true
+	}
+	return m.settings.Open, m.settings.Open.holds(m.time)
+}
+
+// take reports whether a rank may enter now. Those who have no place, and so
+// rank 0, come after all who have one.
+func (e *emergency) take(m moment, rate float64, rank int64) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	share := rate / float64(max(m.Replicas, 1))
+	if e.view != m.Now || e.at == 0 {
+		e.view, e.called, e.tokens, e.at = m.Now, float64(m.Called)+1, 1, m.time
+	}
+	seconds := float64(max(m.time-e.at, 0)) / 1000
+	e.at = max(e.at, m.time)
+	e.tokens = min(e.tokens+share*seconds, max(share, 1))
+	e.called += rate * seconds / max(m.Show, 0.2)
+
+	if rank == 0 {
+		rank = m.Joined + 1
+	}
+	if float64(rank) > e.called || e.tokens < 1 {
+		return false
+	}
+	e.tokens--
+	return true
+}
+
+// admitInEmergency gives a session without the ledger, and returns the notice
+// that will tell the ledger of it.
+func (p *poll) admitInEmergency(rank int64) (ledger.Op, bool) {
+	open, ok := p.line.emergency.inForce(p.moment)
+	if !ok || !p.down || p.early() || rank != 0 && rank <= p.State.Lapsed {
+		return ledger.Op{}, false
+	}
+	if op, ok := p.line.outbox.pending(ledger.Renew, p.visitor); ok {
+		return op, op.Until-ledger.LeaseMargin > p.time
+	}
+	if !p.line.emergency.take(p.moment, open.Rate, rank) {
+		return ledger.Op{}, false
+	}
+	op := ledger.Op{
+		Kind: ledger.Renew, ID: p.visitor, Position: p.ticket.position, Rank: rank, Force: true,
+		Stamp: p.time, Until: p.expiry()*1000 + ledger.LeaseMargin,
+	}
+	p.line.outbox.notify(op)
+	return op, true
+}

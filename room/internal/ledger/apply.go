@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// alive is how lately a replica must have been heard to count as running.
+	alive = 3000
+	// plenty stands for no bound, and is exact in Lua.
+	plenty = 1e12
+)
+
+// Memory is a Ledger for one process. The zero value is ready to use.
+type Memory struct {
+	mu sync.Mutex // guards all else
+	State
+	visitors
+	feed, forget sortedSet[Ending] // by number, and by expiry
+	replicas     sortedSet[string] // by when each was last heard
+	reported     map[string]bool
+
+	// The batch in hand.
+	batch *Batch
+	rules Rules
+	now   int64
+}
+
+// visitors holds the sets that last for one epoch.
+type visitors struct {
+	places   sortedSet[string] // by position
+	answered sortedSet[place]  // the called who came, by rank
+	standing sortedSet[place]  // those of them who have no seat yet, by rank
+	stood    sortedSet[place]  // the same, by the Clock of their last claim
+	marks    sortedSet[mark]   // by Clock
+	leases   sortedSet[string] // by expiry
+	returned map[string]bool
+}
+
+// A place tells apart the turns of an account that queues more than once.
+type place struct {
+	id       string
+	position int64
+}
+
+// Apply implements Ledger.
+func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.batch, m.rules, m.now = b, b.Rules, cmp.Or(b.Now, time.Now().UnixMilli())
+
+	seen := m.load()
+	result := &Result{Stale: m.rules.Version != m.Version, Cursor: b.Cursor}
+	if m.replicas.add(m.now, b.Replica); b.Leaving {
+		m.replicas.remove(b.Replica)
+	}
+	m.replicas.trim(m.now - alive)
+	m.Replicas = m.replicas.len()
+
+	if !result.Stale {
+		m.tick()
+		for _, op := range b.Ops {
+			result.Outcomes = append(result.Outcomes, m.do(op))
+		}
+		if len(b.Ops) > 0 {
+			m.Rev++
+		}
+		// The rules in hand are out of date if this batch steered.
+		if m.rules.Version == m.Version {
+			m.call()
+		}
+	}
+	result.State = m.State
+
+	// The feed is numbered afresh after a loss.
+	if seen == nil || seen.Generation != m.Generation {
+		result.Cursor = 0
+	}
+	page := m.feed.order[len(m.feed.upTo(result.Cursor)):]
+	if result.Cursor = m.Feed; len(page) > sweep {
+		page = page[:sweep]
+		result.Cursor = page[sweep-1].score
+	}
+	for _, ending := range page {
+		result.Endings = append(result.Endings, ending.member)
+	}
+	return result, nil
+}
+
+// empty starts an epoch with nobody in the line or the room.
+func (m *Memory) empty(epoch int64) {
+	m.visitors = visitors{}
+	m.Epoch = epoch
+	m.Joined, m.Called, m.Overdue, m.Lapsed = 0, 0, 0, 0
+	m.Gathering, m.From, m.To, m.Seed, m.ShuffledAt, m.WakeBy = false, 0, 0, "", 0, 0
+	m.Show, m.Credit, m.Tokens = 1, plenty, plenty
+	m.Inside, m.Presumed, m.Standing = 0, 0, 0
+	m.Mark, m.Unmeasured, m.Ghosts, m.Returned, m.HoldUntil = 0, 0, 0, 0, 0
+}

@@ -1,0 +1,239 @@
+// Package ledger keeps the shared state of one line, in memory or in Redis.
+//
+// A ledger has one operation: apply a batch, atomically and in bounded time.
+// The two forms follow the same steps under the same names, one in Go and one
+// in Lua, and one suite of tests runs against both.
+//
+// Each visitor who joins gets a position, and has a rank, which differs from it
+// only for those who were shuffled at an opening. Three frontiers move along
+// the ranks, and never move back:
+//
+//	... lapsed ] ... overdue ] ... called ] ... joined ]
+//	 too late     may still     a seat is     waiting
+//	              claim first   held for each
+//
+// So calling costs the same for one visitor as for a thousand, and a waiter
+// learns where it stands from its own ticket and a copy of the State.
+//
+// All times are milliseconds: since 1970 on the ledger's clock, or on the
+// line's own Clock where that is said.
+package ledger
+
+import "context"
+
+// These are part of the contract with replicas and with visitors.
+const (
+	// PollSpeed is the number of people ahead for each second that a visitor
+	// is told to sleep, and LongestSleep is the most that it is ever told.
+	PollSpeed    = 400
+	LongestSleep = 60_000
+
+	// NewTicketLife is how long a ticket is good for joining. A place is
+	// remembered for longer, so that one ticket cannot join twice.
+	NewTicketLife = 120_000
+
+	// LeaseMargin is how long a lease outlives its token. It covers the time
+	// that a renewal takes to arrive.
+	LeaseMargin = 1000
+)
+
+// A Ledger applies batches.
+type Ledger interface {
+	Apply(ctx context.Context, b *Batch) (*Result, error)
+}
+
+// A Batch is all that one replica has to say and ask at one moment.
+type Batch struct {
+	Replica string `json:"replica"`
+	// Leaving says that this is the replica's last batch.
+	Leaving bool `json:"leaving,omitempty"`
+	// Seen is the last State that the replica was given. A ledger that has
+	// lost data is rebuilt from these.
+	Seen *State `json:"seen,omitempty"`
+	// Cursor is the last Result.Cursor.
+	Cursor int64 `json:"cursor"`
+	Rules  Rules `json:"rules"`
+	// Seed is random. It is kept if this batch happens to open the room.
+	Seed string `json:"seed"`
+	Ops  []Op   `json:"ops,omitempty"`
+	// Now, if set, replaces the ledger's clock, for simulations.
+	Now int64 `json:"now,omitempty"`
+}
+
+// Rules are the file's settings under the operator's.
+type Rules struct {
+	// Version is that of the State.Settings which went into these.
+	Version    int64   `json:"version"`
+	Capacity   int64   `json:"capacity"` // 0 for no bound
+	Rate       float64 `json:"rate"`     // a second; 0 for no bound
+	Session    int64   `json:"session"`
+	Window     int64   `json:"window"`
+	OpensAt    int64   `json:"opens_at"`
+	MaxWaiting int64   `json:"max_waiting"`
+	Joining    bool    `json:"joining"`
+	Calling    bool    `json:"calling"`
+}
+
+// A Kind names an operation. Every one may safely be repeated.
+type Kind string
+
+// The operations, and the fields of Op that each reads besides ID.
+const (
+	// Join gives a place, or finds the one that ID has. It does not count a
+	// place at Position, which the replica has found to be lapsed.
+	Join Kind = "join"
+	// Claim asks for a seat: Epoch, Position, Rank.
+	Claim Kind = "claim"
+	// Renew extends the lease of the session that began at Stamp to Until.
+	// Force makes one for a visitor admitted without the ledger, as in Claim.
+	Renew Kind = "renew"
+	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
+	// session began. Force takes away ID's place as well.
+	End Kind = "end"
+	// Retell repeats an Ending that the ledger may have lost: Stamp, Until.
+	Retell Kind = "retell"
+	// Look changes nothing.
+	Look Kind = "look"
+	// Steer replaces the settings with Text, if their version is still Stamp.
+	Steer Kind = "steer"
+	// Reset starts a new epoch with an empty line.
+	Reset Kind = "reset"
+)
+
+// An Op is one operation.
+type Op struct {
+	Kind     Kind   `json:"kind"`
+	ID       string `json:"id"`
+	Epoch    int64  `json:"epoch,omitempty"`
+	Position int64  `json:"position,omitempty"`
+	Rank     int64  `json:"rank,omitempty"`
+	Stamp    int64  `json:"stamp,omitempty"`
+	Until    int64  `json:"expiry,omitempty"`
+	Force    bool   `json:"force,omitempty"`
+	Text     string `json:"text,omitempty"`
+}
+
+// A Code says how an operation went.
+type Code string
+
+// The codes.
+const (
+	Done     Code = "done"
+	Seated   Code = "seated"   // has a lease until Outcome.Until
+	Placed   Code = "placed"   // has just been given Outcome.Position
+	Known    Code = "known"    // already had Outcome.Position
+	Standing Code = "standing" // has answered the call, and waits for a seat
+	Lapsed   Code = "lapsed"   // came too late, or has had its session
+	Closed   Code = "closed"
+	Full     Code = "full"
+	Again    Code = "again" // cannot be done just now
+)
+
+// An Outcome answers an Op.
+type Outcome struct {
+	Code     Code  `json:"code"`
+	Position int64 `json:"position"`
+	Until    int64 `json:"expiry"`
+}
+
+// An Ending voids what was issued to a visitor up to Stamp. It may be forgotten
+// at Until.
+type Ending struct {
+	ID    string `json:"id"`
+	Stamp int64  `json:"stamp"`
+	Until int64  `json:"expiry"`
+}
+
+// A Result answers a Batch.
+type Result struct {
+	State State `json:"state"`
+	// Stale says that the settings have changed, and that no Op was applied.
+	Stale    bool      `json:"stale"`
+	Outcomes []Outcome `json:"outcomes"`
+	// Endings are the next after Batch.Cursor. More follow while Cursor is
+	// below State.Feed.
+	Endings []Ending `json:"endings"`
+	Cursor  int64    `json:"cursor"`
+}
+
+// State is all of a line that is not a set. Its size does not depend on the
+// line's length.
+type State struct {
+	Born    int64 `json:"born"`
+	Epoch   int64 `json:"epoch"`    // when the line was born or last reset
+	ResetAt int64 `json:"reset_at"` // 0 if never
+	// Rev counts the batches that changed something worth keeping.
+	Rev int64 `json:"rev"`
+	Now int64 `json:"now"`
+
+	// Settings are the operator's. The ledger does not read them.
+	Settings string `json:"settings"`
+	Version  int64  `json:"version"`
+
+	// Clock runs only while visitors can claim, so that neither a pause nor
+	// an outage uses up anyone's call.
+	Clock int64 `json:"clock"`
+	Aged  int64 `json:"aged"` // the Clock when Overdue last moved
+
+	Joined  int64 `json:"joined"`
+	Called  int64 `json:"called"`
+	Overdue int64 `json:"overdue"`
+	Lapsed  int64 `json:"lapsed"`
+
+	// The positions above From and up to To are shuffled by Seed. While
+	// Gathering, To is still open and there is no Seed.
+	Gathering  bool   `json:"gathering"`
+	From       int64  `json:"from"`
+	To         int64  `json:"to"`
+	Seed       string `json:"seed"`
+	ShuffledAt int64  `json:"shuffled_at"`
+	// WakeBy is the Clock by which all who were early have polled again.
+	WakeBy int64 `json:"wake_by"`
+
+	Show   float64 `json:"show"`   // the share of the called who answer
+	Credit float64 `json:"credit"` // calls that the rate allows now
+	Tokens float64 `json:"tokens"` // admissions that the rate allows now
+
+	Admitted int64 `json:"admitted"` // ever
+	Inside   int64 `json:"inside"`   // leases, and sessions presumed after a loss
+	Presumed int64 `json:"presumed"` // the second of those
+	Standing int64 `json:"standing"`
+	Feed     int64 `json:"feed"` // the number of the last Ending
+	Replicas int64 `json:"replicas"`
+	// KeepUntil suspends the expiry of leases, while renewals that an outage
+	// held up come in.
+	KeepUntil int64 `json:"keep_until"`
+
+	Recovery
+}
+
+// Recovery is the state of the last rebuilding after a possible loss.
+type Recovery struct {
+	// Server identifies the Redis process. A new one may have lost writes.
+	Server string `json:"server"`
+	// Generation is when the rebuilding began. A visitor's number is its
+	// generation and its position, and is never given twice.
+	Generation int64 `json:"generation"`
+	// Settling holds joins and claims until the replicas have reported.
+	Settling bool `json:"settling"`
+	// Mark is the last position of earlier generations.
+	Mark int64 `json:"mark"`
+	// Unmeasured is the last rank whose answer may have been lost.
+	Unmeasured int64 `json:"unmeasured"`
+
+	Expected int64 `json:"expected"` // replicas that were alive
+	Reported int64 `json:"reported"`
+	Lost     bool  `json:"lost"` // some replica had seen more than the ledger kept
+
+	// What the ledger itself still had.
+	BaseRev      int64 `json:"base_rev"`
+	BaseAdmitted int64 `json:"base_admitted"`
+	BaseLeases   int64 `json:"base_leases"`
+	BasePresumed int64 `json:"base_presumed"`
+
+	// Ghosts is the number of sessions whose leases were lost. They hold their
+	// seats until they have Returned, or until HoldUntil.
+	Ghosts    int64 `json:"ghosts"`
+	Returned  int64 `json:"returned"`
+	HoldUntil int64 `json:"hold_until"`
+}

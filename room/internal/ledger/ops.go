@@ -1,0 +1,155 @@
+package ledger
+
+func (m *Memory) do(op Op) Outcome {
+	switch op.Kind {
+	case Join:
+		return m.join(op)
+	case Claim:
+		return m.claim(op)
+	case Renew:
+		m.renew(op)
+	case End:
+		m.end(op)
+	case Retell:
+		m.tell(Ending{op.ID, op.Stamp, op.Until})
+	case Look:
+		return m.look(op)
+	case Steer:
+		if op.Stamp != m.Version {
+			return Outcome{Code: Again}
+		}
+		m.Settings, m.Version = op.Text, max(m.now, m.Version+1)
+	case Reset:
+		m.empty(max(m.now, m.Epoch+1))
+		m.ResetAt = m.Epoch
+	}
+	return Outcome{Code: Done}
+}
+
+// lease returns the expiry of a lease for which a token can still be given, or 0.
+func (m *Memory) lease(id string) int64 {
+	if expiry := m.leases.score(id); expiry-LeaseMargin > m.now {
+		return expiry
+	}
+	return 0
+}
+
+// seat admits a called visitor, if a seat is left once all before it have
+// theirs. show is the share of the unanswered who are expected to come.
+func (m *Memory) seat(p place, rank int64, show float64) (Outcome, bool) {
+	standingAhead := float64(m.standing.count(0, rank-1))
+	if m.rules.Rate > 0 && m.Tokens < standingAhead+1 {
+		return Outcome{}, false
+	}
+	if ahead := float64(m.unanswered(rank-1))*show + standingAhead; m.rules.Capacity > 0 && ahead+0.5 >= float64(m.rules.Capacity-m.Inside) {
+		return Outcome{}, false
+	}
+	expiry := (m.now+m.rules.Session+999)/1000*1000 + LeaseMargin
+	m.answered.add(rank, p)
+	m.standing.remove(p)
+	m.stood.remove(p)
+	m.leases.add(expiry, p.id)
+	if m.Admitted++; m.rules.Rate > 0 {
+		m.Tokens--
+	}
+	m.recount()
+	return Outcome{Seated, p.position, expiry}, true
+}
+
+func (m *Memory) join(op Op) Outcome {
+	switch expiry, position := m.lease(op.ID), m.places.score(op.ID); {
+	case expiry != 0:
+		return Outcome{Seated, position, expiry}
+	case position != 0 && position != op.Position:
+		return Outcome{Code: Known, Position: position}
+	case m.Settling:
+		return Outcome{Code: Again}
+	case !m.rules.Joining:
+		return Outcome{Code: Closed}
+	case m.Joined-m.Called >= m.rules.MaxWaiting:
+		return Outcome{Code: Full}
+	}
+	m.Joined++
+	m.places.add(m.Joined, op.ID)
+	if m.Called == m.Joined-1 {
+		m.call()
+	}
+	// A newcomer walks in only if a whole seat is held for everyone before it.
+	if m.Called == m.Joined {
+		if seated, ok := m.seat(place{op.ID, m.Joined}, m.Joined, 1); ok {
+			return seated
+		}
+	}
+	return Outcome{Code: Placed, Position: m.Joined}
+}
+
+func (m *Memory) claim(op Op) Outcome {
+	p := place{op.ID, op.Position}
+	switch expiry := m.lease(op.ID); {
+	case op.Epoch != m.Epoch:
+		return Outcome{Code: Lapsed}
+	case expiry != 0:
+		return Outcome{Seated, op.Position, expiry}
+	case op.Rank > m.Called || !m.running():
+		return Outcome{Code: Again}
+	case !m.standing.has(p) && (op.Rank <= m.Lapsed || m.answered.has(p)):
+		return Outcome{Code: Lapsed}
+	}
+	if seated, ok := m.seat(p, op.Rank, m.Show); ok {
+		return seated
+	}
+	m.answered.add(op.Rank, p)
+	m.standing.add(op.Rank, p)
+	m.stood.add(m.Clock, p)
+	m.recount()
+	return Outcome{Code: Standing, Position: op.Position}
+}
+
+// renew extends a lease. If there is none, the seat may be someone else's by
+// now, and so the session is over.
+func (m *Memory) renew(op Op) {
+	back := m.hasReturned(op)
+	if op.Force && op.Position != 0 {
+		m.answered.add(op.Rank, place{op.ID, op.Position})
+	}
+	if op.Stamp < m.Epoch || !m.leases.has(op.ID) && !back && !op.Force {
+		m.tell(Ending{op.ID, op.Stamp, op.Until})
+		return
+	}
+	m.leases.add(max(op.Until, m.leases.score(op.ID)), op.ID)
+	m.recount()
+}
+
+func (m *Memory) end(op Op) {
+	if op.Stamp != 0 {
+		m.hasReturned(op)
+	}
+	if m.leases.remove(op.ID); op.Force {
+		m.places.remove(op.ID)
+	}
+	m.recount()
+	m.tell(Ending{op.ID, max(op.Stamp, m.now), op.Until})
+}
+
+func (m *Memory) tell(e Ending) {
+	if !m.forget.has(e) {
+		m.Feed++
+		m.feed.add(m.Feed, e)
+		m.forget.add(e.Until, e)
+	}
+}
+
+func (m *Memory) look(op Op) Outcome {
+	p := place{op.ID, m.places.score(op.ID)}
+	switch expiry := m.lease(op.ID); {
+	case expiry != 0:
+		return Outcome{Seated, p.position, expiry}
+	case p.position == 0:
+		return Outcome{Code: Done}
+	case m.standing.has(p):
+		return Outcome{Code: Standing, Position: p.position}
+	case m.answered.has(p):
+		return Outcome{Code: Lapsed, Position: p.position}
+	}
+	return Outcome{Code: Known, Position: p.position}
+}

@@ -1,0 +1,110 @@
+package ledger
+
+// After a loss, the ledger waits at least long enough for every running replica
+// to report, and at most long enough for one that has to reconnect.
+const settleLeast, settleMost = 1000, 5000
+
+// load gives birth to the line, or rebuilds it from what a replica saw before
+// the process restarted. It returns that, if it is of this line.
+//
+// Memory is lost whole or not at all. recover.lua also mends a Redis that has
+// gone back in time.
+func (m *Memory) load() *State {
+	seen := m.batch.Seen
+	switch {
+	case m.Born == 0 && seen == nil:
+		m.State = State{Born: m.now, Now: m.now, Recovery: Recovery{Generation: m.now}}
+		m.empty(m.now)
+	case m.Born == 0:
+		m.State, m.reported = *seen, map[string]bool{}
+		m.Recovery = Recovery{
+			Generation: max(m.now, seen.Generation+1), Settling: true, Lost: true,
+			HoldUntil: m.now + m.rules.Session + 2000,
+		}
+	case seen != nil && seen.Born != m.Born:
+		seen = nil
+	}
+	if seen != nil && seen.Generation != m.Generation {
+		m.report(seen)
+	}
+	return seen
+}
+
+// report merges what one replica had seen before the loss. A replica has seen
+// every number and token that it gave out, so all reports together miss none.
+func (m *Memory) report(seen *State) {
+	m.reported[m.batch.Replica] = true
+	m.Reported = int64(len(m.reported))
+	m.Expected = max(m.Expected, seen.Replicas)
+	m.Rev = max(m.Rev, seen.Rev)
+	if seen.Version > m.Version {
+		m.Settings, m.Version = seen.Settings, seen.Version
+	}
+	if hold := m.HoldUntil; seen.Epoch > m.Epoch {
+		m.empty(seen.Epoch)
+		m.ResetAt, m.HoldUntil = seen.ResetAt, hold
+	}
+	if seen.Epoch < m.Epoch {
+		return
+	}
+
+	m.Ghosts = max(m.Ghosts, seen.Inside)
+	if !m.Settling {
+		return
+	}
+	m.Joined, m.Called = max(m.Joined, seen.Joined), max(m.Called, seen.Called)
+	m.Overdue, m.Lapsed = max(m.Overdue, seen.Overdue), max(m.Lapsed, seen.Lapsed)
+	m.Admitted = max(m.Admitted, seen.Admitted)
+	if seen.ShuffledAt > m.ShuffledAt {
+		m.Gathering, m.From, m.To, m.Seed, m.ShuffledAt = seen.Gathering, seen.From, seen.To, seen.Seed, seen.ShuffledAt
+		m.WakeBy = m.Clock + max(seen.WakeBy-seen.Clock, 0)
+	}
+}
+
+// settle lets the line go on. A replica that never reported may have given out
+// positions that nobody else saw, and one is set aside for all of those.
+func (m *Memory) settle() {
+	waited, missing := m.now-m.Generation, m.Reported < m.Expected
+	if !m.Settling || waited < settleLeast || missing && waited < settleMost {
+		return
+	}
+	if missing {
+		m.Joined++
+	}
+	m.Settling, m.Mark, m.Unmeasured = false, m.Joined, m.Called
+	m.Rev++
+}
+
+// holding reports whether tokens may be about that the leases do not show.
+func (m *Memory) holding() bool {
+	return m.now < m.HoldUntil && (m.Lost || m.Settling || m.Reported < m.Expected)
+}
+
+// presume returns the number of seats to keep for such tokens. A replica that
+// never reported may have filled the room.
+func (m *Memory) presume() int64 {
+	if !m.holding() {
+		return 0
+	}
+	ghosts := m.Ghosts
+	if m.Reported < m.Expected {
+		ghosts = max(ghosts, m.rules.Capacity-m.BaseLeases)
+	}
+	return max(ghosts-m.Returned, 0)
+}
+
+// hasReturned reports whether a session is from before the loss. The first time
+// that one without a lease is heard of, it stops being a ghost.
+func (m *Memory) hasReturned(op Op) bool {
+	if !m.holding() || op.Stamp >= m.Generation {
+		return false
+	}
+	if !m.returned[op.ID] && !m.leases.has(op.ID) {
+		m.Returned++
+	}
+	if m.returned == nil {
+		m.returned = map[string]bool{}
+	}
+	m.returned[op.ID] = true
+	return true
+}

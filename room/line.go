@@ -1,0 +1,124 @@
+package room
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/redis/go-redis/v9"
+
+	"seawall/room/internal/ledger"
+)
+
+// ErrUnavailable says that the line's shared state cannot be reached just now.
+var ErrUnavailable = errors.New("the line's state cannot be reached")
+
+// LineOptions configure a Line. Name, Rules and Log are required.
+type LineOptions struct {
+	Name  string
+	Rules Rules
+	Log   *slog.Logger
+
+	// Redis holds the line for all replicas, under keys that begin with Prefix.
+	// Without it, the line is in this process's memory.
+	Redis  redis.Scripter
+	Prefix string
+	// StateFile lets a line in memory outlive the process.
+	StateFile string
+}
+
+// A Line admits visitors in order, no faster than its rate and never above its
+// capacity. It is one replica's part: it answers polls from its last view of
+// the ledger, and goes there only to join, claim, renew or end.
+type Line struct {
+	name    string
+	replica string
+	log     *slog.Logger
+	ledger  ledger.Ledger
+	file    *stateFile // nil if there is none
+
+	setup atomic.Pointer[setup]
+	view  atomic.Pointer[view]
+
+	outbox    outbox
+	ended     endings
+	renewed   *lru.Cache[string, renewal]
+	emergency emergency
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+}
+
+// setup is the Rules, and what is made from them.
+type setup struct {
+	Rules
+	press press
+}
+
+// NewLine starts a line, which must be closed. It waits a few seconds at most
+// for the ledger, and starts without it if it must.
+func NewLine(opts LineOptions) (*Line, error) {
+	if opts.Redis != nil {
+		return newLine(opts, ledger.NewRedis(opts.Redis, opts.Prefix, opts.Name))
+	}
+	return newLine(opts, new(ledger.Memory))
+}
+
+func newLine(opts LineOptions, book ledger.Ledger) (*Line, error) {
+	l := &Line{name: opts.Name, replica: rand.Text(), log: opts.Log.With("room", opts.Name), ledger: book}
+	l.outbox.init()
+	l.renewed, _ = lru.New[string, renewal](renewalsKept) // fails only for a size below 1
+	l.Configure(opts.Rules)
+	l.view.Store(new(view))
+
+	c := &courier{Line: l}
+	if opts.StateFile != "" {
+		l.file = &stateFile{path: opts.StateFile}
+		if err := l.file.load(c); err != nil {
+			return nil, fmt.Errorf("room %s: %w", l.name, err)
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	c.catchUp()
+	l.stopped.Go(func() { c.run(ctx) })
+	return l, nil
+}
+
+// Configure puts new rules in force. Nobody loses a place or a session by it.
+func (l *Line) Configure(rules Rules) {
+	l.setup.Store(&setup{Rules: rules, press: newPress(l.name, rules.Keys)})
+}
+
+// Close sends what is still unsent, and stops the line.
+func (l *Line) Close() {
+	l.stop()
+	l.stopped.Wait()
+}
+
+// Now returns the time on the clock that all replicas share.
+func (l *Line) Now() time.Time { return time.UnixMilli(l.view.Load().now()) }
+
+// Mode returns what the line is doing.
+func (l *Line) Mode() Mode { return l.moment().mode }
+
+// A moment is all that one decision is made from.
+type moment struct {
+	*view
+	terms
+	setup *setup
+	time  int64
+}
+
+func (l *Line) moment() moment {
+	m := moment{view: l.view.Load(), setup: l.setup.Load()}
+	m.time = m.now()
+	m.terms = m.setup.under(&m.settings, m.State.Version, m.time)
+	return m
+}

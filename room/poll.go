@@ -1,0 +1,261 @@
+package room
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"seawall/room/internal/ledger"
+)
+
+// The reasons for which Poll gives no place.
+var (
+	ErrLoginRequired = errors.New("the room gives places only to accounts")
+	ErrTooManyJoins  = errors.New("too many have joined from this address")
+	ErrLineFull      = errors.New("the line is full")
+)
+
+// A State says where a visitor stands.
+type State string
+
+// The states.
+const (
+	New      State = "new" // nothing is stored yet: poll again at once
+	Early    State = "early"
+	Waiting  State = "waiting"
+	Admitted State = "admitted"
+	Lapsed   State = "lapsed" // the ticket is of no more use
+	Closed   State = "closed"
+)
+
+const (
+	// unplacedSleep spaces the polls of those who cannot be given a place yet.
+	unplacedSleep = 10 * ledger.PollSpeed
+	// guestPass is how long a token lasts that is given to one who need not queue.
+	guestPass = time.Minute
+)
+
+// A Visit is one poll.
+type Visit struct {
+	// Tickets are those that the visitor holds. The first good one counts.
+	Tickets []string
+	// Account is who the visitor has logged in as, if anyone.
+	Account string
+	// Exempt says that the visitor need not queue.
+	Exempt bool
+	// Allow is asked before a poll reaches the ledger, to join or to claim.
+	Allow func(visitor string, joining bool) bool
+}
+
+// An Answer tells a visitor where it stands. Each field is zero where it does
+// not apply, or is not known.
+type Answer struct {
+	State   State
+	Visitor string
+	// Ticket is the one to hold from now on. Reissued says that it is not the
+	// one that came.
+	Ticket   string
+	Reissued bool
+	Token    string
+
+	Sleep   time.Duration // until the next poll
+	Ahead   *int64
+	Wait    time.Duration // the likely time until admission
+	OpensIn time.Duration
+	Paused  bool // nobody is being admitted
+	Message string
+}
+
+// A poll is a visit that is being answered.
+type poll struct {
+	line *Line
+	moment
+	ctx     context.Context
+	visit   Visit
+	ticket  ticket
+	visitor string
+	sealed  string // the ticket as it came, while that is still right
+}
+
+// Poll answers a visitor. Repeating a poll changes nothing: one ticket holds one
+// place, and buys one session.
+func (l *Line) Poll(ctx context.Context, visit Visit) (Answer, error) {
+	p := &poll{line: l, moment: l.moment(), ctx: ctx, visit: visit}
+	a, err := p.answer()
+	if a.Message = p.settings.Message; err == nil && a.State != Lapsed && p.visitor != "" {
+		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""
+		if a.Reissued {
+			a.Ticket = p.setup.press.seal(p.ticket)
+		}
+	}
+	return a, err
+}
+
+func (p *poll) answer() (Answer, error) {
+	held := p.findTicket()
+	switch t := p.ticket; {
+	case p.mode == Off, p.visit.Exempt:
+		return p.waveThrough()
+	case p.closed():
+		return Answer{State: Closed, Sleep: ledger.LongestSleep * time.Millisecond}, nil
+	case !held:
+		return p.firstContact()
+	case p.void(t.epoch), t.issued < p.ResetAt, t.issued <= p.line.ended.at(p.visitor):
+		return Answer{State: Lapsed}, nil
+	case t.position == 0:
+		return p.join(0)
+	}
+	return p.stand()
+}
+
+func (p *poll) findTicket() bool {
+	for _, sealed := range p.visit.Tickets {
+		t, key := p.setup.press.open(sealed)
+		if key < 0 || t.position == 0 && p.time-t.issued > ledger.NewTicketLife ||
+			p.setup.RequireLogin && p.visit.Account != "" && t.id != accountID(p.line.name, p.visit.Account) {
+			continue
+		}
+		if p.hold(t); key == 0 {
+			p.sealed = sealed
+		}
+		return true
+	}
+	return false
+}
+
+// hold makes t the ticket that the answer carries.
+func (p *poll) hold(t ticket) {
+	p.ticket, p.visitor, p.sealed = t, t.id.String(), ""
+}
+
+// firstContact stores nothing, so that a client which keeps no ticket takes no
+// place. An account may have a place already, so it goes on while others cannot.
+func (p *poll) firstContact() (Answer, error) {
+	id := randomID()
+	switch login := p.setup.RequireLogin; {
+	case login && p.visit.Account == "":
+		return Answer{}, ErrLoginRequired
+	case login:
+		id = accountID(p.line.name, p.visit.Account)
+	case !p.Joining:
+		return Answer{State: Closed, Sleep: ledger.LongestSleep * time.Millisecond}, nil
+	}
+	p.hold(ticket{id: id, issued: max(p.time, p.ResetAt, p.line.ended.at(id.String())+1)})
+	return Answer{State: New}, nil
+}
+
+func (p *poll) waveThrough() (Answer, error) {
+	visitor := p.visitor
+	if visitor == "" {
+		visitor = randomID().String()
+	}
+	token, err := pass(p.setup.Keys, p.line.name, visitor, time.UnixMilli(p.time), guestPass)
+	return Answer{State: Admitted, Token: token}, err
+}
+
+// join takes a place. lapsed is an account's old one, which it gives up.
+func (p *poll) join(lapsed int64) (Answer, error) {
+	if p.down || p.Settling {
+		return p.withoutLedger(0)
+	}
+	if !p.visit.Allow(p.visitor, true) {
+		return Answer{}, ErrTooManyJoins
+	}
+	a, err := p.ask(ledger.Op{Kind: ledger.Join, ID: p.visitor, Position: lapsed})
+	switch {
+	case errors.Is(err, ErrUnavailable), a.Code == ledger.Again:
+		return p.withoutLedger(0)
+	case err != nil:
+		return Answer{}, err
+	case a.Code == ledger.Closed:
+		return Answer{State: Closed, Sleep: ledger.LongestSleep * time.Millisecond}, nil
+	case a.Code == ledger.Full:
+		return Answer{}, ErrLineFull
+	}
+
+	t := p.ticket
+	t.epoch, t.generation, t.position = p.Epoch, p.Generation, a.Position
+	switch p.hold(t); a.Code {
+	case ledger.Seated:
+		return p.admit(p.Now, a.Until)
+	case ledger.Placed:
+		return p.wait(p.rank(t)), nil
+	}
+	answer, err := p.stand()
+	if answer.State == Lapsed && p.setup.RequireLogin && lapsed == 0 {
+		return p.join(t.position)
+	}
+	return answer, err
+}
+
+// stand answers a visitor who has a place. Only one who has been called gets
+// past this replica's memory.
+func (p *poll) stand() (Answer, error) {
+	rank := p.rank(p.ticket)
+	switch {
+	case p.down:
+		return p.withoutLedger(rank)
+	case p.ticket.epoch != p.Epoch:
+		return Answer{State: Waiting, Sleep: time.Second}, nil // our view is behind a reset
+	case rank > p.Called, !p.Calling, p.Settling, !p.visit.Allow(p.visitor, false):
+		return p.wait(rank), nil
+	}
+	a, err := p.ask(ledger.Op{Kind: ledger.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank})
+	switch {
+	case errors.Is(err, ErrUnavailable):
+		return p.withoutLedger(rank)
+	case err != nil:
+		return Answer{}, err
+	case a.Code == ledger.Seated:
+		return p.admit(p.Now, a.Until)
+	case a.Code == ledger.Lapsed:
+		return Answer{State: Lapsed}, nil
+	}
+	return p.wait(rank), nil
+}
+
+// ask also moves the poll to the view that came with the outcome.
+func (p *poll) ask(op ledger.Op) (answer, error) {
+	a, err := p.line.ask(p.ctx, op)
+	if p.moment = p.line.moment(); err == nil {
+		p.view = a.view
+	}
+	return a, err
+}
+
+func (p *poll) admit(began, leaseUntil int64) (Answer, error) {
+	token, err := p.line.signSession(p.visitor, began, p.Epoch, (leaseUntil-ledger.LeaseMargin)/1000)
+	return Answer{State: Admitted, Token: token}, err
+}
+
+func (p *poll) early() bool { return p.time < p.OpensAt || p.Gathering }
+
+func (p *poll) wait(rank int64) Answer {
+	if p.early() && rank > p.Called {
+		// No rank may show, so all sleep as the last would. Only in the final
+		// seconds is there any point in polling often.
+		opensIn := time.Duration(max(p.OpensAt-p.time, 0)) * time.Millisecond
+		sleep := max(sleepFor(p.Joined-p.Called), min(opensIn, 5*time.Second).Truncate(time.Second))
+		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn}
+	}
+	ahead := max(rank-p.Called-1, 0)
+	return Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead, p.terms), Paused: !p.Calling || p.down}
+}
+
+// withoutLedger holds the line as it stands, unless an emergency is declared.
+// rank is 0 for a visitor who has no place.
+func (p *poll) withoutLedger(rank int64) (Answer, error) {
+	if op, ok := p.admitInEmergency(rank); ok {
+		return p.admit(op.Stamp, op.Until)
+	}
+	if rank != 0 && p.known() {
+		return p.wait(rank), nil
+	}
+	if rank == 0 && p.time-p.ticket.issued > ledger.NewTicketLife/2 {
+		p.hold(ticket{id: p.ticket.id, issued: p.time}) // it must last until it can join
+	}
+	if !p.down {
+		return Answer{State: Waiting, Sleep: time.Second}, nil
+	}
+	return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true}, nil
+}

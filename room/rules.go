@@ -1,0 +1,87 @@
+package room
+
+import (
+	"cmp"
+	"time"
+
+	"seawall/internal/keyring"
+	"seawall/room/internal/ledger"
+)
+
+// Rules are a line's settings from the configuration file.
+type Rules struct {
+	Keys       keyring.Set // must hold a key that signs
+	Capacity   int64       // 0 for no bound
+	Rate       float64     // admissions a second; 0 for no bound
+	Session    time.Duration
+	CallWindow time.Duration
+	OpensAt    time.Time
+	MaxWaiting int64
+	// RequireLogin gives places only to accounts, and one to each.
+	RequireLogin bool
+	Observe      bool
+}
+
+// A Mode says what a line is doing.
+type Mode string
+
+// The modes.
+const (
+	Running   Mode = "running"
+	Paused    Mode = "paused"    // visitors join, and none is admitted
+	Draining  Mode = "draining"  // none joins, and those in line are served
+	SoldOut   Mode = "closed"    // none joins or is admitted; those inside finish
+	Off       Mode = "off"       // everyone is forwarded
+	Observing Mode = "observing" // everyone is forwarded, and the line runs unseen
+)
+
+// Settings are an operator's changes, which win over the Rules. A zero field
+// changes nothing. They are stored as JSON, so fields may only be added.
+type Settings struct {
+	Mode     Mode      `json:"mode,omitzero"`
+	Capacity int64     `json:"capacity,omitzero"`
+	Rate     float64   `json:"rate,omitzero"`
+	OpensAt  time.Time `json:"opens_at,omitzero"`
+	Message  string    `json:"message,omitzero"`
+	Open     Emergency `json:"open,omitzero"`
+}
+
+// An Emergency admits visitors at Rate, whatever the capacity, until Until.
+type Emergency struct {
+	Rate  float64   `json:"rate"`
+	Until time.Time `json:"until"`
+}
+
+func (e Emergency) holds(now int64) bool { return e.Rate > 0 && now < e.Until.UnixMilli() }
+
+// terms are the Rules under the Settings, at one moment.
+type terms struct {
+	ledger.Rules
+	mode Mode
+}
+
+func (r *Rules) under(s *Settings, version, now int64) terms {
+	t := terms{mode: cmp.Or(s.Mode, Running), Rules: ledger.Rules{
+		Version:    version,
+		Capacity:   cmp.Or(s.Capacity, r.Capacity),
+		Rate:       cmp.Or(s.Rate, r.Rate),
+		Session:    r.Session.Milliseconds(),
+		Window:     r.CallWindow.Milliseconds(),
+		MaxWaiting: r.MaxWaiting,
+	}}
+	if s.Mode == "" && r.Observe {
+		t.mode = Observing
+	}
+	if opens := cmp.Or(s.OpensAt, r.OpensAt); !opens.IsZero() {
+		t.OpensAt = opens.UnixMilli()
+	}
+	t.Joining = t.mode != Draining && t.mode != SoldOut
+	t.Calling = t.mode != Paused && t.mode != SoldOut && t.mode != Off
+	if s.Open.holds(now) {
+		t.Capacity, t.Rate, t.Calling = 0, s.Open.Rate, true
+	}
+	return t
+}
+
+// closed reports whether those in line will never be called.
+func (t terms) closed() bool { return t.mode == SoldOut && !t.Calling }

@@ -1,0 +1,121 @@
+package room
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/base64"
+	"encoding/binary"
+	"strings"
+
+	"seawall/internal/keyring"
+)
+
+// A ticket is what a visitor holds while it waits. It is no JWT, so it can never
+// pass for a token, and it costs one HMAC to read whatever the keys are.
+//
+// Format 1, in unpadded base64url, with numbers in big-endian order:
+//
+//	format(1) key(4) id(10) issued(8) epoch(8) generation(8) position(8) mac(16)
+type ticket struct {
+	id     visitorID
+	issued int64 // at first contact
+
+	// These are zero until the visitor has joined.
+	epoch, generation, position int64
+}
+
+const (
+	ticketFormat = 1
+	keyHintBytes = 4
+	macBytes     = 16
+	ticketBytes  = 1 + keyHintBytes + len(visitorID{}) + 4*8 + macBytes
+)
+
+// A visitorID is random, or else made from an account.
+type visitorID [10]byte
+
+// crockford leaves out the letters that are misheard on the telephone.
+var crockford = base32.NewEncoding("0123456789ABCDEFGHJKMNPQRSTVWXYZ")
+
+// String returns the visitor's name: the reference on its page, and its token's sub.
+func (id visitorID) String() string { return crockford.EncodeToString(id[:]) }
+
+func randomID() (id visitorID) {
+	_, _ = rand.Read(id[:]) // it never fails
+	return id
+}
+
+func accountID(room, account string) visitorID {
+	sum := sha256.Sum256([]byte("seawall account 1\x00" + room + "\x00" + account))
+	return visitorID(sum[:])
+}
+
+// canonicalVisitor reads a reference as someone would type it from the page.
+// Any other name is returned as it is.
+func canonicalVisitor(text string) string {
+	plain := strings.NewReplacer("-", "", " ", "", "O", "0", "I", "1", "L", "1").Replace(strings.ToUpper(text))
+	if id, err := crockford.DecodeString(plain); err == nil && len(id) == len(visitorID{}) {
+		return plain
+	}
+	return text
+}
+
+// A press seals and opens the tickets of one room. Its first key seals.
+type press []ticketKey
+
+type ticketKey struct {
+	hint   [keyHintBytes]byte
+	secret []byte
+}
+
+func newPress(room string, keys keyring.Set) press {
+	var p press
+	for _, key := range keys {
+		if secret := key.Derive("seawall ticket 1 " + room); secret != nil {
+			sum := sha256.Sum256(secret)
+			p = append(p, ticketKey{[keyHintBytes]byte(sum[:]), secret})
+		}
+	}
+	return p
+}
+
+func (k ticketKey) mac(body []byte) []byte {
+	h := hmac.New(sha256.New, k.secret)
+	h.Write(body)
+	return h.Sum(nil)[:macBytes]
+}
+
+func (p press) seal(t ticket) string {
+	b := append(make([]byte, 0, ticketBytes), ticketFormat)
+	b = append(append(b, p[0].hint[:]...), t.id[:]...)
+	for _, n := range [...]int64{t.issued, t.epoch, t.generation, t.position} {
+		b = binary.BigEndian.AppendUint64(b, uint64(n))
+	}
+	return base64.RawURLEncoding.EncodeToString(append(b, p[0].mac(b)...))
+}
+
+// open returns the ticket, and the place in the press of the key that sealed
+// it, which is -1 if none did.
+func (p press) open(text string) (t ticket, key int) {
+	if len(text) != base64.RawURLEncoding.EncodedLen(ticketBytes) {
+		return t, -1
+	}
+	b, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(b) != ticketBytes || b[0] != ticketFormat {
+		return t, -1
+	}
+	body, mac := b[:ticketBytes-macBytes], b[ticketBytes-macBytes:]
+	for i, k := range p {
+		if rest, ok := bytes.CutPrefix(body[1:], k.hint[:]); ok && hmac.Equal(mac, k.mac(body)) {
+			rest = rest[copy(t.id[:], rest):]
+			for j, n := range [...]*int64{&t.issued, &t.epoch, &t.generation, &t.position} {
+				*n = int64(binary.BigEndian.Uint64(rest[8*j:]))
+			}
+			return t, i
+		}
+	}
+	return t, -1
+}

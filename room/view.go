@@ -1,0 +1,101 @@
+package room
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"seawall/room/internal/ledger"
+)
+
+// A view is the ledger's state as this replica last read it. It never changes,
+// so a poll is answered from it without a lock.
+type view struct {
+	ledger.State
+	settings Settings
+	shuffle  shuffle
+	read     time.Time // when, on the local clock; zero if the ledger has never answered
+	// down says that the last attempt to reach the ledger failed.
+	down bool
+
+	// departed sessions in watched milliseconds of a full room, both fading.
+	departed, watched float64
+}
+
+// next returns the view that follows v.
+func (v *view) next(state ledger.State, read time.Time, session int64) *view {
+	n := &view{State: state, read: read, settings: v.settings, shuffle: v.shuffle}
+	if n.Settings != v.Settings {
+		n.settings = Settings{}
+		_ = json.Unmarshal([]byte(n.Settings), &n.settings) // empty until the first change
+	}
+	if n.Seed != v.Seed {
+		n.shuffle = newShuffle(n.Seed, n.To-n.From)
+	}
+	if n.Epoch == v.Epoch {
+		n.departed, n.watched = v.departed, v.watched
+	}
+	if elapsed := float64(n.Clock - v.Clock); n.Epoch == v.Epoch && n.Generation == v.Generation && v.Called < v.Joined && !v.Gathering {
+		fade := math.Exp(-elapsed / float64(min(max(session, 10_000), 300_000)))
+		n.departed = v.departed*fade + float64(max(n.Admitted-n.Inside-(v.Admitted-v.Inside), 0))
+		n.watched = v.watched*fade + elapsed
+	}
+	return n
+}
+
+func (v *view) known() bool { return !v.read.IsZero() }
+
+// now returns the time on the ledger's clock, so that replicas agree on it.
+func (v *view) now() int64 {
+	if !v.known() {
+		return time.Now().UnixMilli()
+	}
+	return v.Now + time.Since(v.read).Milliseconds()
+}
+
+// void reports whether something of this epoch belongs to another line. An epoch
+// that began after the view was read may simply be news.
+func (v *view) void(epoch int64) bool {
+	return v.known() && epoch != 0 && epoch != v.Epoch && epoch < v.Now
+}
+
+// rank returns where a ticket stands in the order of calling.
+func (v *view) rank(t ticket) int64 {
+	position := t.position
+	if t.generation < v.Generation && !v.Settling {
+		position = min(position, v.Mark) // it was given out, and then lost with the ledger
+	}
+	if v.From < position && position <= v.To {
+		return v.From + 1 + v.shuffle.at(position-v.From-1)
+	}
+	return position
+}
+
+// sleepFor returns how long a visitor with this many ahead waits between polls.
+// A million visitors then make about 20,000 polls a second. The jitter only
+// shortens it, so that the ledger knows when each will have woken.
+func sleepFor(ahead int64) time.Duration {
+	seconds := min(ahead/ledger.PollSpeed, ledger.LongestSleep/1000)
+	return time.Duration(max(seconds-rand.Int64N(seconds/5+1), 1)) * time.Second
+}
+
+// estimate returns the likely wait behind this many people, or 0 if the line is
+// not moving. Only those who answer their call take a seat, and each needs both
+// its share of the rate and someone to have left.
+func (v *view) estimate(ahead int64, t terms) time.Duration {
+	if !t.Calling || v.down {
+		return 0
+	}
+	coming, seconds := float64(ahead)*v.Show+1, 1.0
+	if t.Rate > 0 {
+		seconds = max(seconds, coming/t.Rate)
+	}
+	if t.Capacity > 0 {
+		// Until departures have been seen, suppose that each stays one session.
+		supposed, weight := float64(t.Capacity)/float64(t.Session), min(float64(t.Session)/4, 15_000)
+		perMilli := max((v.departed+supposed*weight)/(v.watched+weight), supposed/2)
+		seconds = max(seconds, (coming-float64(t.Capacity-v.Inside))/perMilli/1000)
+	}
+	return time.Duration(min(seconds, 1e7) * float64(time.Second))
+}
