@@ -53,11 +53,7 @@ func (x *Exchange) showLine(g *gate, q *queued) (Decision, error) {
 	case q.refusal != nil:
 		why, visit.State, visit.Sleep = q.refusal, "busy", time.Duration(q.retryAfter)*time.Second
 	case q.State == room.New && x.filter.bounces.allow(x):
-		// A path that begins with two slashes would lead to another site.
-		if target := x.req.Target; strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
-			return x.redirect("/." + target), nil
-		}
-		return x.redirect(x.req.Target), nil
+		return x.redirect(x.here()), nil
 	case q.State == room.New:
 		why, visit.State, visit.Reference = &cookiesRequired, "cookies", ""
 	case q.State == room.Closed:
@@ -73,7 +69,7 @@ func (x *Exchange) showNotProcessed(a *admission) (Decision, error) {
 }
 
 func (x *Exchange) showPage(g *gate, why *refusal, visit page.Visit) (Decision, error) {
-	visit.Room, visit.PollURL, visit.AcceptLanguage = g.name, g.pollURL(), x.req.Header.Get("accept-language")
+	visit.Room, visit.URL, visit.PollURL, visit.AcceptLanguage = g.name, x.here(), g.pollURL(), x.req.Header.Get("accept-language")
 	body, lang, err := g.Page.Template.Render(visit)
 	if err != nil {
 		return Decision{}, err
@@ -94,6 +90,14 @@ func (x *Exchange) showPage(g *gate, why *refusal, visit page.Visit) (Decision, 
 		header.Add("content-security-policy", policy)
 	}
 	return d, nil
+}
+
+// here returns a reference to the request's own URL.
+func (x *Exchange) here() string {
+	if target := x.req.Target; strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
+		return "/." + target // two slashes would lead to another site
+	}
+	return x.req.Target
 }
 
 func (x *Exchange) redirect(location string) Decision {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"seawall/cache"
+	"seawall/internal/page"
 	"seawall/internal/web"
 )
 
@@ -84,7 +84,7 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	if over := x.charge(now); over != nil {
 		if x.admission.queued != nil {
 			// A waiting page without scripts reloads itself, and must go on doing so.
-			x.extra.Add("refresh", strconv.FormatInt(over.RetryAfter, 10))
+			x.extra.Add("refresh", page.Refresh(time.Duration(over.RetryAfter)*time.Second, x.here()))
 		}
 		return x.refuse(&rateLimited, *over), nil
 	}

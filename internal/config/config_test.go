@@ -113,6 +113,16 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"keys.json", "gone.json", `1: keys_file: expected a file that can be read`},
 		{"keys.json", "f.yaml", `1: keys_file: f.yaml: expected a JWK Set`},
 		{"sale: {}", "sale: {verify: {}}", `7: rooms.sale.verify: expected either jwks_file or jwks_url`},
+		{"sale: {}", "sale: {session: 5m}", `7: rooms.sale.session: expected a capacity or a rate beside it`},
+		{"sale: {}", "sale: {capacity: 0}", `7: rooms.sale.capacity: expected a whole number`},
+		{"sale: {}", "sale: {rate: 1/s, opens_at: 2027-01-10 10:00:00}", `7: rooms.sale.opens_at: expected a time with its zone`},
+		{"sale: {}", "sale: {rate: 1/s, require_login: true}", `7: rooms.sale.require_login: expected identity`},
+		{"sale: {}", "sale: {rate: 1/s, page: {status: 302}}", `7: rooms.sale.page.status: expected 200,`},
+		{"name: buy", "ends_session: true", `9: routes[0].ends_session: expected a room with a line`},
+		{"key: ip", "key: account", `5: limits.per-ip.key: expected identity`},
+		{"rooms:", "redis: {url: 'localhost:6379'}\nrooms:", `6: redis.url: expected a URL such as`},
+		{"rooms:", "redis: {url: 'redis://a/1', cluster: true}\nrooms:", `6: redis.url: expected database 0`},
+		{"rooms:", "redis: {url: 'redis://a', server_name: a}\nrooms:", `6: redis.url: expected rediss://`},
 		{"rooms:", "cache: {}\nrooms:", `6: cache: expected this key once, but it is also on line 2`},
 		{"name: buy", "name: caf\xe9", `9: expected YAML or JSON in UTF-8`},
 		{"  memory", "\tmemory", `3: expected YAML or JSON`},
@@ -123,6 +133,26 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		_, err := load(strings.Replace(clean, c[0], c[1], 1))
 		if err == nil || !strings.HasPrefix(err.Error(), "etc/f.yaml:"+c[2]) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q for %q:\n got %v\nwant etc/f.yaml:%s", c[1], c[0], err, c[2])
+		}
+	}
+}
+
+func TestLineNeedsItsOwnKeys(t *testing.T) {
+	_, err := load("rooms: {sale: {capacity: 5, verify: {jwks_file: keys.json}}}")
+	if err == nil || !strings.Contains(err.Error(), "rooms.sale: expected keys_file") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSecretsAndTimesAsPeopleSaveThem(t *testing.T) {
+	for _, c := range [][2]string{
+		{"0123456789abcdef", "2027-01-10T01:00:00Z"},
+		{"\ufeff0123456789abcdef\r\n", "2027-01-10 10:00:00 +09:00"},
+		{" 0123456789abcdef\n\n", "'2027-01-10t10:00+09:00'"},
+	} {
+		f, err := load("keys_file: keys.json\nadmin_token_file: t\nrooms: {sale: {rate: 1/s, opens_at: "+c[1]+"}}", "t", c[0])
+		if err != nil || f.AdminToken != "0123456789abcdef" || !f.Rooms["sale"].OpensAt.Equal(time.Date(2027, 1, 10, 1, 0, 0, 0, time.UTC)) {
+			t.Errorf("%q: got %+v, %v", c, f, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -103,6 +104,7 @@ func writeFiles(path string) (*config.File, error) {
 	text := fmt.Sprintf("listen: {grpc: %q, admin: %q}\n%s", grpc, admin, configuration)
 	err := errors.Join(err1, err2, err3,
 		os.WriteFile(filepath.Join(filepath.Dir(path), "keys.json"), keys, 0o600),
+		os.WriteFile(filepath.Join(filepath.Dir(path), "admin.token"), []byte(rand.Text()), 0o600),
 		os.WriteFile(path, []byte(text), 0o600))
 	if err != nil {
 		return nil, err

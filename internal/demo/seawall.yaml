@@ -1,11 +1,12 @@
 keys_file: keys.json
+admin_token_file: admin.token
 
 limits:
   per-ip:    {key: ip, rate: 1/s, burst: 5}
   per-token: {key: token, rate: 5/s, burst: 10}
 
 rooms:
-  sale: {}
+  sale: {capacity: 1, session: 2m}
 
 routes:
   - name: payment-callback
@@ -17,6 +18,10 @@ routes:
   - name: search
     match: {prefix: /search}
     limits: [per-ip]
+  - name: pay
+    match: {prefix: /checkout/pay}
+    room: sale
+    ends_session: true
   - name: checkout
     match: {prefix: /checkout}
     room: sale

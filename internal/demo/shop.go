@@ -1,7 +1,9 @@
 package demo
 
 import (
+	_ "embed"
 	"fmt"
+	"html/template"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -26,9 +28,23 @@ func (s *shop) handler() http.Handler {
 	text("GET /catalog", s.catalog)
 	text("GET /search", func(*http.Request) string { return "3 concerts found" })
 	text("GET /stats", func(*http.Request) string { return fmt.Sprintf("catalogs built: %d", s.catalogs.Load()) })
-	text("/checkout", func(r *http.Request) string { return "Welcome to the checkout, " + r.Header.Get("Seawall-Visitor") })
 	text("/checkout/callback", func(*http.Request) string { return "payment noted" })
+	mux.HandleFunc("/checkout", checkout)
+	mux.HandleFunc("POST /checkout/pay", checkout)
 	return mux
+}
+
+//go:embed checkout.html
+var checkoutHTML string
+
+var checkoutPage = template.Must(template.New("checkout").Parse(checkoutHTML))
+
+func checkout(w http.ResponseWriter, r *http.Request) {
+	paid := r.URL.Path == "/checkout/pay"
+	if paid {
+		w.Header().Set("Seawall-Session", "end")
+	}
+	_ = checkoutPage.Execute(w, map[string]any{"Paid": paid, "Visitor": r.Header.Get("Seawall-Visitor")}) // the client has gone
 }
 
 func (s *shop) catalog(r *http.Request) string {

@@ -62,6 +62,15 @@ func (t *tour) run(ctx context.Context) error {
 const thingsToTry = `
 Things to try:
 
+  # The line: open this in a browser, and again in a private window. The second
+  # waits, and goes in by itself when the first has paid.
+  $URL/checkout
+
+  # Watch it on the status page, and steer it.
+  $ADMIN/
+  $EXTPROC room pause sale -c $FILE --message "Back in a moment"
+  $EXTPROC room resume sale -c $FILE
+
   # The cache: watch Cache-Status and Age.
   curl -i $URL/catalog
 

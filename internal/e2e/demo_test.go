@@ -28,6 +28,13 @@ func TestDemo(t *testing.T) {
 		}
 	}
 
+	url := "http://" + listen.Address + "/checkout"
+	first := openChromium(t, "").visit(url).shows("Welcome to the checkout")
+	second := first.stranger().visit(url).shows("You are in line")
+	first.click("button").shows("Thank you")
+	second.shows("Welcome to the checkout")
+	first.click("a").shows("You are in line")
+
 	admin := regexp.MustCompile(`http://(\S+)/metrics`).FindStringSubmatch(demo.Output())[1]
 	demo.Signal(os.Interrupt)
 	rig.Must(t, demo.Stop())

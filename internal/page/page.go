@@ -43,7 +43,7 @@ const (
 
 // A Visit is what a page has to say.
 type Visit struct {
-	Room, PollURL string
+	Room, URL, PollURL string
 	// State is a state of the line, or else busy, cookies, login or expired.
 	State string
 	// Sleep is the time until the next poll.
@@ -64,7 +64,7 @@ type data struct {
 	Ahead, Wait, Opens string
 	Message, Reference string
 	Retry              bool
-	Refresh            int64
+	Refresh            string
 	Text               map[string]string
 	Script             template.HTML
 }
@@ -132,7 +132,7 @@ func (t *Template) Render(v Visit) (page []byte, lang string, err error) {
 		d.Wait = span(text, v.WaitLow, v.WaitHigh)
 	}
 	if v.Sleep > 0 {
-		d.Refresh = max(int64(v.Sleep/time.Second), leastRefresh)
+		d.Refresh = Refresh(v.Sleep, v.URL)
 	}
 	// A page that answers a form must not reload, which would send it again.
 	if v.State != "expired" && v.State != "login" {
@@ -145,6 +145,12 @@ func (t *Template) Render(v Visit) (page []byte, lang string, err error) {
 		return nil, "", fmt.Errorf("render the waiting page: %w", err)
 	}
 	return out.Bytes(), lang, nil
+}
+
+// Refresh returns the directive that loads url again. It must name the URL: a
+// browser whose own has a fragment would otherwise only scroll to that.
+func Refresh(after time.Duration, url string) string {
+	return fmt.Sprintf("%d; url=%s", max(after/time.Second, leastRefresh), url)
 }
 
 // attribute quotes JSON for single quotes. Its encoder has escaped & and <.

@@ -32,7 +32,8 @@ func Dial(c *config.Redis) redis.UniversalClient {
 		ClientName: "seawall", DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 
-		Dialer:      dialer(c.TLS),
+		// TLSConfig tells a Cluster client to take each node's TLS port.
+		Dialer: dialer(c.TLS), TLSConfig: c.TLS,
 		DialTimeout: timeout, DialerRetries: 1, DialerRetryTimeout: 50 * time.Millisecond,
 		ReadTimeout: timeout, WriteTimeout: timeout, PoolTimeout: timeout, ContextTimeoutEnabled: true,
 		MaxRetries: -1, MinRetryBackoff: 10 * time.Millisecond, MaxRetryBackoff: 50 * time.Millisecond,
