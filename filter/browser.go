@@ -18,9 +18,9 @@ import (
 func (x *Exchange) queue(ctx context.Context, now time.Time, a *admission) error {
 	g := a.gate
 	tickets, _ := x.tickets(g)
-	q, err := x.poll(ctx, now, g, tickets)
+	q, err := x.poll(ctx, now, g, tickets, false)
 	if err == nil && q.State == room.Lapsed {
-		q, err = x.poll(ctx, now, g, nil) // loading the page is asking for a new place
+		q, err = x.poll(ctx, now, g, nil, false) // loading the page is asking for a new place
 	}
 	if err != nil {
 		return err

@@ -88,7 +88,7 @@ func (x *Exchange) answerPoll(ctx context.Context, now time.Time, g *gate) (Deci
 	} else {
 		var err error
 		tickets, inHeader := x.tickets(g)
-		if q, err = x.poll(ctx, now, g, tickets); err != nil {
+		if q, err = x.poll(ctx, now, g, tickets, g.line.Mode() == room.Observing); err != nil {
 			return Decision{}, err
 		}
 		if q.refusal != nil {
@@ -136,8 +136,9 @@ type queued struct {
 }
 
 // poll asks the line. It fails only if the request cannot be answered at all.
-func (x *Exchange) poll(ctx context.Context, now time.Time, g *gate, tickets []string) (q queued, err error) {
-	visit := room.Visit{Tickets: tickets, Exempt: contains(g.Exempt, x.req.Client)}
+// waved says that the visitor need not queue.
+func (x *Exchange) poll(ctx context.Context, now time.Time, g *gate, tickets []string, waved bool) (q queued, err error) {
+	visit := room.Visit{Tickets: tickets, Exempt: waved || contains(g.Exempt, x.req.Client)}
 	if g.RequireLogin {
 		visit.Account = x.account(now)
 	}

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"fmt"
 	"sync"
 
 	"seawall/room/internal/ledger"
@@ -62,13 +63,20 @@ func (e *emergency) take(m moment, rate float64, rank int64) bool {
 // that will tell the ledger of it.
 func (p *poll) admitInEmergency(rank int64) (ledger.Op, bool) {
 	open, ok := p.line.emergency.inForce(p.moment)
-	if !ok || !p.down || p.early() || rank != 0 && rank <= p.State.Lapsed {
+	if !ok || !p.down || p.time < p.OpensAt || rank != 0 && rank <= p.State.Lapsed {
 		return ledger.Op{}, false
 	}
 	if op, ok := p.line.outbox.pending(ledger.Renew, p.visitor); ok {
 		return op, op.Until-ledger.LeaseMargin > p.time
 	}
-	if !p.line.emergency.take(p.moment, open.Rate, rank) {
+	turn := rank
+	if p.Gathering && rank > p.From {
+		// The ledger was gone before it could shuffle, so a seed that all replicas
+		// can derive stands in. The real rank is still to be drawn.
+		stand := newShuffle(fmt.Sprint(p.setup.press[0].secret, p.Epoch), max(p.Joined, rank)-p.From)
+		turn, rank = p.From+1+stand.at(rank-p.From-1), max(p.Joined, rank)
+	}
+	if !p.line.emergency.take(p.moment, open.Rate, turn) {
 		return ledger.Op{}, false
 	}
 	op := ledger.Op{

@@ -229,3 +229,61 @@ func TestStateFileOutlivesTheProcess(t *testing.T) {
 		})
 	}
 }
+
+func (f *fleet) openWithoutLedger(rate float64) {
+	f.Helper()
+	f.down.Store(true)
+	f.after(time.Second)
+	for _, line := range f.lines {
+		_, err := line.Open(f.Context(), rate, time.Hour)
+		rig.Must(f.T, err)
+	}
+}
+
+func TestEmergencyAcrossTheOpening(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 1, OpensAt: opening.Add(-59 * time.Minute)}, func(f *fleet) {
+		early := f.join(100, Early)
+		f.openWithoutLedger(10)
+		early[0].is(Early)
+		f.after(time.Minute)
+		for _, line := range f.lines {
+			_ = line.Steer(f.Context(), func(s *Settings) { s.Message = "this fails, and ends nothing" })
+		}
+		for range 3 {
+			admitted(early)
+			f.after(time.Second)
+		}
+		if late := admitted(early[50:]); late == 0 || admitted(early) > 45 {
+			f.Errorf("%d of the later half were admitted, and %d in all", late, admitted(early))
+		}
+	})
+}
+
+func TestEmergencyTicketIsSpent(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 1, Session: 5 * time.Second}, func(f *fleet) {
+		f.lines = f.lines[:1]
+		f.steer(func(s *Settings) { s.Mode = Paused })
+		v := f.join(1, Waiting)[0]
+		f.openWithoutLedger(10)
+		leave(v.is(Admitted))
+		f.down.Store(false)
+		f.after(5 * time.Minute)
+		f.steer(func(s *Settings) { s.Mode = Running })
+		v.is(Lapsed)
+	})
+}
+
+func TestPresumedSeatsDoNotGrowWithCapacity(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 5}, func(f *fleet) {
+		doomed := &link{Ledger: f.store}
+		f.replicaOn(doomed)
+		f.after(1100 * time.Millisecond)
+		doomed.cut.Store(true)
+		f.lose()
+		f.after(7 * time.Second)
+		f.steer(func(s *Settings) { s.Capacity = 8 })
+		if s := f.lines[0].Status(); s.Inside != 5 {
+			f.Errorf("the room is %+v", s)
+		}
+	})
+}

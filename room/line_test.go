@@ -379,3 +379,35 @@ func TestLineIsBounded(t *testing.T) {
 		v.is(Waiting)
 	})
 }
+
+func TestRevokedVisitorCannotOutrunTheNews(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 1}, func(f *fleet) {
+		inside, waiters := f.join(1, Admitted), f.join(2, Waiting)
+		leave(inside...)
+		rig.Must(f.T, f.next().Revoke(f.Context(), waiters[0].Visitor))
+		waiters[0].is(Lapsed)
+		f.after(time.Second)
+		waiters[1].is(Admitted)
+	})
+}
+
+func TestAccountGetsNoUsedPlaceDuringAPause(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 1, RequireLogin: true}, func(f *fleet) {
+		first := f.join(1, Admitted)[0]
+		leave(first)
+		f.steer(func(s *Settings) { s.Mode = Paused })
+		again := (&visitor{f: f, account: first.account}).is(New).is(Waiting)
+		wantOrder(f, []*visitor{again, f.join(1, Waiting)[0]})
+	})
+}
+
+func TestPostponingAfterTheOpeningLosesNoPlace(t *testing.T) {
+	onBothLedgers(t, Rules{Capacity: 1}, func(f *fleet) {
+		inside, called := f.join(1, Admitted), f.join(1, Waiting)[0]
+		leave(inside...)
+		f.steer(func(s *Settings) { s.OpensAt = opening })
+		called.is(Early)
+		f.after(time.Until(opening) + time.Second)
+		called.is(Admitted)
+	})
+}

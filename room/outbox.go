@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -87,11 +88,13 @@ func (o *outbox) notify(op ledger.Op) {
 	o.mu.Lock()
 	old, known := o.notices[key]
 	if op.Until = max(op.Until, old.Until); old.Force {
-		op.Force, op.Position, op.Rank = true, old.Position, old.Rank
+		op.Force = true
 	}
-	if op.Kind == ledger.End {
-		delete(o.notices, noticeKey{ledger.Renew, op.ID})
+	if renewal := (noticeKey{ledger.Renew, op.ID}); op.Kind == ledger.End {
+		old = cmp.Or(o.notices[renewal], old)
+		delete(o.notices, renewal)
 	}
+	op.Position, op.Rank = cmp.Or(op.Position, old.Position), cmp.Or(op.Rank, old.Rank)
 	if known || len(o.notices) < maxNotices {
 		o.notices[key] = op
 	}

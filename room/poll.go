@@ -105,7 +105,7 @@ func (p *poll) answer() (Answer, error) {
 	case t.position == 0:
 		return p.join(0)
 	}
-	return p.stand()
+	return p.stand(false)
 }
 
 func (p *poll) findTicket() bool {
@@ -181,7 +181,7 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 	case ledger.Placed:
 		return p.wait(p.rank(t)), nil
 	}
-	answer, err := p.stand()
+	answer, err := p.stand(true)
 	if answer.State == Lapsed && p.setup.RequireLogin && lapsed == 0 {
 		return p.join(t.position)
 	}
@@ -189,15 +189,17 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 }
 
 // stand answers a visitor who has a place. Only one who has been called gets
-// past this replica's memory.
-func (p *poll) stand() (Answer, error) {
+// past this replica's memory. found says that the place has just been looked up,
+// and may be one that was used long ago.
+func (p *poll) stand(found bool) (Answer, error) {
 	rank := p.rank(p.ticket)
+	held := (!p.Calling || p.time < p.OpensAt) && !found && rank > p.State.Lapsed
 	switch {
 	case p.down:
 		return p.withoutLedger(rank)
 	case p.ticket.epoch != p.Epoch:
 		return Answer{State: Waiting, Sleep: time.Second}, nil // our view is behind a reset
-	case rank > p.Called, !p.Calling, p.Settling, !p.visit.Allow(p.visitor, false):
+	case rank > p.Called, held, p.Settling, !p.visit.Allow(p.visitor, false):
 		return p.wait(rank), nil
 	}
 	a, err := p.ask(ledger.Op{Kind: ledger.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank})
@@ -224,14 +226,17 @@ func (p *poll) ask(op ledger.Op) (answer, error) {
 }
 
 func (p *poll) admit(began, leaseUntil int64) (Answer, error) {
+	if p.ticket.issued <= p.line.ended.at(p.visitor) {
+		// The news that it was revoked came with the seat.
+		p.line.Leave(Admission{Visitor: p.visitor, Leased: true, began: began})
+		return Answer{State: Lapsed}, nil
+	}
 	token, err := p.line.signSession(p.visitor, began, p.Epoch, (leaseUntil-ledger.LeaseMargin)/1000)
 	return Answer{State: Admitted, Token: token}, err
 }
 
-func (p *poll) early() bool { return p.time < p.OpensAt || p.Gathering }
-
 func (p *poll) wait(rank int64) Answer {
-	if p.early() && rank > p.Called {
+	if p.time < p.OpensAt || p.Gathering && rank > p.Called {
 		// No rank may show, so all sleep as the last would. Only in the final
 		// seconds is there any point in polling often.
 		opensIn := time.Duration(max(p.OpensAt-p.time, 0)) * time.Millisecond
@@ -239,7 +244,11 @@ func (p *poll) wait(rank int64) Answer {
 		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn}
 	}
 	ahead := max(rank-p.Called-1, 0)
-	return Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead, p.terms), Paused: !p.Calling || p.down}
+	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead, p.terms), Paused: !p.Calling || p.down}
+	if a.Wait > 0 { // nobody is told to sleep through its call, however fast the line
+		a.Sleep = max(min(a.Sleep, a.Wait*3/4).Truncate(time.Second), time.Second)
+	}
+	return a
 }
 
 // withoutLedger holds the line as it stands, unless an emergency is declared.

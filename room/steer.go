@@ -14,10 +14,13 @@ import (
 const revokeFor = 30 * 24 * time.Hour
 
 // Steer changes the operator's settings for all replicas. change may be called
-// again if another operator was quicker. Any attempt ends an emergency that was
-// declared to this replica alone.
+// again if another operator was quicker. If it ends emergencies, it ends one that
+// was declared to this replica alone, even though the ledger cannot be told.
 func (l *Line) Steer(ctx context.Context, change func(*Settings)) error {
-	l.emergency.declare(Emergency{})
+	trial := Settings{Open: Emergency{Rate: 1}}
+	if change(&trial); trial.Open.Rate == 0 {
+		l.emergency.declare(Emergency{})
+	}
 	for {
 		v := l.view.Load()
 		settings := v.settings

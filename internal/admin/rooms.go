@@ -49,7 +49,7 @@ func (s server) withLine(handle func(*http.Request, *room.Line) (any, error)) ht
 		}
 		switch body, err := handle(r, line); {
 		case errors.Is(err, room.ErrUnavailable):
-			reply(w, http.StatusServiceUnavailable, Problem{"Redis did not answer, so this may not have been done; only `open` works without it"})
+			reply(w, http.StatusServiceUnavailable, Problem{"Redis did not answer, so this may not have been done; only `open`, and ending it, work without Redis"})
 		case err != nil:
 			reply(w, http.StatusBadRequest, Problem{err.Error()})
 		default:

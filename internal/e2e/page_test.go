@@ -119,7 +119,9 @@ func TestTemplateInTheDocs(t *testing.T) {
 	holder.leave()
 	waiter.becomes("admitted")
 	b.shows("People ahead of you: 0")
-	waiter.leave()
+
+	// Nobody is left waiting for a room that is gone.
+	s.Reloading("ok", func() { s.Configure("") })
 	b.shows("origin")
 }
 

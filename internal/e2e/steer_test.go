@@ -120,6 +120,7 @@ func TestObservingHoldsNobody(t *testing.T) {
 		j.load(s, "/buy").WantBody("origin")
 	}
 	s.Do("POST", "/buy", "seat=1").WantBody("origin")
+	(&app{t: t, via: s.Client}).is("admitted")
 	if status := steer(t, s, "status"); status.Inside != 1 || status.Waiting != 2 {
 		t.Errorf("the room is %+v", status)
 	}

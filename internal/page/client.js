@@ -100,9 +100,21 @@ export class Room {
       if (answer.state === "admitted") return answer.token;
       // A ticket that is dead at the first poll is left from an earlier visit.
       if (answer.state === "closed" || (answer.state === "lapsed" && !first)) throw new RoomError(answer.state);
-      await new Promise((wake) => setTimeout(wake, (answer.poll_seconds ?? 0) * 1000));
-      this.#options.signal?.throwIfAborted();
+      await this.#sleep(answer.poll_seconds ?? 0);
     }
+  }
+
+  /** @param {number} seconds @returns {Promise<void>} */
+  async #sleep(seconds) {
+    const { signal } = this.#options;
+    let wake;
+    signal?.throwIfAborted();
+    await new Promise((resolve) => {
+      setTimeout((wake = resolve), seconds * 1000);
+      signal?.addEventListener("abort", wake);
+    });
+    signal?.removeEventListener("abort", wake);
+    signal?.throwIfAborted();
   }
 
   /** @returns {Promise<Partial<Answer>>} without a state, if the poll must be tried again */

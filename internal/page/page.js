@@ -57,7 +57,9 @@
       return pollIn(3 + 4 * Math.random());
     }
     if (response.status === 401) return show("login");
+    if (answer.reason === "not_found") return location.reload(); // the room is gone
     if (!response.ok) {
+      newcomer = 0;
       if (["too_many_joins", "line_full"].includes(answer.reason)) show("busy");
       return pollIn((answer.retry_after ?? 3) + 4 * Math.random());
     }

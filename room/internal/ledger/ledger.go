@@ -88,7 +88,8 @@ const (
 	// Force makes one for a visitor admitted without the ledger, as in Claim.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
-	// session began. Force takes away ID's place as well.
+	// session began. Force takes away ID's place as well. Position and Rank
+	// are those of a forced Renew that it replaces.
 	End Kind = "end"
 	// Retell repeats an Ending that the ledger may have lost: Stamp, Until.
 	Retell Kind = "retell"
@@ -230,6 +231,8 @@ type Recovery struct {
 	BaseAdmitted int64 `json:"base_admitted"`
 	BaseLeases   int64 `json:"base_leases"`
 	BasePresumed int64 `json:"base_presumed"`
+	// BaseCapacity is the capacity that was in force.
+	BaseCapacity int64 `json:"base_capacity"`
 
 	// Ghosts is the number of sessions whose leases were lost. They hold their
 	// seats until they have Returned, or until HoldUntil.

@@ -90,10 +90,12 @@ func (m *Memory) claim(op Op) Outcome {
 		return Outcome{Code: Lapsed}
 	case expiry != 0:
 		return Outcome{Seated, op.Position, expiry}
-	case op.Rank > m.Called || !m.running():
+	case op.Rank > m.Called || m.Settling:
 		return Outcome{Code: Again}
 	case !m.standing.has(p) && (op.Rank <= m.Lapsed || m.answered.has(p)):
 		return Outcome{Code: Lapsed}
+	case !m.running():
+		return Outcome{Code: Again}
 	}
 	if seated, ok := m.seat(p, op.Rank, m.Show); ok {
 		return seated
@@ -109,9 +111,7 @@ func (m *Memory) claim(op Op) Outcome {
 // now, and so the session is over.
 func (m *Memory) renew(op Op) {
 	back := m.hasReturned(op)
-	if op.Force && op.Position != 0 {
-		m.answered.add(op.Rank, place{op.ID, op.Position})
-	}
+	m.spend(op)
 	if op.Stamp < m.Epoch || !m.leases.has(op.ID) && !back && !op.Force {
 		m.tell(Ending{op.ID, op.Stamp, op.Until})
 		return
@@ -120,7 +120,15 @@ func (m *Memory) renew(op Op) {
 	m.recount()
 }
 
+// spend marks as used a ticket that was admitted without the ledger.
+func (m *Memory) spend(op Op) {
+	if op.Position != 0 {
+		m.answered.add(op.Rank, place{op.ID, op.Position})
+	}
+}
+
 func (m *Memory) end(op Op) {
+	m.spend(op)
 	if op.Stamp != 0 {
 		m.hasReturned(op)
 	}

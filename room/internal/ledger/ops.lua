@@ -62,7 +62,7 @@ function ops.claim(op)
   local expiry = lease(op.id)
   if expiry then
     return outcome('seated', op.position, expiry)
-  elseif op.rank > s.called or not running() then
+  elseif op.rank > s.called or s.settling then
     return outcome('again')
   end
 
@@ -70,6 +70,8 @@ function ops.claim(op)
   local stood = s.standing > 0 and score(STANDING, name)
   if not stood and (op.rank <= s.lapsed or score(ANSWERED, name)) then
     return outcome('lapsed')
+  elseif not running() then
+    return outcome('again')
   end
   local seated = seat(op.id, op.position, op.rank, s.show)
   if not seated then
@@ -92,12 +94,16 @@ local function tell(id, stamp, expiry)
   return outcome('done')
 end
 
+local function spend(op)
+  if op.position then
+    redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
+  end
+end
+
 function ops.renew(op)
   local back = returned(op)
   local expiry = score(LEASES, op.id)
-  if op.force and op.position then
-    redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
-  end
+  spend(op)
   if op.stamp < s.epoch or not (expiry or back or op.force) then
     return tell(op.id, op.stamp, op.expiry)
   end
@@ -109,6 +115,7 @@ function ops.renew(op)
 end
 
 ops['end'] = function(op)
+  spend(op)
   if op.stamp then
     returned(op)
   end

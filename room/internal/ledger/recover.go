@@ -19,7 +19,7 @@ func (m *Memory) load() *State {
 		m.State, m.reported = *seen, map[string]bool{}
 		m.Recovery = Recovery{
 			Generation: max(m.now, seen.Generation+1), Settling: true, Lost: true,
-			HoldUntil: m.now + m.rules.Session + 2000,
+			HoldUntil: m.now + m.rules.Session + 2000, BaseCapacity: m.rules.Capacity,
 		}
 	case seen != nil && seen.Born != m.Born:
 		seen = nil
@@ -88,7 +88,7 @@ func (m *Memory) presume() int64 {
 	}
 	ghosts := m.Ghosts
 	if m.Reported < m.Expected {
-		ghosts = max(ghosts, m.rules.Capacity-m.BaseLeases)
+		ghosts = max(ghosts, m.BaseCapacity-m.BaseLeases)
 	}
 	return max(ghosts-m.Returned, 0)
 }

@@ -18,7 +18,7 @@ local function beginRecovery(kept)
   s.hold_until = now + rules.session + 2000
   s.lost, s.base_rev, s.base_admitted = not kept, s.rev, s.admitted
   s.base_presumed = kept and s.presumed or PLENTY
-  s.base_leases = redis.call('ZCARD', LEASES)
+  s.base_leases, s.base_capacity = redis.call('ZCARD', LEASES), rules.capacity
 end
 
 -- report merges what one replica had seen before the loss.
@@ -72,6 +72,7 @@ local function load()
         born = now, reset_at = 0, rev = 0, now = now, settings = '', version = 0, clock = 0, aged = 0,
         admitted = 0, feed = 0, replicas = 0, keep_until = 0, generation = now, settling = false,
         expected = 0, reported = 0, lost = false, base_rev = 0, base_admitted = 0, base_leases = 0, base_presumed = 0,
+        base_capacity = 0,
       }
       empty(now)
     end
@@ -113,7 +114,7 @@ local function presume()
   end
   local ghosts = s.ghosts
   if s.reported < s.expected then
-    ghosts = max(ghosts, rules.capacity - s.base_leases)
+    ghosts = max(ghosts, s.base_capacity - s.base_leases)
   end
   return max(ghosts - s.returned, 0)
 end

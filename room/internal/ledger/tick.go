@@ -28,7 +28,7 @@ func (m *Memory) burst() float64 { return max(m.rules.Rate, 1) }
 
 func (m *Memory) patience() int64 { return min(longestPatience, m.rules.Window/2) }
 
-func (m *Memory) running() bool { return m.rules.Calling && !m.Settling }
+func (m *Memory) running() bool { return m.rules.Calling && !m.Settling && m.now >= m.rules.OpensAt }
 
 // stretch returns how many must be called for n to answer. A long run of
 // no-shows may call a crowd for a few seats, but only slack more than five for
@@ -73,15 +73,16 @@ func (m *Memory) recount() {
 }
 
 // unanswered returns the number of seats that are held for ranks up to rank.
+// After a loss or an emergency, several may have answered under one rank.
 func (m *Memory) unanswered(rank int64) int64 {
-	return max(rank-m.Overdue, 0) - m.answered.count(m.Overdue, rank)
+	return max(rank-m.Overdue-m.answered.count(m.Overdue, rank), 0)
 }
 
 // call moves the frontier as far as the free seats and the rate allow. It only
 // invites: seat is what enforces them.
 func (m *Memory) call() {
 	n := m.Joined - m.Called
-	if n == 0 || !m.running() || m.Gathering || m.now < m.rules.OpensAt {
+	if n == 0 || !m.running() || m.Gathering {
 		return
 	}
 	if m.rules.Capacity > 0 {

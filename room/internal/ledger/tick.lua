@@ -14,7 +14,7 @@ local function stretch(n, slack)
 end
 
 local function running()
-  return rules.calling and not s.settling
+  return rules.calling and not s.settling and now >= rules.opens_at
 end
 
 local function recount()
@@ -24,12 +24,12 @@ local function recount()
 end
 
 local function unanswered(rank)
-  return max(rank - s.overdue, 0) - count(ANSWERED, s.overdue, rank)
+  return max(rank - s.overdue - count(ANSWERED, s.overdue, rank), 0)
 end
 
 local function call()
   local n = s.joined - s.called
-  if n == 0 or not running() or s.gathering or now < rules.opens_at then
+  if n == 0 or not running() or s.gathering then
     return
   end
   if rules.capacity > 0 then
