@@ -17,4 +17,4 @@ lint:
 
 bench: build
 	go build -o bin/bench ./bench
-	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --sidecar bin/extproc $(ARGS)
+	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" --sidecar bin/extproc $(ARGS)

@@ -3,15 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"time"
-
-	"seawall/room"
 )
 
 const cpuConfig = `
-rooms: {sale: {}}
+rooms: {sale: {capacity: 1, session: 1h}}
 limits:
   per-ip:    {key: ip, rate: 1000000/s}
   per-token: {key: token, rate: 1000000/s}
@@ -22,7 +18,7 @@ routes:
   - {name: forward, match: {prefix: /forward}, room: sale, limits: [per-ip, per-token]}
 `
 
-// cpuSuite sets the three common paths beside the floor. Requests carry no more
+// cpuSuite sets the common paths beside the floor. Requests carry no more
 // headers than they need, since each one costs the floor more than it costs us.
 func cpuSuite(ctx context.Context, l *lab) error {
 	bare, err1 := l.bare(ctx)
@@ -31,20 +27,22 @@ func cpuSuite(ctx context.Context, l *lab) error {
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
-	token, err := room.Pass(ours.file.Keys, "sale", "visitor", 24*time.Hour)
+	call, err := throughEnvoy(ctx, ours)
 	if err != nil {
 		return err
 	}
-	forward, refuse := always(get("/forward", "Seawall-Token: "+token)), always(get("/refuse"))
-
-	c, err := connect(ctx, ours.address)
-	if err != nil {
+	// One visitor is admitted, one is called next, and one waits behind that.
+	var inside, next, waiter visitor
+	for _, v := range []*visitor{&inside, &inside, &next, &next, &waiter, &waiter} {
+		if _, err := v.send(call, "POST", pollPath, v.ticket, http.StatusOK); err != nil {
+			return err
+		}
+	}
+	if _, err := inside.send(call, "GET", "/refuse", "", http.StatusOK); err != nil { // drains the bucket
 		return err
 	}
-	defer c.Close()
-	if _, err := c.exchange(refuse(0), io.Discard); err != nil { // takes the one token
-		return err
-	}
+	forward, refuse := always(get("/forward", "Cookie: "+inside.token)), always(get("/refuse", forwardedFor(0)))
+	poll := always(request("POST", pollPath, "Content-Length: 0", "Cookie: "+waiter.ticket))
 
 	forwarding := &contender{name: "floor, forwarding", edge: floor, request: forward, status: http.StatusOK, forwards: true}
 	answering := &contender{name: "floor, answering", edge: floor, request: always(get("/answer")), status: http.StatusOK}
@@ -54,6 +52,7 @@ func cpuSuite(ctx context.Context, l *lab) error {
 		{name: "token and two limits", edge: ours, request: forward, status: http.StatusOK, forwards: true, peer: forwarding},
 		{name: "limited cache hit", edge: ours, request: always(get("/hit")), status: http.StatusOK, peer: answering},
 		answering,
+		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peer: answering},
 		{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peer: answering},
 	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -49,7 +50,8 @@ func newLab(ctx context.Context, opts options) (*lab, error) {
 	l := &lab{options: opts, dir: dir}
 	keys, err := keyring.Generate("HS256")
 	listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err := errors.Join(err, listenErr, os.WriteFile(filepath.Join(dir, "keys.json"), keys, 0o600)); err != nil {
+	if err := errors.Join(err, listenErr, os.WriteFile(filepath.Join(dir, "keys.json"), keys, 0o600),
+		os.WriteFile(filepath.Join(dir, "admin.token"), []byte(rand.Text()), 0o600)); err != nil {
 		return nil, err
 	}
 	body := bytes.Repeat([]byte("x"), 1<<20)
@@ -93,6 +95,7 @@ type edge struct {
 	address        string
 	envoy, service *proc.Process
 	file           *config.File
+	path           string // of the file
 }
 
 // configure writes a Seawall file on fresh ports, and loads it.
@@ -115,7 +118,7 @@ func (l *lab) seawall(ctx context.Context, text string) (*edge, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, file, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"))
+	return l.behindEnvoy(ctx, &edge{file: file, path: path}, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"))
 }
 
 // floor starts the floor behind the Envoy that Seawall would have.
@@ -125,16 +128,15 @@ func (l *lab) floor(ctx context.Context) (*edge, error) {
 	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, file, exec.Command(self, "--floor", file.Listen.GRPC.Address))
+	return l.behindEnvoy(ctx, &edge{file: file}, exec.Command(self, "--floor", file.Listen.GRPC.Address))
 }
 
-func (l *lab) behindEnvoy(ctx context.Context, file *config.File, cmd *exec.Cmd) (*edge, error) {
-	service, err := l.keep(proc.Start(ctx, cmd, file.Listen.GRPC))
-	if err != nil {
+func (l *lab) behindEnvoy(ctx context.Context, e *edge, cmd *exec.Cmd) (_ *edge, err error) {
+	if e.service, err = l.keep(proc.Start(ctx, cmd, e.file.Listen.GRPC)); err != nil {
 		return nil, err
 	}
-	return l.startEnvoy(ctx, &edge{service: service, file: file}, func(listen config.Address) ([]byte, error) {
-		return envoy.Bootstrap(file, envoy.Options{Listen: listen, Upstream: l.upstream, TrustedHops: 1})
+	return l.startEnvoy(ctx, e, func(listen config.Address) ([]byte, error) {
+		return envoy.Bootstrap(e.file, envoy.Options{Listen: listen, Upstream: l.upstream, TrustedHops: 1})
 	})
 }
 

@@ -32,17 +32,19 @@ type load struct {
 	status int
 }
 
-// get returns a GET with these header lines.
-func get(target string, header ...string) string {
-	return strings.Join(append([]string{"GET " + target + " HTTP/1.1", "Host: shop.example"}, header...), "\r\n") + "\r\n\r\n"
+// request returns the head of a request with these header lines.
+func request(method, target string, header ...string) string {
+	return strings.Join(append([]string{method + " " + target + " HTTP/1.1", "Host: shop.example"}, header...), "\r\n") + "\r\n\r\n"
 }
+
+func get(target string, header ...string) string { return request("GET", target, header...) }
 
 func always(text string) func(int64) string { return func(int64) string { return text } }
 
+func clientAddress(n int64) string { return fmt.Sprintf("10.%d.%d.%d", n>>16&255, n>>8&255, n&255) }
+
 // forwardedFor names client number n, for an Envoy that trusts one hop.
-func forwardedFor(n int64) string {
-	return fmt.Sprintf("X-Forwarded-For: 10.%d.%d.%d", n>>16&255, n>>8&255, n&255)
-}
+func forwardedFor(n int64) string { return "X-Forwarded-For: " + clientAddress(n) }
 
 // run returns the latency of every request, in rising order.
 func (l load) run(ctx context.Context) ([]time.Duration, error) {

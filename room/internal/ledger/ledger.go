@@ -188,7 +188,7 @@ type State struct {
 	To         int64  `json:"to"`
 	Seed       string `json:"seed"`
 	ShuffledAt int64  `json:"shuffled_at"`
-	// WakeBy is the Clock by which all who were early have polled again.
+	// WakeBy is the time by which all who were early have polled again.
 	WakeBy int64 `json:"wake_by"`
 
 	Show   float64 `json:"show"`   // the share of the called who answer

@@ -57,7 +57,7 @@ func (m *Memory) report(seen *State) {
 	m.Admitted = max(m.Admitted, seen.Admitted)
 	if seen.ShuffledAt > m.ShuffledAt {
 		m.Gathering, m.From, m.To, m.Seed, m.ShuffledAt = seen.Gathering, seen.From, seen.To, seen.Seed, seen.ShuffledAt
-		m.WakeBy = m.Clock + max(seen.WakeBy-seen.Clock, 0)
+		m.WakeBy = seen.WakeBy
 	}
 }
 

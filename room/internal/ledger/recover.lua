@@ -46,7 +46,7 @@ local function report()
     end
     if seen.shuffled_at > s.shuffled_at then
       s.gathering, s.from, s.to, s.seed, s.shuffled_at = seen.gathering, seen.from, seen.to, seen.seed, seen.shuffled_at
-      s.wake_by = s.clock + max(seen.wake_by - seen.clock, 0)
+      s.wake_by = seen.wake_by
     end
   end
 end

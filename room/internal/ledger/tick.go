@@ -106,7 +106,7 @@ func (m *Memory) schedule() {
 		m.Gathering, m.From, m.To, m.Seed = true, m.Joined, m.Joined, ""
 	case !early && m.Gathering:
 		m.Gathering, m.To, m.Seed = false, m.Joined, m.batch.Seed
-		m.WakeBy = m.Clock + min((m.To-m.Called)*1000/PollSpeed, LongestSleep)
+		m.WakeBy = m.now + min((m.To-m.Called)*1000/PollSpeed, LongestSleep)
 	default:
 		return
 	}
@@ -161,7 +161,7 @@ func (m *Memory) giveUp(elapsed int64) {
 	overdue := min(m.markAt(m.patience()).called, m.Overdue+elapsed*PollSpeed/1000)
 	overdue = max(overdue, m.markAt(m.patience()+LongestSleep).called)
 	n := float64(overdue - m.Overdue)
-	if n <= 0 || m.Clock < m.WakeBy+m.patience() {
+	if n <= 0 || m.now < m.WakeBy+m.patience() {
 		return
 	}
 	if m.Overdue >= m.Unmeasured {

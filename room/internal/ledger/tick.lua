@@ -51,7 +51,7 @@ local function schedule()
     s.gathering, s.from, s.to, s.seed = true, s.joined, s.joined, ''
   elseif not early and s.gathering then
     s.gathering, s.to, s.seed = false, s.joined, batch.seed
-    s.wake_by = s.clock + min(floor((s.to - s.called) * 1000 / POLL_SPEED), LONGEST_SLEEP)
+    s.wake_by = now + min(floor((s.to - s.called) * 1000 / POLL_SPEED), LONGEST_SLEEP)
   else
     return
   end
@@ -68,7 +68,7 @@ local function giveUp(elapsed)
   local overdue = min(markAt(patience), s.overdue + floor(elapsed * POLL_SPEED / 1000))
   overdue = max(overdue, (markAt(patience + LONGEST_SLEEP)))
   local n = overdue - s.overdue
-  if n <= 0 or s.clock < s.wake_by + patience then
+  if n <= 0 or now < s.wake_by + patience then
     return
   end
   if s.overdue >= s.unmeasured then

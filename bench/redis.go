@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"seawall/internal/config"
+	"seawall/internal/proc"
+)
+
+// A store is a real Redis, without persistence.
+type store struct {
+	*proc.Process
+	address config.Address
+}
+
+func (l *lab) startRedis(ctx context.Context) (*store, error) {
+	address, err := l.ports.Next()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(l.redis, "--bind", "127.0.0.1", "--port", port(address), "--save", "", "--dir", l.dir)
+	p, err := l.keep(proc.Start(ctx, cmd, address))
+	return &store{p, address}, err
+}
+
+// config is the section of a Seawall file that names the store.
+func (s *store) config() string { return fmt.Sprintf("redis: {url: 'redis://%s'}\n", s.address) }
+
+// info returns a number from INFO.
+func (s *store) info(ctx context.Context, section, name string) (float64, error) {
+	client := redis.NewClient(&redis.Options{Addr: s.address.Address, DisableIdentity: true})
+	defer client.Close()
+	info := client.InfoMap(ctx)
+	if err := info.Err(); err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(info.Item(section, name), 64)
+}
+
+// commands returns how many Redis has run, those inside scripts included.
+func (s *store) commands(ctx context.Context) (float64, error) {
+	return s.info(ctx, "Stats", "total_commands_processed")
+}
