@@ -8,7 +8,7 @@ demo: build
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 test:
-	@for tool in envoy envoy-oldest redis-server chromium; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy envoy-oldest ratelimit redis-server chromium; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
 
 lint:
@@ -17,4 +17,5 @@ lint:
 
 bench: build
 	go build -o bin/bench ./bench
-	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" --sidecar bin/extproc $(ARGS)
+	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
+		--ratelimit "$$(scripts/tool ratelimit)" --sidecar bin/extproc $(ARGS)

@@ -94,6 +94,7 @@ func (l *lab) keep(p *proc.Process, err error) (*proc.Process, error) {
 type edge struct {
 	address        string
 	envoy, service *proc.Process
+	redis          *store // if the service uses one
 	file           *config.File
 	path           string // of the file
 }
@@ -142,8 +143,13 @@ func (l *lab) behindEnvoy(ctx context.Context, e *edge, cmd *exec.Cmd) (_ *edge,
 
 // bare starts an Envoy that only proxies.
 func (l *lab) bare(ctx context.Context) (*edge, error) {
-	return l.startEnvoy(ctx, new(edge), func(listen config.Address) ([]byte, error) {
-		return []byte(strings.NewReplacer("$LISTEN", port(listen), "$ORIGIN", port(l.upstream)).Replace(bareBootstrap)), nil
+	return l.fixedEnvoy(ctx, new(edge), bareBootstrap, config.Address{})
+}
+
+// fixedEnvoy starts an Envoy from a bootstrap that lacks only its ports.
+func (l *lab) fixedEnvoy(ctx context.Context, e *edge, bootstrap string, service config.Address) (*edge, error) {
+	return l.startEnvoy(ctx, e, func(listen config.Address) ([]byte, error) {
+		return []byte(strings.NewReplacer("$LISTEN", port(listen), "$ORIGIN", port(l.upstream), "$SERVICE", port(service)).Replace(bootstrap)), nil
 	})
 }
 

@@ -34,9 +34,12 @@ type contender struct {
 
 // A turn is what one contender did in one round. Times are in microseconds.
 type turn struct {
-	perSecond, p50, p99 float64
-	envoy, service      float64 // CPU a request
+	perSecond, p50, p99   float64
+	envoy, service, redis float64 // CPU a request
+	commands              float64 // of Redis, a request
 }
+
+func (t turn) cost() float64 { return t.service + t.redis }
 
 // race gives each contender a turn in every round, so that a slow spell of the
 // machine falls on all alike, and prints the medians.
@@ -84,12 +87,14 @@ func (l *lab) warm(ctx context.Context, c *contender) error {
 
 func (l *lab) turn(ctx context.Context, c *contender) (turn, error) {
 	stopEnvoy, stopService := meter(c.edge.envoy), meter(c.edge.service)
+	stopRedis := c.edge.redis.meter(ctx)
 	began, fetches := time.Now(), l.fetches.Load()
 	latencies, err := l.loadFor(c, l.duration).run(ctx)
 	elapsed := time.Since(began)
 	envoyCPU, envoyErr := stopEnvoy()
 	serviceCPU, serviceErr := stopService()
-	if err := errors.Join(err, envoyErr, serviceErr); err != nil {
+	redisCPU, commands, redisErr := stopRedis()
+	if err := errors.Join(err, envoyErr, serviceErr, redisErr); err != nil {
 		return turn{}, err
 	}
 	n := len(latencies)
@@ -100,6 +105,7 @@ func (l *lab) turn(ctx context.Context, c *contender) (turn, error) {
 	return turn{
 		perSecond: float64(n) / elapsed.Seconds(), p50: micros(latencies[n/2]), p99: micros(latencies[n*99/100]),
 		envoy: micros(envoyCPU) / float64(n), service: micros(serviceCPU) / float64(n),
+		redis: micros(redisCPU) / float64(n), commands: commands / float64(n),
 	}, nil
 }
 
@@ -115,7 +121,7 @@ func meter(p *proc.Process) func() (time.Duration, error) {
 func (l *lab) report(contenders []*contender) error {
 	fmt.Printf("\nMedians of %d rounds of %s, %d connections. CPU is in microseconds a request.\n", l.rounds, l.duration, l.connections)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tratio (range)")
+	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tRedis CPU\tRedis commands\tratio (range)")
 	for _, c := range contenders {
 		over := func(value func(round int, t turn) float64) []float64 {
 			values := make([]float64, len(c.turns))
@@ -128,12 +134,13 @@ func (l *lab) report(contenders []*contender) error {
 		median := func(value func(turn) float64) float64 {
 			return over(func(_ int, t turn) float64 { return value(t) })[len(c.turns)/2]
 		}
-		fmt.Fprintf(out, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t", c.name,
+		fmt.Fprintf(out, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.3f\t", c.name,
 			median(func(t turn) float64 { return t.perSecond }),
 			median(func(t turn) float64 { return t.p50 / 1000 }), median(func(t turn) float64 { return t.p99 / 1000 }),
-			median(func(t turn) float64 { return t.envoy }), median(func(t turn) float64 { return t.service }))
+			median(func(t turn) float64 { return t.envoy }), median(func(t turn) float64 { return t.service }),
+			median(func(t turn) float64 { return t.redis }), median(func(t turn) float64 { return t.commands }))
 		if c.peer != nil {
-			ratios := over(func(round int, t turn) float64 { return t.service / c.peer.turns[round].service })
+			ratios := over(func(round int, t turn) float64 { return t.cost() / c.peer.turns[round].cost() })
 			fmt.Fprintf(out, "%.2f (%.2f to %.2f) of %s", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], c.peer.name)
 		}
 		fmt.Fprintln(out)

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strconv"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -45,4 +47,19 @@ func (s *store) info(ctx context.Context, section, name string) (float64, error)
 // commands returns how many Redis has run, those inside scripts included.
 func (s *store) commands(ctx context.Context) (float64, error) {
 	return s.info(ctx, "Stats", "total_commands_processed")
+}
+
+// meter returns a function that says what the store has done since this call. A
+// nil store does nothing.
+func (s *store) meter(ctx context.Context) func() (cpu time.Duration, commands float64, err error) {
+	if s == nil {
+		return func() (time.Duration, float64, error) { return 0, 0, nil }
+	}
+	before, beforeErr := s.commands(ctx)
+	stop := meter(s.Process)
+	return func() (time.Duration, float64, error) {
+		cpu, cpuErr := stop()
+		after, err := s.commands(ctx)
+		return cpu, after - before, errors.Join(beforeErr, cpuErr, err)
+	}
 }

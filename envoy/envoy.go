@@ -45,6 +45,8 @@ type Options struct {
 	UpstreamTimeout time.Duration
 	// Version is Envoy's, such as 1.36 or 1.36.2. The default is a later one.
 	Version string
+	// ExtAuthz calls the sidecar through ext_authz, and not ext_proc.
+	ExtAuthz bool
 }
 
 // settings are the parts of a bootstrap that follow from the file alone.
@@ -91,6 +93,9 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	opts.Listen, opts.Admin = bindable(opts.Listen), bindable(opts.Admin)
 	if isName(opts.Listen) || isName(opts.Admin) {
 		return nil, errors.New("a listener needs an IP address, not a host name")
+	}
+	if jobs := file.JobsWithResponses(); opts.ExtAuthz && len(jobs) > 0 {
+		return nil, fmt.Errorf("ext_authz never sees a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
 	}
 	var minor int
 	if _, err := fmt.Sscanf(strings.TrimPrefix(cmp.Or(opts.Version, "1.40"), "v"), "1.%d", &minor); err != nil || minor < 36 {

@@ -2,12 +2,14 @@ package filter
 
 import (
 	"context"
+	"fmt"
 	"hash/maphash"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"seawall/internal/page"
 	"seawall/room"
@@ -92,12 +94,20 @@ func (x *Exchange) showPage(g *gate, why *refusal, visit page.Visit) (Decision, 
 	return d, nil
 }
 
-// here returns a reference to the request's own URL.
+// here returns a reference to the request's own URL, in ASCII.
 func (x *Exchange) here() string {
+	var url []byte
 	if target := x.req.Target; strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
-		return "/." + target // two slashes would lead to another site
+		url = []byte("/.") // two slashes would lead to another site
 	}
-	return x.req.Target
+	for _, c := range []byte(x.req.Target) {
+		if c > unicode.MaxASCII {
+			url = fmt.Appendf(url, "%%%02X", c)
+		} else {
+			url = append(url, c)
+		}
+	}
+	return string(url)
 }
 
 func (x *Exchange) redirect(location string) Decision {

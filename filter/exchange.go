@@ -1,8 +1,10 @@
 package filter
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +37,7 @@ type Exchange struct {
 	policy *policy
 	req    *web.Request
 	route  *route
+	blind  bool
 
 	admission admission
 	edits     web.Edits
@@ -48,6 +51,20 @@ type Exchange struct {
 // Begin starts an exchange, which must be closed. It keeps req until then.
 func (f *Filter) Begin(req *web.Request) *Exchange {
 	return &Exchange{filter: f, policy: f.policy.Load(), req: req}
+}
+
+// BeginBlind is Begin for a protocol that cannot show the response. Nothing is
+// cached, and the origin can end no session.
+//
+// Such a protocol gives the peer's address, which may be a proxy's. The client's
+// is then in the header that Envoy names, or else the file.
+func (f *Filter) BeginBlind(req *web.Request, clientHeader string) *Exchange {
+	x := f.Begin(req)
+	x.blind = true
+	if client, err := netip.ParseAddr(req.Header.Get(cmp.Or(clientHeader, x.policy.clientHeader))); err == nil {
+		req.Client = client.Unmap().WithZone("")
+	}
+	return x
 }
 
 // Decide settles the request, which may mean waiting. It fails only when ctx
@@ -81,18 +98,18 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	if x.admission, err = x.admit(ctx, now); err != nil {
 		return Decision{}, err
 	}
-	if over := x.charge(now); over != nil {
+	if why, over := x.charge(now); why != nil {
 		if x.admission.queued != nil {
 			// A waiting page without scripts reloads itself, and must go on doing so.
 			x.extra.Add("refresh", page.Refresh(time.Duration(over.RetryAfter)*time.Second, x.here()))
 		}
-		return x.refuse(&rateLimited, *over), nil
+		return x.refuse(why, over), nil
 	}
 	if x.admission.refusal != nil {
 		return x.turnAway()
 	}
 
-	if x.route.cache != nil {
+	if x.route.cache != nil && !x.blind {
 		return x.consultCache(ctx, m.disputed)
 	}
 	return x.forward(), nil
@@ -112,7 +129,7 @@ func (x *Exchange) forward() Decision {
 	if a := &x.admission; a.Visitor != "" {
 		x.edits.Set = append(x.edits.Set, web.Field{Name: "seawall-visitor", Value: a.Visitor}, web.Field{Name: "seawall-room", Value: a.gate.name})
 	}
-	if x.invalidate || x.mayEndSession() {
+	if !x.blind && (x.invalidate || x.mayEndSession()) {
 		return Decision{Edits: x.edits, Watch: true}
 	}
 	return Decision{Edits: x.edits, Append: x.additions()}

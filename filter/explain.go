@@ -105,6 +105,9 @@ func (e *explanation) explainLimits() {
 				by = fmt.Sprintf("by %s", l.Key.Header)
 			}
 		}
+		if l.Local {
+			by += "; local to each replica"
+		}
 		if l.Shadow {
 			by += "; shadow, so it never refuses"
 		}

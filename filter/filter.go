@@ -35,6 +35,7 @@ type Filter struct {
 	log      *slog.Logger
 	verifier *room.Verifier
 	buckets  *limiter.Table
+	fleet    *limiter.Fleet // nil without Redis
 	cache    *cache.Cache
 	bounces  bounces
 
@@ -66,16 +67,19 @@ func New(opts Options) (*Filter, error) {
 		redis:    opts.Redis,
 		stateDir: opts.Config.StateDir,
 	}
-	if opts.Config.Redis != nil {
-		f.redisPrefix = opts.Config.Redis.Prefix
+	if c := opts.Config.Redis; c != nil {
+		f.redisPrefix = c.Prefix
+		f.fleet = limiter.NewFleet(limiter.FleetOptions{Table: f.buckets, Redis: opts.Redis, Prefix: c.Prefix, Timeout: c.Timeout, Log: f.log})
 	}
 	f.bounces.seed = maphash.MakeSeed()
 	f.stopped, f.stop = context.WithCancel(context.Background())
 	if err := f.Reload(opts.Config); err != nil {
+		f.Close()
 		return nil, err
 	}
 	f.exportLevels()
 	f.exportRooms()
+	f.exportFleet()
 	return f, nil
 }
 
@@ -119,6 +123,9 @@ func (f *Filter) Close() {
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
 	f.keepOnly(nil, nil)
+	if f.fleet != nil {
+		f.fleet.Close()
+	}
 }
 
 // Held returns the number of requests that are waiting.
@@ -146,4 +153,20 @@ func (f *Filter) exportLevels() {
 		func() float64 { return float64(f.cache.Stats().Waiters) })
 	m.Counter("cache_evictions_total", "Items dropped to stay within cache.memory.",
 		func() float64 { return float64(f.cache.Stats().Evictions) })
+}
+
+func (f *Filter) exportFleet() {
+	if f.fleet == nil {
+		return
+	}
+	f.metrics.Gauge("limit_redis_up", "1 while limits are kept in Redis, and 0 while each replica keeps its share.", func() float64 {
+		if f.fleet.Stats().Down {
+			return 0
+		}
+		return 1
+	})
+	f.metrics.Gauge("limit_replicas", "The replicas last seen, among which a budget is shared out.",
+		func() float64 { return float64(f.fleet.Stats().Replicas) })
+	f.metrics.Counter("limit_round_trips_total", "Batches of checks sent to Redis.",
+		func() float64 { return float64(f.fleet.Stats().RoundTrips) })
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"seawall/internal/config"
@@ -30,6 +31,7 @@ type budget struct {
 func newLimit(name string, c *config.Limit) *limit {
 	newBudget := func(rule string, b *config.Budget) *budget {
 		r := limiter.Rule{Name: rule, Rate: b.Rate.PerSecond(), Burst: float64(b.Burst), Shadow: c.Shadow}
+		r.Local, r.Strict = c.Local, c.WithoutRedis == config.Refuse
 		if c.Backoff != nil {
 			r.MaxBackoff = c.Backoff.Max
 		}
@@ -64,7 +66,7 @@ func (x *Exchange) dues(now time.Time, dues []due, charges []limiter.Charge) ([]
 		}
 		b, key := x.bucketOf(now, l)
 		dues = append(dues, due{l, b})
-		charges = append(charges, limiter.Charge{Rule: &b.rule, Key: key, Shared: key == ""})
+		charges = append(charges, limiter.Charge{Rule: &b.rule, Key: key, Cost: 1, Shared: key == ""})
 	}
 	return dues, charges
 }
@@ -103,7 +105,7 @@ func (x *Exchange) headerBucket(l *limit) (*budget, string) {
 	switch {
 	case lines == 0 && x.req.IsPreflight():
 		return l.base, x.namelessKey() // a browser cannot send the header yet
-	case lines != 1 || value == "":
+	case lines != 1 || value == "" || x.req.Joined && strings.Contains(value, ","):
 		// Of several lines we cannot know which the origin will read.
 		return l.base, ""
 	case l.APIKeys == nil:
@@ -130,16 +132,28 @@ func (x *Exchange) addressKey() string {
 	return ""
 }
 
-// charge takes a token from each of the route's limits, or from none. If the
-// request is over one, it returns the particulars of the refusal.
-func (x *Exchange) charge(now time.Time) *problem {
+// take charges the fleet's buckets, or without Redis this process's.
+func (f *Filter) take(now time.Time, charges []limiter.Charge) (bool, error) {
+	if f.fleet == nil {
+		return f.buckets.Take(now, charges), nil
+	}
+	return f.fleet.Take(now, charges)
+}
+
+// charge takes a token from each of the route's limits, or from none. If it
+// cannot, it returns the refusal and its particulars.
+func (x *Exchange) charge(now time.Time) (why *refusal, over problem) {
+	if x.req.Charged {
+		return nil, over
+	}
 	dues, charges := x.dues(now, make([]due, 0, 4), make([]limiter.Charge, 0, 4))
 	if len(dues) == 0 {
-		return nil
+		return nil, over
 	}
-	var over *problem
-	if !x.filter.buckets.Take(now, charges) {
-		over = new(problem)
+	if allowed, err := x.filter.take(now, charges); err != nil {
+		return &limitsUnavailable, problem{RetryAfter: 1}
+	} else if !allowed {
+		why = &rateLimited
 	}
 
 	// The fields follow draft-ietf-httpapi-ratelimit-headers. A refusal gives
@@ -153,7 +167,7 @@ func (x *Exchange) charge(now time.Time) *problem {
 			continue
 		}
 		policy = append(nextMember(policy), d.policy...)
-		if over == nil || c.Over {
+		if why == nil || c.Over {
 			state = append(append(append(nextMember(state), '"'), d.name...), `";r=`...)
 			state = strconv.AppendInt(state, c.Remaining, 10)
 			state = strconv.AppendInt(append(state, ";t="...), seconds(c.Reset), 10)
@@ -168,7 +182,7 @@ func (x *Exchange) charge(now time.Time) *problem {
 		x.extra.Add("ratelimit-policy", string(policy))
 		x.extra.Add("ratelimit", string(state))
 	}
-	return over
+	return why, over
 }
 
 func nextMember(list []byte) []byte {

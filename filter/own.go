@@ -143,9 +143,9 @@ func (x *Exchange) poll(ctx context.Context, now time.Time, g *gate, tickets []s
 		visit.Account = x.account(now)
 	}
 	visit.Allow = func(visitor string, joining bool) bool {
-		charge := []limiter.Charge{{Rule: &g.claims, Key: visitor}}
+		charge := []limiter.Charge{{Rule: &g.claims, Key: visitor, Cost: 1}}
 		if joining {
-			charge[0] = limiter.Charge{Rule: &g.joins, Key: x.addressKey()}
+			charge[0] = limiter.Charge{Rule: &g.joins, Key: x.addressKey(), Cost: 1}
 		}
 		allowed := x.filter.buckets.Take(now, charge)
 		q.retryAfter = seconds(charge[0].Reset)

@@ -17,7 +17,9 @@ type policy struct {
 	cookies map[string]bool // the rooms' cookies
 
 	cookieDomain config.Host
+	clientHeader string
 	identity     *identity // nil if there is none
+	quotas       *quotas   // nil if there are none
 }
 
 type identity struct {
@@ -36,6 +38,7 @@ type route struct {
 
 func newPolicy(file *config.File, keys remotes, lines lines) *policy {
 	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}, cookieDomain: file.Cookie.Domain}
+	p.quotas, p.clientHeader = newQuotas(file.RLS), string(file.ExtAuthz.ClientHeader)
 	if id := file.Identity; id != nil {
 		p.identity = &identity{id, []room.Signer{keys.signer(&id.Verify)}}
 	}

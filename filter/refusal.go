@@ -55,6 +55,8 @@ var (
 
 	rateLimited = refusal{"rate_limited", http.StatusTooManyRequests,
 		"Too many requests. Wait for as long as Retry-After says."}
+	limitsUnavailable = refusal{"limits_unavailable", http.StatusServiceUnavailable,
+		"The request's limits cannot be checked just now. It was not processed."}
 
 	tooManyWaiters = refusal{"too_many_waiters", http.StatusServiceUnavailable,
 		"Too many requests are waiting for the origin."}

@@ -26,7 +26,7 @@ func (s *story) after(d time.Duration) { s.now = s.now.Add(d) }
 func (s *story) take(key string, rules ...*Rule) (bool, []Charge) {
 	charges := make([]Charge, len(rules))
 	for i, r := range rules {
-		charges[i] = Charge{Rule: r, Key: key}
+		charges[i] = Charge{Rule: r, Key: key, Cost: 1}
 	}
 	return s.table.Take(s.now, charges), charges
 }
@@ -130,7 +130,7 @@ func TestBoundHoldsInEveryInterval(t *testing.T) {
 			s.after(time.Duration(random.IntN(600)) * time.Microsecond)
 			key := strconv.Itoa(random.IntN(1 + random.IntN(1500)))
 			late := time.Duration(random.IntN(2)*random.IntN(50)) * time.Millisecond
-			if s.table.Take(s.now.Add(-late), []Charge{{Rule: r, Key: key}}) {
+			if s.table.Take(s.now.Add(-late), []Charge{{Rule: r, Key: key, Cost: 1}}) {
 				admitted[key] = append(admitted[key], s.now)
 			}
 		}
@@ -203,11 +203,25 @@ func TestSharedKeyEarnsNoBackoff(t *testing.T) {
 	admitted := 0
 	for range 100 {
 		s.after(100 * time.Millisecond)
-		if s.table.Take(s.now, []Charge{{Rule: r, Shared: true}}) {
+		if s.table.Take(s.now, []Charge{{Rule: r, Cost: 1, Shared: true}}) {
 			admitted++
 		}
 	}
 	if admitted != 20 {
 		t.Errorf("%d were admitted in 10 s at 2 a second", admitted)
 	}
+}
+
+func TestWindowFillsOnTheCalendar(t *testing.T) {
+	s, r := newStory(t, 0), &Rule{Name: "r", Window: time.Minute, Burst: 3}
+	s.after(s.now.Truncate(time.Minute).Add(100 * time.Second).Sub(s.now))
+	s.allowed(3, "a", r)
+	if wait := s.denied("a", r); wait != 20*time.Second {
+		t.Errorf("at 40 s past the minute, the wait is %v", wait)
+	}
+	s.after(20*time.Second - time.Nanosecond)
+	s.denied("a", r)
+	s.after(time.Nanosecond)
+	s.allowed(3, "a", r)
+	s.denied("a", r)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -65,23 +66,25 @@ func NewTable(opts Options) *Table {
 	return t
 }
 
+func (t *Table) idOf(c *Charge) id {
+	return id(maphash.Comparable(t.seed, [2]string{c.Rule.Name, c.Key}))
+}
+
 // A claim is a charge's hold on its bucket, between the test and the debit.
 type claim struct {
-	id       id
-	shard    *shard
-	bucket   bucket
-	overflow bool
+	id            id
+	rule          *Rule
+	before, after bucket
+	overflow      bool // the shard has no room for the bucket
 }
 
 // Take charges every bucket, or none, and fills in each charge's answer. It
-// reports whether the request may go on. No two charges may name one rule.
+// reports whether the request may go on.
 func (t *Table) Take(now time.Time, charges []Charge) bool {
-	at := now.Sub(t.start)
 	claims, locks := make([]claim, 0, 8), make([]id, 0, 8)
-	for _, c := range charges {
-		key := id(maphash.Comparable(t.seed, [2]string{c.Rule.Name, c.Key}))
-		claims = append(claims, claim{id: key, shard: &t.shards[key%shardCount]})
-		locks = append(locks, key%shardCount)
+	for i := range charges {
+		key := t.idOf(&charges[i])
+		claims, locks = append(claims, claim{id: key, rule: charges[i].Rule}), append(locks, key%shardCount)
 	}
 	// Locking in one order rules out a deadlock between two requests.
 	slices.Sort(locks)
@@ -97,55 +100,86 @@ func (t *Table) Take(now time.Time, charges []Charge) bool {
 
 	allowed := true
 	for i := range charges {
-		t.test(at, &charges[i], &claims[i])
-		allowed = allowed && (!charges[i].Over || charges[i].Rule.Shadow)
+		t.test(now, &charges[i], claims[:i+1])
+		allowed = allowed && !charges[i].refuses()
 	}
 	for i := range charges {
 		c, cl := &charges[i], &claims[i]
-		if c.Over {
-			continue
+		switch {
+		case c.Over && c.Rule.Window == 0: // test has given the wait
+		case c.Over, allowed:
+			t.keep(c, cl)
+			c.answer(cl.after)
+		default:
+			c.answer(cl.before)
 		}
-		if allowed {
-			cl.debit(c.Rule)
-		}
-		c.Remaining = int64(cl.bucket.tokens + slack)
-		c.Reset = cl.bucket.until(c.Rule, c.Rule.Burst)
 	}
 	return allowed
 }
 
-// test finds a charge's bucket, and says whether it has a token to give.
-func (t *Table) test(now instant, c *Charge, cl *claim) {
-	s := cl.shard
+// test finds the bucket of the last claim, and says whether the charge fits.
+func (t *Table) test(now time.Time, c *Charge, claims []claim) {
+	at, cl := now.Sub(t.start), &claims[len(claims)-1]
+	s := &t.shards[cl.id%shardCount]
 	b, known := s.buckets[cl.id]
 	if !known {
 		// The newcomer may have been drawing on the overflow bucket, so it
 		// starts from that level. A fresh bucket would be a refill.
-		if b, known = s.overflow[c.Rule.Name]; !known {
-			b = bucket{tokens: c.Rule.Burst, at: max(now, s.swept)}
+		if b, known = s.overflow[c.Rule.Name]; !known || c.mirror {
+			b = bucket{tokens: c.Rule.Burst, at: max(at, s.swept), full: math.MinInt64}
 		}
-		if cl.overflow = !s.makeRoom(now, t.perShard); cl.overflow {
+		if cl.overflow = !s.makeRoom(at, t.perShard); cl.overflow && !c.mirror {
 			t.overflows.Add(1)
 		}
 	}
-	cl.bucket = b.refilled(c.Rule, now)
-
-	wait := cl.bucket.until(c.Rule, 1)
-	if c.Rule.MaxBackoff > 0 && !c.Shared && !cl.overflow {
-		wait = s.backOff(now, cl.id, wait, c.Rule.MaxBackoff, t.perShard/penaltyShare+1)
+	for _, earlier := range claims[:len(claims)-1] {
+		if earlier.id == cl.id { // one request names the bucket twice
+			b = earlier.after.stored(earlier.rule)
+		}
 	}
-	c.Over, c.Remaining, c.Reset = wait > 0, 0, wait
+	b = b.refilled(c.Rule, at, now)
+	b.tokens = min(b.tokens, c.Rule.Burst-c.shortfall)
+	cl.before, cl.after = b, b
+
+	c.Over = c.Cost >= 0 && b.tokens+slack < c.Cost
+	if c.answer(b); c.Rule.MaxBackoff > 0 && c.Cost > 0 && !c.Shared && !cl.overflow {
+		c.Reset = s.backOff(at, cl.id, b.until(c.Rule, c.Cost), c.Rule.MaxBackoff, t.perShard/penaltyShare+1)
+		c.Over, c.Remaining = c.Reset > 0, 0
+	}
+	if !c.Over || c.Rule.Window > 0 {
+		cl.after.tokens = min(b.tokens-c.Cost, c.Rule.Burst)
+	}
 }
 
-func (cl *claim) debit(r *Rule) {
-	b := &cl.bucket
-	b.tokens--
-	b.full = b.at + b.until(r, r.Burst)
-	if cl.overflow {
-		cl.shard.overflow[r.Name] = *b
-	} else {
-		cl.shard.buckets[cl.id] = *b
+func (t *Table) keep(c *Charge, cl *claim) {
+	switch s := &t.shards[cl.id%shardCount]; {
+	case !cl.overflow:
+		s.buckets[cl.id] = cl.after.stored(c.Rule)
+	case !c.mirror:
+		s.overflow[c.Rule.Name] = cl.after.stored(c.Rule)
 	}
+}
+
+// copyIn stores a bucket whose true level has been learned, if there is room.
+func (t *Table) copyIn(key id, r *Rule, b bucket) {
+	s := &t.shards[key%shardCount]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.buckets[key]; known || s.makeRoom(b.at, t.perShard) {
+		s.buckets[key] = b.stored(r)
+	}
+}
+
+// used returns how far below full a charge's bucket is known to be.
+func (t *Table) used(now time.Time, c *Charge) float64 {
+	key := t.idOf(c)
+	s := &t.shards[key%shardCount]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b, known := s.buckets[key]; known {
+		return c.Rule.Burst - b.refilled(c.Rule, now.Sub(t.start), now).tokens
+	}
+	return 0
 }
 
 // makeRoom reports whether the shard can take one more bucket. It sweeps out

@@ -12,12 +12,14 @@ import (
 func TestImportsPointOneWay(t *testing.T) {
 	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
 	for pkg, forbidden := range map[string]string{
-		"room":           capability,
-		"limiter":        capability,
-		"cache":          capability,
-		"filter":         `^seawall/(cmd|filter/|envoy)|envoyproxy|grpc`,
-		"filter/extproc": `^seawall/(cmd|envoy)`,
-		"cmd/extproc":    `^testing$|^seawall/internal/rig`,
+		"room":            capability,
+		"limiter":         capability,
+		"cache":           capability,
+		"filter":          `^seawall/(cmd|filter/|envoy)|envoyproxy|grpc`,
+		"filter/extproc":  `^seawall/(cmd|envoy)`,
+		"filter/extauthz": `^seawall/(cmd|envoy)`,
+		"filter/rls":      `^seawall/(cmd|envoy)`,
+		"cmd/extproc":     `^testing$|^seawall/internal/rig`,
 	} {
 		out, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, "seawall/"+pkg).Output()
 		rig.Must(t, err)

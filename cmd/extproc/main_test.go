@@ -20,7 +20,7 @@ func folder(t *testing.T, text string) (path string) {
 	dir := t.TempDir()
 	_, keys := extprocRun(t, "keygen")
 	for name, content := range map[string]string{
-		"seawall.yaml": text, "keys.json": keys, "redis.password": "secret", "partners.yaml": strings.Repeat("ab", 32) + ": gold",
+		"seawall.yaml": text, "keys.json": keys, "redis.password": "secret", "ratelimit/edge.yaml": "domain: edge", "partners.yaml": strings.Repeat("ab", 32) + ": gold",
 	} {
 		rig.WriteFile(t, filepath.Join(dir, name), content)
 	}
@@ -54,6 +54,7 @@ routes:
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080", 0, "STRICT_DNS"},
 		{"envoy-config -c GOOD --listen 80 --upstream shop:8080", 1, "expected an address"},
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --envoy-version 1.35", 1, "from 1.36 on"},
+		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --filter extauthz", 1, "cannot do these jobs: cache on the route list"},
 		{"explain -c GOOD get shop.example/x/..%2fBUY", 0, "sale: a token in Seawall-Token or the cookie seawall_sale"},
 		{"explain -c GOOD GET http://shop.example/buy --client 10.1.2.3", 0, "per-ip: 10.1.2.3 is exempt"},
 		{"explain -c GOOD GET /buy", 0, "421 unknown_host"},

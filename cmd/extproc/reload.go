@@ -26,7 +26,7 @@ const pollEvery = 500 * time.Millisecond
 type contents map[string][sha256.Size]byte
 
 func (c contents) read(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := config.Read(path)
 	if c[path] = [sha256.Size]byte{}; err == nil {
 		c[path] = sha256.Sum256(data)
 	}

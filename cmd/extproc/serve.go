@@ -22,7 +22,9 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"seawall/filter"
+	"seawall/filter/extauthz"
 	"seawall/filter/extproc"
+	"seawall/filter/rls"
 	"seawall/internal/admin"
 	"seawall/internal/config"
 	"seawall/internal/metrics"
@@ -113,6 +115,8 @@ func serve(ctx context.Context, opts serveOptions) error {
 
 	grpcServer, healthServer := newGRPCServer(), health.NewServer()
 	extproc.Register(grpcServer, core)
+	extauthz.Register(grpcServer, core)
+	rls.Register(grpcServer, core)
 	grpc_health_v1.RegisterHealthServer(grpcServer, healthServer)
 	for service := range grpcServer.GetServiceInfo() {
 		healthServer.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)

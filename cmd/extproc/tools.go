@@ -34,11 +34,11 @@ func envoyConfigCommand() *cobra.Command {
 	flags.UintVar(&opts.TrustedHops, "trusted-hops", 0, "the number of proxies in front of Envoy that append to X-Forwarded-For")
 	flags.DurationVar(&opts.UpstreamTimeout, "upstream-timeout", time.Minute, "how long the origin has for a whole response")
 	flags.StringVar(&opts.Version, "envoy-version", "", "Envoy's version; 1.36 needs a setting that later ones refuse")
-	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar")
+	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar: extproc or extauthz")
 	require(cmd, "listen", "upstream")
 	return withConfig(cmd, func(file *config.File, _ []string) error {
-		if *protocol != "extproc" {
-			return fmt.Errorf("--filter: expected extproc, but found %q", *protocol)
+		if opts.ExtAuthz = *protocol == "extauthz"; !opts.ExtAuthz && *protocol != "extproc" {
+			return fmt.Errorf("--filter: expected extproc or extauthz, but found %q", *protocol)
 		}
 		if opts.UpstreamTimeout < time.Millisecond {
 			return errors.New("--upstream-timeout: expected at least 1ms")

@@ -3,10 +3,10 @@ package extproc
 import (
 	"net/netip"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"seawall/filter/internal/xds"
 	"seawall/internal/web"
 	"seawall/internal/wire"
 )
@@ -59,10 +59,11 @@ func (m *message) decode(in wire.In) {
 		source := r.MapValue(attributes.Bytes, 1, "source.address")    // Struct.fields
 		m.head.Client = parseClient(r.Field(source.Bytes, 3).String()) // Value.string_value
 		m.head.HasBody = !m.end
+
+		authz := r.MapValue(r.Field(in, 8).Bytes, 1, "envoy.filters.http.ext_authz") // metadata_context.filter_metadata
+		m.head.Charged = r.MapValue(authz.Bytes, 1, xds.Charged).Bytes != nil
 	}
-	// A request without a method was cut down by forward_rules. It would match
-	// no route, and so pass every guard.
-	if r.Malformed || m.phase == requestHeaders && (m.head.Method == "" || m.head.Target == "" && m.head.Method != "CONNECT") {
+	if r.Malformed || m.phase == requestHeaders && !xds.Whole(&m.head) {
 		m.phase = unknownPhase
 	}
 }
@@ -73,35 +74,13 @@ func (m *message) decodeHeaders(r *wire.Reader, headerMap []byte) {
 		count++
 	}
 	m.head.Header = make(web.Header, 0, count)
-	for _, header := range r.Fields(headerMap) {
-		var name, value string
-		for number, v := range r.Fields(header.Bytes) {
-			switch number {
-			case 1: // HeaderValue.key
-				name = strings.ToLower(v.String())
-			case 2, 3: // HeaderValue.value and raw_value, of which one is set
-				value = v.String()
-			}
+	xds.ReadHeaderMap(r, headerMap, func(name, value string) {
+		if name == ":status" {
+			m.status, _ = strconv.Atoi(value) // zero is stored by no cache
+		} else {
+			xds.AddField(&m.head, name, value)
 		}
-		m.addHeader(name, value)
-	}
-}
-
-func (m *message) addHeader(name, value string) {
-	switch name {
-	case ":method":
-		m.head.Method = value
-	case ":scheme":
-		m.head.Scheme = value
-	case ":authority":
-		m.head.Host = value
-	case ":path":
-		m.head.Target = value
-	case ":status":
-		m.status, _ = strconv.Atoi(value) // zero is stored by no cache
-	default:
-		m.head.Header.Add(name, value)
-	}
+	})
 }
 
 // parseClient reads source.address, which is an address with a port, or else

@@ -1,12 +1,10 @@
 package extproc
 
 import (
-	"net/http"
-
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"seawall/filter"
+	"seawall/filter/internal/xds"
 	"seawall/internal/web"
 	"seawall/internal/wire"
 )
@@ -49,30 +47,13 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 			w.String(5, "seawall_"+d.Reason) // details, for the access log
 		}
 		if d.Reason != "" && grpcCall {
-			w.Message(4, func() { w.Uint(1, uint64(grpcCode(reply.Status))) }) // grpc_status.status
-			w.String(3, d.Reason)                                              // Envoy makes the body the message
+			w.Message(4, func() { w.Uint(1, uint64(xds.GRPCCode(reply.Status))) }) // grpc_status.status
+			w.String(3, d.Reason)                                                  // Envoy makes the body the message
 			return
 		}
 		w.Tail(3, reply.Body)
 	})
 	return w.Out()
-}
-
-func grpcCode(status int) codes.Code {
-	switch status {
-	case http.StatusUnauthorized:
-		return codes.Unauthenticated
-	case http.StatusForbidden:
-		return codes.PermissionDenied
-	case http.StatusTooManyRequests:
-		return codes.ResourceExhausted
-	case http.StatusNotFound:
-		return codes.Unimplemented
-	case http.StatusServiceUnavailable:
-		return codes.Unavailable
-	default:
-		return codes.InvalidArgument
-	}
 }
 
 // writeEdits writes the content of a HeadersResponse.

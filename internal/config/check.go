@@ -31,6 +31,7 @@ func (l *loader) check() {
 	}
 	l.checkRedis()
 	l.checkIdentity()
+	l.checkRLS()
 	for _, name := range sortedKeys(l.Limits) {
 		l.checkLimit(name, l.Limits[name])
 	}
@@ -79,6 +80,7 @@ func (l *loader) checkLimit(name string, limit *Limit) {
 	l.require(limit.Key.Kind != "", key+".key", `missing; expected ip, token, account, global or "header:NAME"`)
 	l.require(limit.Key.Kind != ByAccount || l.given("identity"), key+".key", "expected identity at the top of the file, to say who is logged in")
 	l.checkBudget(key, &limit.Budget)
+	l.require(!limit.Local || limit.WithoutRedis == "", key+".without_redis", "expected either local or without_redis")
 	if b := limit.Backoff; b != nil {
 		l.require(limit.Key.Kind != ByGlobal, key+".backoff", "expected no backoff on a global limit, where one client would lock out all")
 		l.defaultDuration(key+".backoff.max", &b.Max, defaultMaxBackoff)

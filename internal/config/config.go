@@ -3,6 +3,8 @@ package config
 
 import (
 	"crypto/sha256"
+	"errors"
+	"strings"
 	"time"
 
 	"seawall/internal/keyring"
@@ -17,6 +19,8 @@ type File struct {
 	Redis          *Redis            `yaml:"redis"`
 	StateDir       string            `yaml:"state_dir"`
 	Cache          Cache             `yaml:"cache"`
+	RLS            *RLS              `yaml:"rls"`
+	ExtAuthz       ExtAuthz          `yaml:"ext_authz"`
 	CORS           CORS              `yaml:"cors"`
 	Cookie         Cookie            `yaml:"cookie"`
 	Identity       *Identity         `yaml:"identity"`
@@ -42,6 +46,12 @@ type Cache struct {
 	MaxWaiters Count `yaml:"max_waiters"`
 }
 
+// ExtAuthz makes up for what that protocol does not say.
+type ExtAuthz struct {
+	// ClientHeader is where Envoy writes the address of a client that is behind a proxy.
+	ClientHeader HeaderName `yaml:"client_header"`
+}
+
 // CORS names the origins whose scripts may read the answers that we make.
 type CORS struct {
 	Origins []Origin `yaml:"origins"`
@@ -51,13 +61,31 @@ type CORS struct {
 type Limit struct {
 	Key LimitKey `yaml:"key"`
 	Budget
-	Shadow      bool               `yaml:"shadow"`
-	Exempt      []CIDR             `yaml:"exempt"`
-	Backoff     *Backoff           `yaml:"backoff"`
-	Tiers       map[string]*Budget `yaml:"tiers"`
-	APIKeysFile string             `yaml:"api_keys_file"`
+	Shadow       bool               `yaml:"shadow"`
+	Local        bool               `yaml:"local"`
+	WithoutRedis WithoutRedis       `yaml:"without_redis"`
+	Exempt       []CIDR             `yaml:"exempt"`
+	Backoff      *Backoff           `yaml:"backoff"`
+	Tiers        map[string]*Budget `yaml:"tiers"`
+	APIKeysFile  string             `yaml:"api_keys_file"`
 
 	APIKeys map[[sha256.Size]byte]string // the tier of each hashed key in APIKeysFile
+}
+
+// WithoutRedis says what a limit does while Redis does not answer.
+type WithoutRedis string
+
+// The choices. The first is the default.
+const (
+	Share  WithoutRedis = "share"
+	Refuse WithoutRedis = "refuse"
+)
+
+func (w *WithoutRedis) parse(text string) error {
+	if *w = WithoutRedis(strings.ToLower(text)); *w != Share && *w != Refuse {
+		return errors.New("share or refuse")
+	}
+	return nil
 }
 
 // A Budget is the rate and size of a bucket.
@@ -126,4 +154,17 @@ func (f *File) FailsClosed() bool {
 		}
 	}
 	return false
+}
+
+// JobsWithResponses names the settings that need to see the origin's response.
+func (f *File) JobsWithResponses() (jobs []string) {
+	for _, r := range f.Routes {
+		if r.Cache != nil {
+			jobs = append(jobs, "cache on the route "+r.Name)
+		}
+		if r.EndsSession {
+			jobs = append(jobs, "ends_session on the route "+r.Name)
+		}
+	}
+	return jobs
 }

@@ -188,3 +188,50 @@ func TestAliasesCannotMultiplyWithoutEnd(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func loadRules(text string) (*File, error) {
+	return load("rls: {rules: rules}", "rules/", "a.yaml\n", "rules/a.yaml", text)
+}
+
+const cleanRules = `domain: d
+descriptors:
+  - key: plan
+    value: "7"
+    shadow_mode: true
+    rate_limit: {unit: minute, requests_per_unit: 1000, name: n}
+`
+
+func TestRuleFilesAsPeopleSaveThem(t *testing.T) {
+	want, _ := loadRules(cleanRules)
+	for _, text := range []string{
+		"\ufeff---\r\n" + strings.ReplaceAll(cleanRules, "\n", "\r\n"),
+		strings.NewReplacer(`"7"`, "7", "true", "yes", "minute", "MINUTE", "1000", "1_000").Replace(cleanRules) + "    descriptors:\n",
+	} {
+		if got, err := loadRules(text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestRulesThatCannotBeHonouredAreErrors(t *testing.T) {
+	for _, c := range [][3]string{
+		{"shadow_mode", "quota_mode", "5: descriptors[0].quota_mode: expected false"},
+		{"shadow_mode: true", "metadata: {a: b}", "5: descriptors[0].metadata: unknown key"},
+		{"name: n", "shadow_mode: true", "6: descriptors[0].rate_limit.shadow_mode: unknown key"},
+		{"shadow_mode", "share_threshold", "5: descriptors[0].share_threshold: expected a value with a *"},
+		{"name: n", "unlimited: true", "6: descriptors[0].rate_limit: expected either a unit or unlimited"},
+		{"name: n", "name: n, replaces: [{name: n}]", "6: descriptors[0].rate_limit.replaces[0]: expected the name of another"},
+		{"minute", "fortnight", "6: descriptors[0].rate_limit.unit: expected second,"},
+		{"1000", "-1", "6: descriptors[0].rate_limit.requests_per_unit: expected a whole number from 0"},
+		{"plan", "pl*", "3: descriptors[0].key: expected no wildcard"},
+		{"descriptors:", "descriptors:\n  - {key: plan, value: 7}", "4: descriptors[1].key: expected this key and value once"},
+		{"descriptors:", "descriptors:\n  -", "3: descriptors[0]: expected a value"},
+		{"descriptors:", "descriptors: &a\n  - {key: k, descriptors: *a}", "expected less nesting"},
+		{"domain: d", "", "domain: missing"},
+	} {
+		_, err := loadRules(strings.Replace(cleanRules, c[0], c[1], 1))
+		if err == nil || !strings.HasPrefix(err.Error(), "etc/rules/a.yaml") || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%q for %q:\n got %.300v\nwant %s", c[1], c[0], err, c[2])
+		}
+	}
+}

@@ -14,8 +14,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxNodes bounds the work that aliases can multiply a small file into.
-const maxNodes = 1_000_000
+// These bound the work that aliases can multiply a small file into.
+const maxNodes, maxKeyBytes = 1_000_000, 2000
 
 // A document is one YAML file that is being read. The YAML library parses it.
 // The walk here puts its nodes into structs, so as to report every mistake,
@@ -25,6 +25,9 @@ type document struct {
 	lines    map[string]int // where each key stands, such as "routes[0].cache.ttl"
 	mistakes Mistakes
 	nodes    int
+	// foreign marks another program's format, in which text is taken as it
+	// stands, and a key without a value is left out.
+	foreign bool
 }
 
 func newDocument(name string) *document {
@@ -69,6 +72,14 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 	if n = d.resolve(n); n == nil {
 		return
 	}
+	if len(key) > maxKeyBytes {
+		d.failAt(n.Line, "", "expected less nesting, and no alias inside what it names")
+		d.nodes = maxNodes
+		return
+	}
+	if d.foreign && isNull(n) && !strings.HasSuffix(key, "]") {
+		return
+	}
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
@@ -81,6 +92,8 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 		if parse != nil || strings.ContainsAny(key, ".[") {
 			d.fail(key, "expected a value; remove the key, or write {} for a section with no settings")
 		}
+	case d.foreign && v.Kind() == reflect.String && n.Kind == yaml.ScalarNode:
+		v.SetString(n.Value)
 	case parse != nil:
 		d.decodeScalar(n, key, parse)
 	case v.Kind() == reflect.Slice:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -18,7 +17,7 @@ import (
 // Load reads a configuration file and the files that it names. If the file
 // can be opened and is wrong, the error is a Mistakes.
 func Load(path string) (*File, error) {
-	return LoadWith(path, os.ReadFile)
+	return LoadWith(path, Read)
 }
 
 // LoadWith is Load for a caller that must see which files are read.

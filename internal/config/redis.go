@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Redis says where the state that replicas share is kept.
@@ -27,6 +28,8 @@ type Redis struct {
 	KeyFile              string    `yaml:"key_file"`
 	ServerName           string    `yaml:"server_name"`
 	Prefix               string    `yaml:"prefix"`
+	// Timeout is how long a request waits for its limits.
+	Timeout time.Duration `yaml:"timeout"`
 
 	Password, SentinelPassword string
 	TLS                        *tls.Config // nil unless the URL is rediss://
@@ -86,6 +89,8 @@ func (l *loader) checkRedis() {
 	l.require(!r.Cluster || r.URL.DB == 0, "redis.url", "expected database 0, the only one that Cluster has")
 	l.require(len(r.Addresses) == 0 || r.Cluster || r.SentinelMaster != "", "redis.addresses", "expected cluster or sentinel_master beside it")
 	l.require(l.StateDir == "", "state_dir", "expected either state_dir or redis")
+	l.defaultDuration("redis.timeout", &r.Timeout, 50*time.Millisecond)
+	l.require(r.Timeout <= time.Second, "redis.timeout", "expected at most 1s")
 	r.Prefix = cmp.Or(r.Prefix, "seawall")
 	l.checkName("redis.prefix", r.Prefix)
 	r.Password = cmp.Or(l.readSecret("redis.password_file", r.PasswordFile), r.URL.Password)

@@ -33,7 +33,7 @@ func startShop(t *testing.T, settings string) (s *rig.Stack, url string) {
 func example(t *testing.T, page, language string) string {
 	text, err := os.ReadFile("../../docs/" + page)
 	rig.Must(t, err)
-	return string(regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(text)[1])
+	return string(regexp.MustCompile("(?s)```" + regexp.QuoteMeta(language) + "\n(.*?)```").FindSubmatch(text)[1])
 }
 
 func TestPageInChromium(t *testing.T) {

@@ -10,15 +10,18 @@ import (
 	"seawall/room"
 )
 
-// startFleet runs two replicas, each behind its own Envoy, on one Redis.
-func startFleet(t *testing.T, d *rig.Deployment, opts rig.Options) (a, b *rig.Stack) {
+// startFleet runs n replicas, each behind its own Envoy, on one Redis.
+func startFleet(t *testing.T, n int, d *rig.Deployment, opts rig.Options) (fleet []*rig.Stack) {
 	t.Helper()
 	opts.Config = d.Config + opts.Config
 	opts.Files = maps.Collect(maps.All(opts.Files))
 	maps.Copy(opts.Files, d.Files)
 	opts.Files["keys.json"] = rig.Extproc(t, "keygen")
 	opts.Origin = rig.StartOrigin(t, opts.Handler)
-	return rig.Start(t, opts), rig.Start(t, opts)
+	for range n {
+		fleet = append(fleet, rig.Start(t, opts))
+	}
+	return fleet
 }
 
 // A scene is a sale in full swing on two replicas: the operator has raised the
@@ -35,8 +38,8 @@ func startScene(t *testing.T, deploy func(testing.TB) *rig.Deployment) *scene {
 	t.Helper()
 	t.Parallel()
 	s := &scene{T: t, redis: deploy(t)}
-	a, b := startFleet(t, s.redis, sale("capacity: 1, call_window: 4s"))
-	s.replicas = []*rig.Stack{a, b}
+	s.replicas = startFleet(t, 2, s.redis, sale("capacity: 1, call_window: 4s"))
+	a, b := s.replicas[0], s.replicas[1]
 	s.gone = arrive(t, a.Client).at(b).is("admitted")
 	s.gone.at(a).leave()
 	s.gone.at(b).isRefused("token_ended")
@@ -106,10 +109,10 @@ func TestLineHoldsWhileRedisIsFrozen(t *testing.T) {
 	wantText(t, refusedCommand(t, s.replicas[0], "pause", "sale"), "Redis did not answer")
 
 	s.redis.Servers[0].Process.Signal(syscall.SIGCONT)
-	s.awaitLog("can be reached again")
+	s.awaitLog("state can be reached again")
 	s.waiters = append(s.waiters, newcomer.waitsBehind(4))
 	s.goesOn()
-	if n := strings.Count(s.replicas[0].Sidecar.Output(), `"ERROR"`); n != 1 {
+	if n := strings.Count(s.replicas[0].Sidecar.Output(), "cannot reach the line"); n != 1 {
 		t.Errorf("one outage was logged %d times", n)
 	}
 }
@@ -118,7 +121,7 @@ func TestLineIsRebuiltAfterFlushAllAndRestart(t *testing.T) {
 	s := startScene(t, rig.StartRedis)
 	server := s.redis.Servers[0]
 	for _, key := range server.Keys(t.Context(), "*").Val() {
-		wantText(t, key, "seawall:v1:room:{sale}:")
+		wantText(t, key, "seawall:v1:")
 	}
 	rig.Must(t, server.FlushAll(t.Context()).Err())
 	s.awaitLog("is rebuilt")

@@ -20,6 +20,7 @@ type Metrics struct {
 	Refusals       *prometheus.CounterVec // route, reason
 	NoAddress      prometheus.Counter
 	LimitChecks    *prometheus.CounterVec // limit, result
+	QuotaChecks    *prometheus.CounterVec // domain, rule, result
 	CacheLookups   *prometheus.CounterVec // route, result
 	CacheNotStored *prometheus.CounterVec // route, reason
 	RoomEntries    *prometheus.CounterVec // room, by
@@ -48,6 +49,8 @@ func New() *Metrics {
 			"Requests for which Envoy sent no source.address. They share one bucket of each IP limit.").WithLabelValues(),
 		LimitChecks: counters("limit_checks_total",
 			"Checks of a limit: within, over, shadow_over or exempt.", "limit", "result"),
+		QuotaChecks: counters("rls_checks_total",
+			"Descriptors that the rate limit service counted: within, near, over, shadow_over or unknown_domain.", "domain", "rule", "result"),
 		CacheLookups: counters("cache_lookups_total",
 			"Requests on cached routes, by what the cache did with them.", "route", "result"),
 		CacheNotStored: counters("cache_not_stored_total",

@@ -65,17 +65,27 @@ type reloadOnError struct{ cluster *redis.ClusterClient }
 
 func (reloadOnError) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (reloadOnError) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+func (h reloadOnError) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		err := next(ctx, cmds)
+		for _, cmd := range cmds {
+			h.inspect(ctx, cmd.Err())
+		}
+		return err
+	}
 }
 
 func (h reloadOnError) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		err := next(ctx, cmd)
-		if _, answered := errors.AsType[redis.Error](err); err != nil && !answered {
-			h.cluster.ReloadState(ctx)
-		}
+		h.inspect(ctx, err)
 		return err
+	}
+}
+
+func (h reloadOnError) inspect(ctx context.Context, err error) {
+	if _, answered := errors.AsType[redis.Error](err); err != nil && !answered {
+		h.cluster.ReloadState(ctx)
 	}
 }
 

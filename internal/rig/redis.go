@@ -21,6 +21,7 @@ import (
 
 	"seawall/internal/config"
 	"seawall/internal/proc"
+	"seawall/internal/redisconn"
 )
 
 const redisPassword = "correct horse"
@@ -118,6 +119,31 @@ cluster-node-timeout 1500`, bus, i))
 	}
 	d.configure(d.Servers, "cluster: true")
 	return d
+}
+
+// Dial returns the client that Seawall makes from Config.
+func (d *Deployment) Dial() redis.UniversalClient {
+	d.t.Helper()
+	path := filepath.Join(d.dir, "seawall.yaml")
+	WriteFile(d.t, path, d.Config)
+	file, err := config.Load(path)
+	Must(d.t, err)
+	client := redisconn.Dial(file.Redis)
+	d.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// AwaitFailover waits until every master takes writes.
+func (d *Deployment) AwaitFailover() {
+	client := d.Dial()
+	Eventually(d.t, "a replica has been promoted", func() bool {
+		for _, key := range []string{"a", "b", "c"} { // one for each third of a Cluster
+			if client.Set(d.t.Context(), key, "", time.Millisecond).Err() != nil {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 // Holder returns the running master that has keys.

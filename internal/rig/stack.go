@@ -8,9 +8,12 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -79,6 +82,11 @@ func Start(t testing.TB, opts Options) *Stack {
 
 	listen := FreeAddress(t)
 	args := []string{"envoy-config", "--config", s.File, "--listen", listen.String(), "--upstream", s.Origin.Address().String()}
+	if usesExtAuthz(t) {
+		// envoy-config refuses the jobs that ext_authz cannot do. The sidecar keeps them.
+		s.Write("blind.yaml", s.listen()+regexp.MustCompile(`, (cache: \{.*?\}|ends_session: true)`).ReplaceAllString(opts.Config, ""))
+		args = append(args, "--filter", "extauthz", "--config", filepath.Join(dir, "blind.yaml"))
+	}
 	bootstrap := Extproc(t, append(args, opts.EnvoyFlags...)...)
 	if opts.EditEnvoy != nil {
 		bootstrap = opts.EditEnvoy(bootstrap)
@@ -89,6 +97,20 @@ func Start(t testing.TB, opts Options) *Stack {
 	s.Envoy = envoy
 	s.Client = Client{t: t, Address: listen.Address}
 	return s
+}
+
+var extAuthzTests sync.Map // their names
+
+// UseExtAuthz makes Envoy call through ext_authz in a test, and in those under it.
+func UseExtAuthz(t testing.TB) { extAuthzTests.Store(t.Name(), true) }
+
+func usesExtAuthz(t testing.TB) bool {
+	for name := t.Name(); name != "."; name = path.Dir(name) {
+		if _, ok := extAuthzTests.Load(name); ok {
+			return true
+		}
+	}
+	return false
 }
 
 // own ends a process with the test, and fails the test on a data race in it.
@@ -124,7 +146,11 @@ func (s *Stack) Write(name, text string) {
 // Configure replaces the configuration, and keeps the addresses.
 func (s *Stack) Configure(text string) {
 	s.t.Helper()
-	WriteFile(s.t, s.File, fmt.Sprintf("listen: {grpc: %q, admin: %q}\n%s", s.GRPC, s.Admin, text))
+	WriteFile(s.t, s.File, s.listen()+text)
+}
+
+func (s *Stack) listen() string {
+	return fmt.Sprintf("listen: {grpc: %q, admin: %q}\n", s.GRPC, s.Admin)
 }
 
 // Reloading makes a change, and waits until the sidecar has counted a reload

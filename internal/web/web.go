@@ -24,6 +24,10 @@ type Request struct {
 	// the proxy reported none.
 	Client  netip.Addr
 	HasBody bool
+	// Joined says that the proxy has made one line of all that share a name.
+	Joined bool
+	// Charged says that an earlier call about this request has charged its limits.
+	Charged bool
 }
 
 // Path returns the target without its query.

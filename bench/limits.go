@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"seawall/internal/proc"
+)
+
+//go:embed ratelimit.yaml
+var rateLimitBootstrap string
+
+const limitRules = `
+domain: edge
+descriptors:
+  - {key: user, rate_limit: {unit: year, requests_per_unit: 1000000000}}
+  - {key: user, value: flood, rate_limit: {unit: year, requests_per_unit: 1}}
+`
+
+// limitsSuite sets the rate limit service beside envoyproxy/ratelimit, with one
+// file of rules and one Redis. The peer runs as it comes, and tuned.
+func limitsSuite(ctx context.Context, l *lab) error {
+	rules := filepath.Join(l.dir, "rules")
+	store, err := l.startRedis(ctx)
+	if err := errors.Join(err, os.Mkdir(rules, 0o700), os.WriteFile(filepath.Join(rules, "edge.yaml"), []byte(limitRules), 0o600)); err != nil {
+		return err
+	}
+	stock, err1 := l.rateLimit(ctx, store, rules, "CACHE_KEY_PREFIX=stock")
+	tuned, err2 := l.rateLimit(ctx, store, rules, "LOCAL_CACHE_SIZE_IN_BYTES=16000000", "REDIS_POOL_SIZE=1", "REDIS_PIPELINE_WINDOW=150us")
+	// A pause of the machine must not open the breaker, and so spare us Redis.
+	ours, err3 := l.seawallRLS(ctx, store, "timeout: 1s, ")
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
+	}
+
+	var contenders []*contender
+	var users atomic.Int64
+	for _, c := range []contender{
+		{name: "hot key", status: http.StatusOK, request: always(get("/", "X-User: hot"))},
+		{name: "100,000 keys", status: http.StatusOK, request: func(int64) string { return get("/", "X-User: "+strconv.FormatInt(users.Add(1)%100_000, 10)) }},
+		{name: "flood", status: http.StatusTooManyRequests, request: always(get("/", "X-User: flood"))},
+	} {
+		enter := func(who string, e *edge, peer *contender) *contender {
+			contenders = append(contenders, &contender{name: c.name + ", " + who, edge: e, request: c.request, status: c.status, forwards: c.status == http.StatusOK, peer: peer})
+			return contenders[len(contenders)-1]
+		}
+		enter("stock peer", stock, nil)
+		enter("Seawall", ours, enter("tuned peer", tuned, nil))
+	}
+	for _, e := range []*edge{stock, tuned, ours} { // drains the flood's quota
+		if _, err := (load{address: e.address, connections: 1, count: 1, duration: time.Minute, request: always(get("/", "X-User: flood")), status: http.StatusOK}).run(ctx); err != nil {
+			return err
+		}
+	}
+	if err := l.race(ctx, contenders); err != nil {
+		return err
+	}
+	if strings.Contains(ours.service.Output(), "ERROR") {
+		return fmt.Errorf("the sidecar lost Redis:\n%s", ours.service.Output())
+	}
+	return l.freeze(ctx, store)
+}
+
+func (l *lab) rateLimit(ctx context.Context, store *store, rules string, settings ...string) (*edge, error) {
+	listen, err := l.ports.Next()
+	if err != nil {
+		return nil, err
+	}
+	service, err := l.keep(proc.Start(ctx, proc.RateLimit(l.ratelimit, rules, listen, store.address, settings...), listen))
+	if err != nil {
+		return nil, err
+	}
+	return l.fixedEnvoy(ctx, &edge{service: service, redis: store}, rateLimitBootstrap, listen)
+}
+
+func (l *lab) seawallRLS(ctx context.Context, store *store, redisSettings string) (*edge, error) {
+	path, file, err := l.configure("rls: {rules: rules}\n" + strings.Replace(store.config(), "{", "{"+redisSettings, 1))
+	if err != nil {
+		return nil, err
+	}
+	service, err := l.keep(proc.Start(ctx, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"), file.Listen.GRPC))
+	if err != nil {
+		return nil, err
+	}
+	return l.fixedEnvoy(ctx, &edge{service: service, redis: store, file: file}, rateLimitBootstrap, file.Listen.GRPC)
+}
+
+// freeze stops Redis in the middle of a load, and prints the longest wait.
+func (l *lab) freeze(ctx context.Context, store *store) error {
+	ours, err := l.seawallRLS(ctx, store, "")
+	if err != nil {
+		return err
+	}
+	c := &contender{edge: ours, request: always(get("/", "X-User: hot")), status: http.StatusOK}
+	if err := l.warm(ctx, c); err != nil {
+		return err
+	}
+	defer time.AfterFunc(time.Second, func() { store.Signal(syscall.SIGSTOP) }).Stop()
+	latencies, err := l.loadFor(c, 5*time.Second).run(ctx)
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(ours.service.Output(), "no answer within") {
+		return errors.New("the sidecar did not notice that Redis was frozen")
+	}
+	fmt.Printf("\nWith Redis frozen for the last 4 s of 5, the slowest of %d requests took %s.\n", len(latencies), latencies[len(latencies)-1].Round(time.Millisecond))
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package xds holds what Envoy's protocols have in common.
+package xds
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"seawall/internal/web"
+	"seawall/internal/wire"
+)
+
+// RegisterUnary adds a service of one method to a server that uses wire.Codec.
+func RegisterUnary(server grpc.ServiceRegistrar, service, method string, answer func(context.Context, wire.In) (*wire.Out, error)) {
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{
+		MethodName: method,
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			var in wire.In
+			if err := decode(&in); err != nil {
+				return nil, err
+			}
+			return answer(ctx, in)
+		},
+	}}}, nil)
+}
+
+// ReadHeaderMap gives each field of a HeaderMap to add, with its name in lower case.
+func ReadHeaderMap(r *wire.Reader, headerMap []byte, add func(name, value string)) {
+	for _, header := range r.Fields(headerMap) {
+		var name, value string
+		for number, v := range r.Fields(header.Bytes) {
+			switch number {
+			case 1: // HeaderValue.key
+				name = strings.ToLower(v.String())
+			case 2, 3: // HeaderValue.value and raw_value, of which one is set
+				value = v.String()
+			}
+		}
+		add(name, value)
+	}
+}
+
+// AddField puts a field where it belongs in a request.
+func AddField(req *web.Request, name, value string) {
+	switch name {
+	case ":method":
+		req.Method = value
+	case ":scheme":
+		req.Scheme = value
+	case ":authority":
+		req.Host = value
+	case ":path":
+		req.Target = value
+	default:
+		req.Header.Add(name, value)
+	}
+}
+
+// Whole reports whether a request has the parts that routes are matched on. One
+// that Envoy was set to cut down would match none, and so pass every guard.
+func Whole(req *web.Request) bool {
+	return req.Method != "" && (req.Target != "" || req.Method == "CONNECT")
+}
+
+// GRPCCode returns the code that a gRPC caller gets in place of a refusal's status.
+func GRPCCode(status int) codes.Code {
+	switch status {
+	case http.StatusUnauthorized:
+		return codes.Unauthenticated
+	case http.StatusForbidden:
+		return codes.PermissionDenied
+	case http.StatusTooManyRequests:
+		return codes.ResourceExhausted
+	case http.StatusNotFound:
+		return codes.Unimplemented
+	case http.StatusServiceUnavailable:
+		return codes.Unavailable
+	default:
+		return codes.InvalidArgument
+	}
+}
+
+// Charged is the key that ext_authz sets in its dynamic metadata, so that
+// ext_proc does not charge the same request again. No client can write there.
+const Charged = "seawall_charged"
