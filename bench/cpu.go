@@ -49,10 +49,10 @@ func cpuSuite(ctx context.Context, l *lab) error {
 	return l.race(ctx, []*contender{
 		{name: "bare Envoy", edge: bare, request: forward, status: http.StatusOK, forwards: true},
 		forwarding,
-		{name: "token and two limits", edge: ours, request: forward, status: http.StatusOK, forwards: true, peer: forwarding},
-		{name: "limited cache hit", edge: ours, request: always(get("/hit")), status: http.StatusOK, peer: answering},
+		{name: "token and two limits", edge: ours, request: forward, status: http.StatusOK, forwards: true, peers: []*contender{forwarding}},
+		{name: "limited cache hit", edge: ours, request: always(get("/hit")), status: http.StatusOK, peers: []*contender{answering}},
 		answering,
-		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peer: answering},
-		{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peer: answering},
+		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peers: []*contender{answering}},
+		{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peers: []*contender{answering}},
 	})
 }

@@ -163,9 +163,9 @@ func (c *crowd) poll(v *visitor, call caller) (time.Duration, error) {
 	var a struct {
 		State   string
 		Ahead   *int64
-		Seconds time.Duration    `json:"poll_seconds"`
-		ETA     time.Duration    `json:"eta_seconds"`
-		Range   [2]time.Duration `json:"eta_range"`
+		Seconds int64    `json:"poll_seconds"`
+		ETA     int64    `json:"eta_seconds"`
+		Range   [2]int64 `json:"eta_range"`
 	}
 	body, err := v.send(call, "POST", pollPath, v.ticket, http.StatusOK)
 	if err == nil {
@@ -189,13 +189,15 @@ func (c *crowd) poll(v *visitor, call caller) (time.Duration, error) {
 		c.joined.Add(1)
 	case !v.ranked && a.Ahead != nil:
 		v.ranked, v.rank = true, *a.Ahead
-		c.asked.Add(1e6 / int64(a.Seconds))
+		c.asked.Add(1e6 / a.Seconds)
 		c.ranked.Add(1)
 	case v.estimated == 0 && selling != 0 && now > selling+estimateAfter:
-		v.estimated, v.estimate, v.low, v.high = now, a.ETA*time.Second, a.Range[0]*time.Second, a.Range[1]*time.Second
+		v.estimated, v.estimate, v.low, v.high = now, seconds(a.ETA), seconds(a.Range[0]), seconds(a.Range[1])
 	}
 	if v.habit == impatient {
 		return time.Second, nil
 	}
-	return a.Seconds * time.Second, nil
+	return seconds(a.Seconds), nil
 }
+
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }

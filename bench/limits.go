@@ -51,12 +51,11 @@ func limitsSuite(ctx context.Context, l *lab) error {
 		{name: "100,000 keys", status: http.StatusOK, request: func(int64) string { return get("/", "X-User: "+strconv.FormatInt(users.Add(1)%100_000, 10)) }},
 		{name: "flood", status: http.StatusTooManyRequests, request: always(get("/", "X-User: flood"))},
 	} {
-		enter := func(who string, e *edge, peer *contender) *contender {
-			contenders = append(contenders, &contender{name: c.name + ", " + who, edge: e, request: c.request, status: c.status, forwards: c.status == http.StatusOK, peer: peer})
+		enter := func(who string, e *edge, peers ...*contender) *contender {
+			contenders = append(contenders, &contender{name: c.name + ", " + who, edge: e, request: c.request, status: c.status, forwards: c.status == http.StatusOK, peers: peers})
 			return contenders[len(contenders)-1]
 		}
-		enter("stock peer", stock, nil)
-		enter("Seawall", ours, enter("tuned peer", tuned, nil))
+		enter("Seawall", ours, enter("stock peer", stock), enter("tuned peer", tuned))
 	}
 	for _, e := range []*edge{stock, tuned, ours} { // drains the flood's quota
 		if _, err := (load{address: e.address, connections: 1, count: 1, duration: time.Minute, request: always(get("/", "X-User: flood")), status: http.StatusOK}).run(ctx); err != nil {

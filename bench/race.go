@@ -26,8 +26,8 @@ type contender struct {
 	status  int
 	// forwards says whether the origin must see every request, or none.
 	forwards bool
-	// peer is the contender whose service this one's is compared with.
-	peer *contender
+	// peers are the contenders whose service this one's is compared with.
+	peers []*contender
 
 	turns []turn
 }
@@ -46,7 +46,9 @@ func (t turn) cost() float64 { return t.service + t.redis }
 func (l *lab) race(ctx context.Context, contenders []*contender) error {
 	all := contenders
 	contenders = slices.DeleteFunc(slices.Clone(all), func(c *contender) bool {
-		return !slices.ContainsFunc(all, func(o *contender) bool { return strings.Contains(o.name, l.only) && (o == c || o.peer == c) })
+		return !slices.ContainsFunc(all, func(o *contender) bool {
+			return strings.Contains(o.name, l.only) && (o == c || slices.Contains(o.peers, c))
+		})
 	})
 	for round := range l.rounds + 1 {
 		for _, c := range contenders {
@@ -67,7 +69,7 @@ func (l *lab) race(ctx context.Context, contenders []*contender) error {
 		return err
 	}
 	for _, c := range contenders {
-		if l.profiles != "" && c.peer != nil {
+		if l.profiles != "" && c.peers != nil {
 			if err := l.profile(ctx, c); err != nil {
 				return fmt.Errorf("profile %s: %w", c.name, err)
 			}
@@ -139,9 +141,9 @@ func (l *lab) report(contenders []*contender) error {
 			median(func(t turn) float64 { return t.p50 / 1000 }), median(func(t turn) float64 { return t.p99 / 1000 }),
 			median(func(t turn) float64 { return t.envoy }), median(func(t turn) float64 { return t.service }),
 			median(func(t turn) float64 { return t.redis }), median(func(t turn) float64 { return t.commands }))
-		if c.peer != nil {
-			ratios := over(func(round int, t turn) float64 { return t.cost() / c.peer.turns[round].cost() })
-			fmt.Fprintf(out, "%.2f (%.2f to %.2f) of %s", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], c.peer.name)
+		for _, peer := range c.peers {
+			ratios := over(func(round int, t turn) float64 { return t.cost() / peer.turns[round].cost() })
+			fmt.Fprintf(out, "%.2f (%.2f to %.2f) of %s\t", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], peer.name)
 		}
 		fmt.Fprintln(out)
 	}

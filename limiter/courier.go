@@ -3,6 +3,7 @@ package limiter
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -136,6 +137,9 @@ func (c *courier) run(ctx context.Context) {
 	for {
 		select {
 		case <-c.queue.ready:
+			// The scheduler runs a woken goroutine next, ahead of the other
+			// requests that came in the same read from Envoy.
+			runtime.Gosched()
 			if b := c.queue.next(); b != nil {
 				c.carry(b)
 			}

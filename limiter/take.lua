@@ -13,17 +13,18 @@ local ANSWER = '<Bdd' -- verdict, tokens left, time to the window's end
 local UNTOUCHED, OVER, CHARGED = 0, 1, 2
 local SLACK = 1e-9
 
-local time = redis.call('TIME')
+local call, pack, read, min, max = redis.call, struct.pack, struct.unpack, math.min, math.max
+
+local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
-local stored = redis.call('MGET', unpack(KEYS))
-local min, max = math.min, math.max
+local stored = call('MGET', unpack(KEYS))
 
 local buckets = {}
 
 local function load(k, burst, rate, window)
   local tokens, at = burst, 0
   if stored[k] then
-    tokens, at = struct.unpack('<dd', stored[k])
+    tokens, at = read('<dd', stored[k])
   end
   if window == 0 then
     -- A promoted replica's clock may be behind, and time must not move back.
@@ -49,7 +50,7 @@ local function finish()
         c.bucket.tokens = c.bucket.tokens + c.taken
       end
     end
-    answers[#answers + 1] = struct.pack(ANSWER, c.verdict, c.left, c.bucket.at - now)
+    answers[#answers + 1] = pack(ANSWER, c.verdict, c.left, c.bucket.at - now)
   end
   size, refused = 0, false
 end
@@ -57,7 +58,7 @@ end
 local input, position = ARGV[1], 1
 while position <= #input do
   local flags, k, cost, burst, rate, window
-  flags, k, cost, burst, rate, window, position = struct.unpack(CHARGE, input, position)
+  flags, k, cost, burst, rate, window, position = read(CHARGE, input, position)
   if flags % 2 == FIRST then
     finish()
   end
@@ -80,10 +81,12 @@ while position <= #input do
 end
 finish()
 
+local millis = {} -- by life, which most of a batch share
 for k, b in ipairs(buckets) do
   if b.tokens ~= b.loaded then
     local life = b.at - now + (b.window > 0 and 0 or (b.burst - b.tokens) / b.rate)
-    redis.call('SET', KEYS[k], struct.pack('<dd', b.tokens, b.at), 'PX', string.format('%.0f', min(life / 1000, 1e15) + 2))
+    millis[life] = millis[life] or string.format('%d', min(life / 1000, 1e15) + 2)
+    call('SET', KEYS[k], pack('<dd', b.tokens, b.at), 'PX', millis[life])
   end
 end
 return table.concat(answers)

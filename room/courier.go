@@ -55,7 +55,8 @@ func (c *courier) run(ctx context.Context) {
 
 // catchUp carries batches until there is nothing more to send or to read.
 func (c *courier) catchUp() {
-	for began := time.Now(); c.carry() && time.Since(began) < catchUpTimeout; {
+	for began, more := time.Now(), true; more && time.Since(began) < catchUpTimeout; {
+		more = c.carry()
 	}
 }
 

@@ -63,7 +63,7 @@ func (e *emergency) take(m moment, rate float64, rank int64) bool {
 // that will tell the ledger of it.
 func (p *poll) admitInEmergency(rank int64) (ledger.Op, bool) {
 	open, ok := p.line.emergency.inForce(p.moment)
-	if !ok || !p.down || p.time < p.OpensAt || rank != 0 && rank <= p.State.Lapsed {
+	if !ok || !p.down || p.time < p.OpensAt || rank != 0 && rank <= p.Lapsed {
 		return ledger.Op{}, false
 	}
 	if op, ok := p.line.outbox.pending(ledger.Renew, p.visitor); ok {
@@ -73,7 +73,7 @@ func (p *poll) admitInEmergency(rank int64) (ledger.Op, bool) {
 	if p.Gathering && rank > p.From {
 		// The ledger was gone before it could shuffle, so a seed that all replicas
 		// can derive stands in. The real rank is still to be drawn.
-		stand := newShuffle(fmt.Sprint(p.setup.press[0].secret, p.Epoch), max(p.Joined, rank)-p.From)
+		stand := newShuffle(fmt.Sprintf("%x %v", p.setup.press[0].secret, p.Epoch), max(p.Joined, rank)-p.From)
 		turn, rank = p.From+1+stand.at(rank-p.From-1), max(p.Joined, rank)
 	}
 	if !p.line.emergency.take(p.moment, open.Rate, turn) {

@@ -193,7 +193,7 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 // and may be one that was used long ago.
 func (p *poll) stand(found bool) (Answer, error) {
 	rank := p.rank(p.ticket)
-	held := (!p.Calling || p.time < p.OpensAt) && !found && rank > p.State.Lapsed
+	held := (!p.Calling || p.time < p.OpensAt) && !found && rank > p.Lapsed
 	switch {
 	case p.down:
 		return p.withoutLedger(rank)

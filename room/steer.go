@@ -145,7 +145,7 @@ func (l *Line) Status() Status {
 	s := Status{
 		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings,
 		Waiting: m.Joined - m.Called, Standing: m.Standing, Inside: m.Inside, Presumed: m.Presumed,
-		Joined: m.Joined, Admitted: m.State.Admitted,
+		Joined: m.Joined, Admitted: m.Admitted,
 		Replicas: m.Replicas, Reachable: !m.down, Recovering: m.Settling,
 	}
 	if m.OpensAt != 0 {

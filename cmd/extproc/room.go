@@ -94,11 +94,11 @@ func withConfirmation(cmd *cobra.Command) func([]string) (admin.Change, error) {
 }
 
 func roomPath(name string, rest ...string) string {
-	path := "/rooms/" + url.PathEscape(name)
+	path := []string{"/rooms", url.PathEscape(name)}
 	for _, segment := range rest {
-		path += "/" + url.PathEscape(segment)
+		path = append(path, url.PathEscape(segment))
 	}
-	return path
+	return strings.Join(path, "/")
 }
 
 func statusCommand() *cobra.Command {

@@ -23,11 +23,11 @@ func TestAppsQueueAndEnterInTurn(t *testing.T) {
 	s.Get("/buy", "Seawall-Token: "+third.ticket).WantRefusal(403, "token_invalid")
 	wantFetches(t, s, 0)
 
-	first.get("/buy").WantBody("origin")
+	first.buy().WantBody("origin")
 	wantForwarded(t, s, "Seawall-Room: sale", "Seawall-Visitor: "+strings.ReplaceAll(first.answer["reference"].(string), "-", ""))
 	first.leave()
 	first.leave()
-	first.get("/buy").WantRefusal(403, "token_ended")
+	first.buy().WantRefusal(403, "token_ended")
 	first.is("lapsed")
 	second.becomes("admitted")
 	third.waitsBehind(0)
@@ -99,7 +99,7 @@ func TestSessionsSlideWithUseAndThenExpire(t *testing.T) {
 	j.join(s).Want(200)
 	waiter := arrive(t, s.Client)
 	for began := time.Now(); time.Since(began) < 6*time.Second; time.Sleep(100 * time.Millisecond) {
-		a.get("/buy").Want(200, "Set-Cookie:")
+		a.buy().Want(200, "Set-Cookie:")
 		j.load(s, "/buy").Want(200, "Seawall-Token:")
 		waiter.is("waiting")
 	}

@@ -16,8 +16,8 @@ import (
 	"seawall/internal/rig"
 )
 
-func dial(t *testing.T, address string, opts ...grpc.DialOption) *grpc.ClientConn {
-	conn, err := grpc.NewClient("passthrough:///"+address, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+func dial(t *testing.T, address string) *grpc.ClientConn {
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	rig.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn

@@ -72,9 +72,9 @@ func (s *scene) awaitLog(text string) {
 func (s *scene) holds() {
 	s.Helper()
 	for _, replica := range s.replicas {
-		s.gone.at(replica).get("/buy").WantRefusal(403, "token_ended")
+		s.gone.at(replica).buy().WantRefusal(403, "token_ended")
 		for _, v := range s.inside {
-			v.at(replica).get("/buy").Want(200)
+			v.at(replica).buy().Want(200)
 		}
 		for i, v := range s.waiters {
 			v.at(replica).waitsBehind(i)
@@ -166,7 +166,7 @@ func TestEmergencyOpensWithoutRedis(t *testing.T) {
 	s.await("Redis is missed", unreachable)
 	out := rig.Extproc(t, "room", "open", "sale", "--rate", "4/s", "-c", a.File, "--admin", a.Admin.Address+","+b.Admin.Address)
 	wantText(t, out, "only this replica obeys", "emergency  4/s")
-	s.waiters[0].at(a).becomes("admitted").at(b).get("/buy").Want(200)
+	s.waiters[0].at(a).becomes("admitted").at(b).buy().Want(200)
 	s.waiters[1].at(b).becomes("admitted")
 
 	s.redis.Servers[0].Process.Signal(syscall.SIGCONT)

@@ -34,7 +34,7 @@ func TestOperatorSteersTheSale(t *testing.T) {
 	steer(t, s, "close")
 	first.is("closed")
 	s.Get("/buy", pageLoad).Want(403, "Seawall-Reason: closed")
-	inside.get("/buy").Want(200)
+	inside.buy().Want(200)
 
 	steer(t, s, "drain")
 	(&app{t: t, via: s.Client}).is("closed")
@@ -58,9 +58,9 @@ func TestOperatorSteersTheSale(t *testing.T) {
 	s.Get("/buy").Want(403)
 
 	wantText(t, refusedCommand(t, s, "reset", "sale"), "nothing was reset")
-	inside.get("/buy").Want(200)
+	inside.buy().Want(200)
 	steer(t, s, "reset", "--yes")
-	inside.get("/buy").WantRefusal(403, "token_ended")
+	inside.buy().WantRefusal(403, "token_ended")
 	arrive(t, s.Client).is("admitted")
 	for _, action := range []string{"pause", "set", "close", "drain", "revoke", "open", "off", "clear", "reset"} {
 		wantText(t, s.Sidecar.Output(), fmt.Sprintf(`"an operator changed a room","room":"sale","action":%q`, action))
@@ -105,7 +105,7 @@ func TestChangesOutliveReloadsAndRestarts(t *testing.T) {
 	if status := steer(t, s, "status"); status.Mode != room.Paused || status.Capacity != 2 {
 		t.Fatalf("the room is %+v", status)
 	}
-	rig.Eventually(t, "Envoy has found the sidecar", func() bool { return inside.get("/buy").Status == 200 })
+	rig.Eventually(t, "Envoy has found the sidecar", func() bool { return inside.buy().Status == 200 })
 	waiter.waitsBehind(0)
 	if status := steer(t, s, "clear", "capacity"); status.Mode != room.Paused || status.Capacity != 9 {
 		t.Errorf("the room is %+v", status)

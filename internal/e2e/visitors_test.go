@@ -113,8 +113,8 @@ func (a *app) becomes(state string) *app {
 	return a
 }
 
-func (a *app) get(target string) *rig.Response {
-	r := a.via.Get(target, "Seawall-Token: "+a.token)
+func (a *app) buy() *rig.Response {
+	r := a.via.Get("/buy", "Seawall-Token: "+a.token)
 	if renewed := r.Header.Get("Seawall-Token"); renewed != "" {
 		a.token = renewed
 	}
@@ -123,7 +123,7 @@ func (a *app) get(target string) *rig.Response {
 
 func (a *app) isRefused(reason string) {
 	a.t.Helper()
-	rig.Eventually(a.t, "a token is refused as "+reason, func() bool { return a.get("/buy").Header.Get("Seawall-Reason") == reason })
+	rig.Eventually(a.t, "a token is refused as "+reason, func() bool { return a.buy().Header.Get("Seawall-Reason") == reason })
 }
 
 func (a *app) leave() {
@@ -153,9 +153,9 @@ func (j jar) load(s *rig.Stack, target string, header ...string) *rig.Response {
 }
 
 // join loads a page twice, as a browser does at first contact.
-func (j jar) join(s *rig.Stack, header ...string) *rig.Response {
-	j.load(s, "/buy", header...).Want(302, "Location: /buy")
-	return j.load(s, "/buy", header...)
+func (j jar) join(s *rig.Stack) *rig.Response {
+	j.load(s, "/buy").Want(302, "Location: /buy")
+	return j.load(s, "/buy")
 }
 
 func wantText(t *testing.T, got string, want ...string) {
