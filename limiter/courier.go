@@ -14,6 +14,8 @@ const (
 	maxBatch = 512
 	// beatEvery is how often a replica is counted, and an open breaker is tried.
 	beatEvery = 500 * time.Millisecond
+	// steadyBeats is how many in a row close the breaker if they are only just in time.
+	steadyBeats = 60
 	// callTimeout is how long the courier itself waits. Requests give up sooner.
 	callTimeout = time.Second
 )
@@ -57,6 +59,16 @@ func (b *batch) finish(ok bool) {
 		b.ok = ok
 		close(b.done)
 	})
+}
+
+// finished reports that the batch's requests have stopped waiting.
+func (b *batch) finished() bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // A queue holds the batches that have not been sent. It is bounded by the
@@ -126,8 +138,10 @@ type courier struct {
 	// to report counts only itself, so the greatest is believed.
 	counts [4]int64
 	beats  int
-	// suspects are a look at the buckets of the last batch that failed. A Cluster
-	// may have lost their shard alone.
+	// steady counts the last beats in a row that were in time, while the breaker is open.
+	steady int
+	// suspects probe the slots of the batch that opened the breaker. In a
+	// Cluster, their shard alone may be lost, slow or full.
 	suspects []op
 }
 
@@ -154,44 +168,63 @@ func (c *courier) run(ctx context.Context) {
 
 func (c *courier) carry(b *batch) {
 	defer b.deadline.Stop()
-	if c.down.Load() {
+	if c.down.Load() || b.finished() {
 		b.finish(false)
 		return
 	}
 	c.trips.Add(1)
 	// The buckets are dated before Redis can have read them, so that a mirror
 	// never refills late.
-	if err := c.store.take(b.ops, time.Since(c.table.start)); err != nil {
+	err := c.store.take(b.ops, time.Since(c.table.start))
+	if err != nil {
 		c.trip(err)
-		b.finish(false)
-		c.suspects = slices.Clone(b.ops)
-		for i := range c.suspects {
-			c.suspects[i].cost = 0
+	} else {
+		for _, op := range b.ops {
+			c.table.copyIn(op.id, op.rule, op.bucket)
 		}
-		return
 	}
-	for _, op := range b.ops {
-		c.table.copyIn(op.id, op.rule, op.bucket)
+	if b.finish(err == nil); c.down.Load() {
+		c.suspects = probes(b.ops)
 	}
-	b.finish(true)
 }
 
-// beat counts the replicas, and closes the breaker if Redis has answered in time.
+// probes returns a charge in the slot of each op, to a bucket that is nobody's.
+// A mere look would not do, since a shard that refuses writes still answers it.
+func probes(ops []op) []op {
+	rule, found := &Rule{Rate: 1e6, Burst: 1e6}, make([]op, len(ops))
+	for i := range ops {
+		found[i] = op{digest: digest{ops[i].digest[0]}, rule: rule, cost: 1}
+	}
+	return found
+}
+
+// beat counts the replicas, and closes the breaker if Redis has recovered.
+//
+// A request waits out the round trip before its own, so each must take under
+// half of the timeout, or the breaker would open again at once. A slower Redis
+// may still serve a quiet replica, and is given another try now and then.
 func (c *courier) beat() {
 	began := time.Now()
 	count, err := c.store.beat(c.name)
-	inTime := time.Since(began) < c.timeout
+	counted := time.Now()
 	if err == nil && len(c.suspects) > 0 {
 		err = c.store.take(c.suspects, 0)
 	}
 	if err != nil {
+		c.steady = 0
 		c.trip(err)
 		return
 	}
-	c.suspects, c.counts[c.beats%len(c.counts)] = nil, count
+	c.counts[c.beats%len(c.counts)] = count
 	c.beats++
 	c.replicas.Store(slices.Max(c.counts[:]))
-	if inTime && c.down.Swap(false) {
-		c.log.Info("the fleet's buckets can be reached again")
+
+	if c.steady++; counted.Sub(began) >= c.timeout || !c.down.Load() {
+		c.steady = 0
+	}
+	if max(counted.Sub(began), time.Since(counted)) < c.timeout/2 || c.steady >= steadyBeats {
+		if c.suspects, c.steady = nil, 0; c.down.Swap(false) {
+			c.log.Info("the fleet's buckets can be reached again")
+		}
 	}
 }

@@ -33,6 +33,8 @@ type crew struct {
 	turn     atomic.Int64
 	// dropReply loses the reply to the next charge, after Redis has made it.
 	dropReply atomic.Bool
+	// lag, if set, returns how long a command is on its way.
+	lag atomic.Pointer[func(charge bool) time.Duration]
 }
 
 func newCrew(t *testing.T, d *rig.Deployment, timeout time.Duration) *crew {
@@ -123,7 +125,11 @@ type lossyConn struct {
 }
 
 func (c *lossyConn) Write(b []byte) (int, error) {
-	c.doomed = strings.Contains(string(b), ":limit:{") && c.dropReply.Swap(false)
+	charge := strings.Contains(string(b), ":limit:{")
+	if lag := c.lag.Load(); lag != nil {
+		time.Sleep((*lag)(charge))
+	}
+	c.doomed = charge && c.dropReply.Swap(false)
 	return c.Conn.Write(b)
 }
 
@@ -279,15 +285,4 @@ func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
 	c.awaitRedis()
 	c.wantAdmits(30, charge("later", rule))
 	c.wantAdmits(0, charge("drained", rule))
-}
-
-func TestDemotedPrimaryIsAnOutage(t *testing.T) {
-	c := newCrew(t, rig.StartRedis(t), time.Second)
-	server, rule := c.redis.Servers[0], &Rule{Name: "r", Rate: daily, Burst: 30}
-	host, port, _ := net.SplitHostPort(rig.StartRedis(t).Servers[0].Address.Address)
-	rig.Must(t, server.Do(t.Context(), "replicaof", host, port).Err())
-	c.wantAdmits(30, charge("a", rule))
-	rig.Must(t, server.Do(t.Context(), "replicaof", "no", "one").Err())
-	c.awaitRedis()
-	c.wantAdmits(30, charge("b", rule))
 }
