@@ -20,6 +20,7 @@ var (
 	ErrTooManyWaiters = errors.New("too many requests are waiting for the origin")
 	ErrWaitExpired    = errors.New("the origin did not answer in time")
 	ErrOriginFailing  = errors.New("the origin keeps failing")
+	ErrNotCached      = errors.New("the request asks only for what is stored")
 	ErrStopped        = errors.New("the cache holds no more requests")
 )
 
@@ -41,7 +42,15 @@ type Policy struct {
 	FillTimeout time.Duration // how long a fetch runs before a waiter takes over
 
 	// Credentials names the headers, in lower case, that always join the key.
-	Credentials        []string
+	Credentials []string
+	// KeyHeaders and KeyCookies join the key too. StripCookies spares the latter.
+	KeyHeaders, KeyCookies []string
+	// DropQuery names the parameters that leave the key and the request. A name
+	// may end in *.
+	DropQuery []string
+	// AllowNoCache lets a request's Cache-Control send it to the origin.
+	AllowNoCache bool
+
 	StripCookies       bool
 	StripAuthorization bool
 	// OwnCookie reports whether a cookie is Seawall's, and so no credential.
@@ -113,6 +122,9 @@ func (c *Cache) Lookup(ctx context.Context, req *web.Request, policy *Policy) (R
 		return Result{Outcome: Bypass, Why: why}, nil
 	}
 	q := newQuery(req, policy)
+	if q.noStore && !q.onlyIfCached {
+		return Result{Outcome: Bypass, Why: clientsWish}, nil
+	}
 	now := time.Now()
 	deadline := now.Add(policy.MaxWait)
 	for {
@@ -125,7 +137,7 @@ func (c *Cache) Lookup(ctx context.Context, req *web.Request, policy *Policy) (R
 		case v.err != nil:
 			return Result{}, v.err
 		case v.fill != nil:
-			return Result{Outcome: v.outcome, Fill: v.fill, Edits: q.edits(!v.fill.partial)}, nil
+			return Result{Outcome: v.outcome, Fill: v.fill, Edits: v.fill.edits()}, nil
 		case v.entry != nil && (v.outcome != Collapsed || q.selects(v.entry)):
 			return Result{Outcome: v.outcome, Response: v.entry.respond(now, q, v.outcome)}, nil
 		}
@@ -162,14 +174,21 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 		excuse = p.excuse(now, id, q)
 	}
 	switch {
+	case it != nil && it.entry != nil && q.spurns(now, it.entry):
+		if q.onlyIfCached {
+			return verdict{err: ErrNotCached}, nil
+		}
+		return c.pass(now, p, id, q, clientsWish), nil
 	case state == fresh:
 		return verdict{outcome: Hit, entry: it.entry}, nil
-	case state == revalidate && (f != nil || q.head && !it.entry.headOnly),
+	case state == revalidate && (f != nil || q.onlyIfCached || q.head && !it.entry.headOnly),
 		state == ifError && f != nil && f.failures > 0:
 		if f != nil {
 			f.followed = true
 		}
 		return verdict{outcome: Stale, entry: it.entry}, nil
+	case q.onlyIfCached:
+		return verdict{err: ErrNotCached}, nil
 	case excuse != nil:
 		return c.pass(now, p, id, q, excuse.why), nil
 	case f == nil:
@@ -186,7 +205,7 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 func (c *Cache) Invalidate(req *web.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.store.void(location{req.Host, req.Target})
+	c.store.void(location{web.Hostname(req.Host), req.Target})
 }
 
 // Stats describe a Cache.

@@ -8,8 +8,11 @@ import (
 	"seawall/internal/web"
 )
 
-// fieldOverhead is what a stored field costs beyond its text.
-const fieldOverhead = 48
+// What a stored field, and a tag with its place in the index, cost beyond their text.
+const (
+	fieldOverhead = 48
+	tagOverhead   = 256
+)
 
 // An entry is a stored response. It never changes once it is shared, so it is
 // read without a lock.
@@ -19,6 +22,7 @@ type entry struct {
 	header   web.Header
 	body     []byte
 	vary     []string // sorted, in lower case
+	tags     []string // sorted, in lower case
 	headOnly bool     // fetched by a HEAD, so the body is only filler
 	fetched  time.Time
 	received time.Time
@@ -26,7 +30,15 @@ type entry struct {
 }
 
 func (e *entry) size() int64 {
-	size := cap(e.body)
+	size := int64(cap(e.body)) + e.headerSize()
+	for _, tag := range e.tags {
+		size += int64(tagOverhead + len(tag))
+	}
+	return size
+}
+
+func (e *entry) headerSize() int64 {
+	size := 0
 	for _, f := range e.header {
 		size += fieldOverhead + len(f.Name) + len(f.Value)
 	}
@@ -36,32 +48,30 @@ func (e *entry) size() int64 {
 // respond makes the answer to a query.
 func (e *entry) respond(now time.Time, q *query, outcome Outcome) *web.Response {
 	if outcome == Collapsed {
-		return e.response(now, "seawall; fwd=miss; collapsed")
+		return e.response(now, q, "seawall; fwd=miss; collapsed")
 	}
 	ttl := int(math.Floor(e.remaining(now, q.policy).Seconds()))
-	return e.response(now, "seawall; hit; ttl="+strconv.Itoa(ttl))
+	return e.response(now, q, "seawall; hit; ttl="+strconv.Itoa(ttl))
 }
 
 // respondForError makes the answer that hides the origin's error.
-func (e *entry) respondForError(now time.Time, status int) *web.Response {
-	return e.response(now, forwardStatus(true, status, originError))
+func (e *entry) respondForError(now time.Time, q *query, status int) *web.Response {
+	return e.response(now, q, forwardStatus("stale", status, originError))
 }
 
-func (e *entry) response(now time.Time, cacheStatus string) *web.Response {
+func (e *entry) response(now time.Time, q *query, cacheStatus string) *web.Response {
 	const spare = 6 // for these fields, and those that the caller adds
 	header := append(make(web.Header, 0, len(e.header)+spare), e.header...)
-	header.Add("age", strconv.FormatInt(int64(e.age(now)/time.Second), 10))
+	header.Add("age", strconv.FormatInt(int64(min(e.age(now), forever)/time.Second), 10))
 	header.Add("cache-status", cacheStatus)
-	return &web.Response{Status: e.status, Header: header, Body: e.body}
+	resp := &web.Response{Status: e.status, Header: header, Body: e.body}
+	q.narrow(resp)
+	return resp
 }
 
 // forwardStatus returns the Cache-Status (RFC 9211) of a forwarded request.
-func forwardStatus(stale bool, status int, why Reason) string {
-	text := "seawall; fwd=miss"
-	if stale {
-		text = "seawall; fwd=stale"
-	}
-	text += "; fwd-status=" + strconv.Itoa(status)
+func forwardStatus(cause string, status int, why Reason) string {
+	text := "seawall; fwd=" + cause + "; fwd-status=" + strconv.Itoa(status)
 	if why != "" {
 		return text + "; detail=" + string(why)
 	}

@@ -30,8 +30,14 @@ func Explain(req *web.Request, policy *Policy, resp *web.Response, opts Options)
 			plan.Keyed = append(plan.Keyed, f.Name)
 		}
 	}
+	for _, name := range policy.KeyCookies {
+		plan.Keyed = append(plan.Keyed, "the cookie "+name)
+	}
+	if plan.Bypass == "" && q.noStore {
+		plan.Bypass = clientsWish
+	}
 	now := time.Now()
-	e, _, why := newEntry(now, q, resp.Status, resp.Header, opts.MaxEntry)
+	e, _, why := newEntry(now, now, q, resp.Status, resp.Header, opts.MaxEntry)
 	if plan.Refused = why; why == "" {
 		plan.Keyed = append(plan.Keyed, e.vary...)
 		plan.Fresh = max(e.remaining(now, policy), 0).Round(time.Millisecond)
@@ -46,22 +52,22 @@ func Explain(req *web.Request, policy *Policy, resp *web.Response, opts Options)
 // Meaning puts a reason that Explain can give into words.
 func (why Reason) Meaning() string {
 	return map[Reason]string{
-		unsafeMethod:  "only GET and HEAD are cached",
-		requestBody:   "the request has a body",
-		upgrade:       "the request asks for another protocol",
-		grpcCall:      "Envoy cannot answer a gRPC call from a cache",
-		originError:   "it is an error of the origin",
-		badStatus:     "this status is never stored, or only with the origin's own lifetime",
-		private:       "it is marked private",
-		noStore:       "it is marked no-store",
-		noCache:       "it is marked no-cache",
-		setCookie:     "it sets a cookie",
-		authorized:    "the request has Authorization, and the response is not marked public",
-		varyStar:      "it varies on everything",
-		noFreshness:   "the origin gives it no lifetime, and the route has no ttl",
-		expired:       "it is stale on arrival",
-		eventStream:   "it is a stream of events",
-		tooLarge:      "it is larger than cache.max_entry, or has too many headers",
-		unknownLength: "it answers HEAD without a Content-Length",
+		unsafeMethod: "only GET and HEAD are cached",
+		requestBody:  "the request has a body",
+		upgrade:      "the request asks for another protocol",
+		grpcCall:     "Envoy cannot answer a gRPC call from a cache",
+		clientsWish:  "the request is marked no-store, and the route has allow_no_cache",
+		originError:  "it is an error of the origin",
+		badStatus:    "this status is never stored, or only with the origin's own lifetime",
+		private:      "it is marked private",
+		noStore:      "it is marked no-store",
+		noCache:      "it is marked no-cache",
+		setCookie:    "it sets a cookie",
+		authorized:   "the request has Authorization, and the response is not marked public",
+		varyStar:     "it varies on everything",
+		noFreshness:  "the origin gives it no lifetime, and the route has no ttl",
+		expired:      "it is stale on arrival",
+		eventStream:  "it is a stream of events",
+		tooLarge:     "it is larger than cache.max_entry, or has too many headers",
 	}[why]
 }

@@ -21,12 +21,14 @@ type Fill struct {
 	query   *query
 	flight  *flight // nil for a fill that nobody waits for
 	started time.Time
-	stale   *entry // what the fill is to replace, if that is still of use
+	prior   *entry // what the fill is to replace
+	stale   bool   // prior was still of some use when the fill began
 	partial bool   // the request keeps its Range and its conditions
 
 	entry    *entry // the response so far
 	length   int64  // as the origin declared it, or -1
 	reserved int64  // its share of Cache.capturing
+	unshared bool   // the response is stale on arrival
 	done     bool
 	why      Reason
 }
@@ -34,15 +36,15 @@ type Fill struct {
 func (c *Cache) newFill(now time.Time, p *page, id digest, q *query, f *flight) *Fill {
 	p.fills++
 	fill := &Fill{cache: c, page: p, id: id, query: q, flight: f, started: now}
-	if it := p.items[id]; it.state(now, q.policy) > useless {
-		fill.stale = it.entry
+	if it := p.selected(q, id); it != nil && it.entry != nil {
+		fill.prior, fill.stale = it.entry, it.state(now, q.policy) > useless
 	}
 	return fill
 }
 
 // A Step says what to do with the response whose head a Fill has been shown.
 type Step struct {
-	// Replace, if set, goes to the client in place of the origin's error.
+	// Replace, if set, goes to the client in place of the origin's error or 304.
 	Replace *web.Response
 	// Status is the value to append to the response's Cache-Status.
 	Status string
@@ -58,35 +60,83 @@ func (f *Fill) Head(status int, header web.Header, end bool) Step {
 	maxEntry := f.cache.opts.MaxEntry
 	f.cache.mu.Unlock()
 
+	if status == http.StatusNotModified && f.validating() {
+		return f.confirmed(now, header, maxEntry)
+	}
 	var why Reason
-	f.entry, f.length, why = newEntry(now, f.query, status, header, maxEntry)
+	f.entry, f.length, why = newEntry(now, f.started, f.query, status, header, maxEntry)
 	switch {
 	case why == originError:
 		return f.failed(now, status)
 	case why != "":
-		f.refuse(why, blamesRequest(status))
-	case end || f.query.head:
-		f.Write(nil, true)
+		f.refuse(why, status)
+	case f.query.head && f.length < 0 && status != http.StatusNoContent:
+		f.refuse(unknownLength, status)
+	case f.query.head:
+		// Envoy derives a reply's Content-Length from its body, and then
+		// leaves the body out for HEAD.
+		f.entry.body, end = make([]byte, max(f.length, 0)), true
+		fallthrough
+	default:
+		if f.shareOrFree(now); end {
+			f.Write(nil, true)
+		}
 	}
-	step := Step{Status: forwardStatus(f.stale != nil, status, f.why), Capture: !f.done}
+	return Step{Status: f.status(status), Capture: !f.done}
+}
+
+// edits returns the changes to the request on which the fill rides.
+func (f *Fill) edits() web.Edits {
+	edits := f.query.edits(!f.partial)
+	if f.validating() {
+		edits.Set = append(edits.Set, f.prior.validators()...)
+	}
+	return edits
+}
+
+func (f *Fill) validating() bool {
+	return !f.partial && f.prior.validators() != nil
+}
+
+// status returns the fill's Cache-Status.
+func (f *Fill) status(status int) string {
+	cause := "miss"
+	switch {
+	case f.prior != nil && f.prior.state(f.started, f.query.policy) == fresh && f.query.picky:
+		cause = "request"
+	case f.stale || f.validating():
+		cause = "stale"
+	}
+	text := forwardStatus(cause, status, f.why)
 	if f.why == "" && (f.done || f.length >= 0) {
-		step.Status += "; stored" // a body of unknown length may yet prove too large
+		text += "; stored" // a body of unknown length may yet prove too large
 	}
-	return step
+	return text
 }
 
 func (f *Fill) failed(now time.Time, status int) Step {
 	var step Step
 	f.finish(originError, func(c *Cache) {
 		if e := f.page.spare(now, f.id, f.query); e != nil {
-			step.Replace = e.respondForError(now, status)
+			step.Replace = e.respondForError(now, f.query, status)
 		}
 		if f.flying() {
 			c.fail(now, f.flight, f)
 		}
 	})
-	step.Status = forwardStatus(f.stale != nil, status, originError)
+	step.Status = f.status(status)
 	return step
+}
+
+// shareOrFree sends the waiters on their way if the response, though it will be
+// stored, may answer nobody who has not asked the origin about it.
+func (f *Fill) shareOrFree(now time.Time) {
+	if f.unshared = f.entry.state(now, f.query.policy) < revalidate; f.unshared {
+		f.cache.mu.Lock()
+		defer f.cache.mu.Unlock()
+		f.distrust(now, expired, f.entry.status)
+		f.flight = nil
+	}
 }
 
 // Write shows the fill a piece of the body, which it does not keep. It reports
@@ -99,7 +149,7 @@ func (f *Fill) Write(chunk []byte, end bool) bool {
 	case "":
 		f.entry.body = append(f.entry.body, chunk...)
 	case tooLarge:
-		f.refuse(why, false)
+		f.refuse(why, f.entry.status)
 	default:
 		f.abandon(why)
 	}
@@ -142,7 +192,7 @@ func (f *Fill) reserve(n int64) Reason {
 // Trailers tells the fill that the response ends in trailers, which an answer
 // from the cache could not repeat.
 func (f *Fill) Trailers() {
-	f.refuse(hasTrailers, false)
+	f.refuse(hasTrailers, http.StatusOK)
 }
 
 // Close ends the fill, and returns why nothing was stored, or "". If the fill
@@ -176,11 +226,15 @@ func (f *Fill) flying() bool {
 	return f.flight != nil && f.page.flights[f.id] == f.flight
 }
 
+func (f *Fill) leads() bool {
+	return f.flying() && f.flight.leader == f
+}
+
 // store keeps the response, and gives it to the requests that wait for it.
 func (f *Fill) store() {
 	e := f.entry
 	partition, id := f.query.placeOf(e)
-	e.id, e.fetched = id, f.started
+	e.id = id
 	if f.length < 0 {
 		e.body = slices.Clone(e.body) // sheds the spare capacity
 	}
@@ -188,11 +242,12 @@ func (f *Fill) store() {
 		if f.page.voided {
 			f.why = invalidated
 		}
-		if old := f.page.items[id]; old == nil || old.entry == nil || !old.entry.fetched.After(f.started) {
-			if id != partition {
-				c.store.put(f.page, partition, &item{vary: e.vary})
-			}
-			c.store.put(f.page, id, &item{entry: e})
+		if e.headOnly {
+			f.freshenByHead(c, e)
+		}
+		c.store.keep(f.page, partition, e, f.unshared)
+		if f.unshared {
+			return
 		}
 		if it := f.page.items[personalPlace(f.id)]; it != nil && f.query.personal {
 			c.store.remove(it)
@@ -203,29 +258,32 @@ func (f *Fill) store() {
 	})
 }
 
-// refuse ends a fill whose response cannot be shared. complaint says that the
-// response finds fault with the request, and so says nothing of the resource.
-func (f *Fill) refuse(why Reason, complaint bool) {
+// refuse ends a fill whose response cannot be stored.
+func (f *Fill) refuse(why Reason, status int) {
 	now := time.Now()
-	f.finish(why, func(c *Cache) {
-		id := f.id
-		if f.query.personal {
-			id = personalPlace(id)
-		}
-		switch it := f.page.items[id]; {
-		case f.partial && why == badStatus:
-			// A 206 or a 304 was asked for, and is no news.
-		case it != nil && it.doubt != nil:
-			it.doubt.add(now, f.query, why)
-		case it == nil, it.entry != nil && it.entry.received.Before(f.started) && (!complaint || f.stale == nil):
-			d := new(doubt)
-			d.add(now, f.query, why)
-			c.store.put(f.page, id, &item{doubt: d})
-		}
-		if f.flying() {
-			c.free(now, f.flight, f, complaint)
-		}
-	})
+	f.finish(why, func(*Cache) { f.distrust(now, why, status) })
+}
+
+// distrust acts on a response that cannot be shared. It takes the place of what
+// was stored, unless it is only a complaint about this request's form.
+func (f *Fill) distrust(now time.Time, why Reason, status int) {
+	c, id := f.cache, f.id
+	if f.query.personal {
+		id = personalPlace(id)
+	}
+	switch it := f.page.items[id]; {
+	case f.partial && why == badStatus:
+		// A 206 or a 304 was asked for, and is no news.
+	case it != nil && it.doubt != nil && (it.entry == nil || f.unshared || malformed(status)):
+		it.doubt.add(now, f.query, why)
+	case it == nil, it.entry != nil && !it.entry.received.After(f.started) && (!malformed(status) || !f.stale):
+		d := new(doubt)
+		d.add(now, f.query, why)
+		c.store.put(f.page, id, &item{doubt: d})
+	}
+	if f.flying() {
+		c.free(now, f.flight, f, why, blamesRequest(status))
+	}
 }
 
 // abandon ends a fill that learned nothing. A response that broke off may be
@@ -233,17 +291,11 @@ func (f *Fill) refuse(why Reason, complaint bool) {
 func (f *Fill) abandon(why Reason) {
 	f.finish(why, func(c *Cache) {
 		switch {
-		case !f.flying() || f.flight.leader != f:
+		case !f.leads():
 		case why == abandoned:
 			c.handOver(f.flight)
 		default:
 			c.pause(f.flight)
 		}
 	})
-}
-
-// blamesRequest reports whether a status says that the request was at fault,
-// and so nothing about the resource.
-func blamesRequest(status int) bool {
-	return status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone
 }

@@ -55,7 +55,7 @@ func (c *Cache) newFlight(p *page, id digest, headOnly bool) *flight {
 func (c *Cache) appoint(now time.Time, f *flight, q *query) verdict {
 	f.leader = c.newFill(now, f.page, f.id, q, f)
 	c.handOverAfter(f, q.policy.FillTimeout)
-	if f.leader.stale != nil {
+	if f.leader.stale {
 		return verdict{outcome: Refresh, fill: f.leader}
 	}
 	return verdict{outcome: Miss, fill: f.leader}
@@ -163,7 +163,7 @@ func (c *Cache) fail(now time.Time, f *flight, fill *Fill) {
 // shared. It keeps back those of whom that answer says nothing: strangers, if it
 // was given to a member, and everyone if it is a first complaint about a request
 // and another kind of request can be tried.
-func (c *Cache) free(now time.Time, f *flight, fill *Fill, complaint bool) {
+func (c *Cache) free(now time.Time, f *flight, fill *Fill, why Reason, complaint bool) {
 	q, retry := fill.query, false
 	if complaint && f.suspect == nil {
 		f.suspect = q
@@ -172,7 +172,7 @@ func (c *Cache) free(now time.Time, f *flight, fill *Fill, complaint bool) {
 	}
 	for w := range f.queue {
 		if !retry && (w.query.personal || !q.personal) {
-			c.settle(w, c.pass(now, f.page, f.id, w.query, fill.why))
+			c.settle(w, c.pass(now, f.page, f.id, w.query, why))
 		}
 	}
 	if f.leader == fill {

@@ -92,7 +92,7 @@ func TestStaleHidesAnError(t *testing.T) {
 }
 
 func TestRefreshThatCannotBeStored(t *testing.T) {
-	for status, kept := range map[int]bool{200: false, 400: true, 403: true} {
+	for status, kept := range map[int]bool{200: false, 400: true, 403: false} {
 		play(t, Policy{TTL: time.Second, StaleWhileRevalidate: time.Minute}, func(s *scene) {
 			s.visit(get()).answer(200, "stale")
 			time.Sleep(2 * time.Second)

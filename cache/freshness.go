@@ -1,52 +1,15 @@
 package cache
 
 import (
-	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"seawall/internal/web"
 )
 
-// directives maps the names in a Cache-Control field, in lower case, to their
-// arguments. The first use of a name wins (RFC 9111, section 4.2.1).
-type directives map[string]string
-
-func parseControl(header web.Header, field string) directives {
-	d := directives{}
-	for member := range header.Members(field) {
-		name, argument, _ := strings.Cut(member, "=")
-		if name = strings.ToLower(web.TrimSpace(name)); !d.has(name) {
-			d[name] = strings.Trim(argument, `"`)
-		}
-	}
-	return d
-}
-
-func (d directives) has(name string) bool {
-	_, ok := d[name]
-	return ok
-}
-
-// duration returns silent for a directive that is absent, and zero for one
-// that is malformed.
-func (d directives) duration(name string) time.Duration {
-	if !d.has(name) {
-		return silent
-	}
-	return parseSeconds(d[name])
-}
-
-// parseSeconds reads delta-seconds, which saturate (section 1.2.2).
-func parseSeconds(text string) time.Duration {
-	n, err := strconv.ParseUint(text, 10, 31)
-	if err != nil && !errors.Is(err, strconv.ErrRange) {
-		return 0
-	}
-	return time.Duration(n) * time.Second
-}
+// forever is where times saturate (RFC 9111, section 1.2.2).
+const forever = 1 << 31 * time.Second
 
 // silent stands for a duration that the origin did not give.
 const silent time.Duration = -1
@@ -60,14 +23,15 @@ type freshness struct {
 	initialAge      time.Duration
 }
 
-func parseFreshness(now time.Time, header web.Header, control directives) freshness {
+// parseFreshness reads a response that arrived now, for a request sent at asked.
+func parseFreshness(now, asked time.Time, header web.Header, control control) freshness {
 	f := freshness{
 		lifetime:        control.duration("max-age"),
 		whileRevalidate: control.duration("stale-while-revalidate"),
 		ifError:         control.duration("stale-if-error"),
 	}
-	date, err := http.ParseTime(header.Get("date"))
-	if err != nil {
+	date, ok := parseDate(header, "date")
+	if !ok {
 		date = now
 	}
 	switch {
@@ -76,30 +40,59 @@ func parseFreshness(now time.Time, header web.Header, control directives) freshn
 		// windows do not apply. Windows that the origin gave beside it do.
 		f.lifetime = control.duration("s-maxage")
 		f.whileRevalidate, f.ifError = max(f.whileRevalidate, 0), max(f.ifError, 0)
-	case f.lifetime == silent && header.Has("expires"):
+	case f.lifetime == silent && header.Has("expires") && !control.targeted:
 		f.lifetime = 0 // an invalid date lies in the past (section 5.3)
-		if expires, err := http.ParseTime(header.Get("expires")); err == nil {
-			f.lifetime = max(expires.Sub(date), 0)
+		if expires, ok := parseDate(header, "expires"); ok {
+			f.lifetime = min(max(expires.Sub(date), 0), forever)
 		}
 	}
 	if control.has("must-revalidate") || control.has("proxy-revalidate") {
 		f.whileRevalidate, f.ifError = 0, 0
+	}
+	if control.has("no-cache") && control.directives["no-cache"] == "" {
+		f.lifetime, f.whileRevalidate, f.ifError = 0, 0, 0
 	}
 	if f.lifetime == 0 {
 		// The origin wants every use checked, and only it may relax that.
 		f.whileRevalidate = max(f.whileRevalidate, 0)
 	}
 
-	for age := range header.Members("age") {
-		f.initialAge = parseSeconds(age)
-		break
+	if header.Has("age") {
+		// A slow answer may have aged on its way from another cache. One from
+		// the origin itself was slow to be made, and is new.
+		f.initialAge = statedAge(header) + now.Sub(asked)
 	}
 	if f.lifetime != silent {
 		// Date drops the fraction of its second, which would otherwise eat
 		// much of a short lifetime (section 4.2.3).
-		f.initialAge = max(f.initialAge, min(now.Sub(date), 1<<31*time.Second)-time.Second)
+		f.initialAge = max(f.initialAge, min(max(now.Sub(date), 0), forever)-time.Second)
 	}
 	return f
+}
+
+// statedAge reads the first Age, and ignores one that is malformed (section 5.1).
+func statedAge(header web.Header) time.Duration {
+	for age := range header.Members("age") {
+		return parseSeconds(age)
+	}
+	return 0
+}
+
+// parseDate reads a field that holds exactly one HTTP-date. http.ParseTime would
+// also take other time zones and stray spaces, but not "gmt" (section 4.2).
+func parseDate(header web.Header, field string) (time.Time, bool) {
+	text, lines := header.Lookup(field)
+	if lines != 1 {
+		return time.Time{}, false
+	}
+	_, afterWeekday, _ := strings.Cut(text, " ")
+	for _, layout := range []string{http.TimeFormat, "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC} {
+		if date, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
+			_, canonical, _ := strings.Cut(date.Format(layout), " ")
+			return date, strings.EqualFold(canonical, afterWeekday)
+		}
+	}
+	return time.Time{}, false
 }
 
 // A state says what a stored response is good for. Each includes those before.

@@ -25,9 +25,11 @@ func (k keyText) add(piece string) keyText {
 // A query is a request as the origin would see it on a fill.
 type query struct {
 	location
-	req    *web.Request
-	policy *Policy
-	head   bool
+	demands
+	req         *web.Request
+	policy      *Policy
+	head        bool
+	conditional bool
 
 	// cookie is the Cookie header without what is stripped. It is set only if
 	// cookieEdited is.
@@ -44,24 +46,20 @@ type query struct {
 }
 
 func newQuery(req *web.Request, policy *Policy) *query {
-	q := &query{location: location{req.Host, req.Target}, req: req, policy: policy, head: req.Method == "HEAD"}
-	q.stripCookies()
-
-	// The rule itself is part of the key. Otherwise, after a reload that names
-	// a new credential, a response fetched with it would answer requests
-	// that lack it.
-	key := make(keyText, 0, 256).add(req.Scheme)
-	key = strconv.AppendBool(key, policy.TTL > 0)
-	key = binary.AppendUvarint(key, uint64(len(policy.Credentials)))
-	for _, name := range policy.Credentials {
-		key = key.add(name)
+	q := &query{
+		location: policy.locate(req.Host, req.Target), demands: demandsOf(req.Header, policy),
+		req: req, policy: policy, head: req.Method == "HEAD",
 	}
-	keyed := make(web.Header, 0, 8)
+	key := policy.appendRule(make(keyText, 0, 256)).add(req.Scheme).add(req.Host)
+	keyed := q.sortCookies(make(web.Header, 0, 8))
 	for f := range q.fields {
-		if q.keys(f) {
+		switch {
+		case q.keys(f):
 			keyed = append(keyed, f)
-		} else if f.Name == "cookie" || f.Name == "authorization" {
+		case f.Name == "authorization":
 			q.personal = true
+		case isConditional(f.Name):
+			q.conditional = true
 		}
 	}
 	slices.SortStableFunc(keyed, func(a, b web.Field) int { return strings.Compare(a.Name, b.Name) })
@@ -72,22 +70,63 @@ func newQuery(req *web.Request, policy *Policy) *query {
 	return q
 }
 
-func (q *query) stripCookies() {
-	if q.policy.StripCookies {
-		q.cookieEdited = true
-		return
+// appendRule makes the rule for keys a part of each key. Otherwise, after a
+// reload that names a new credential, a response that was fetched with it would
+// answer requests that lack it.
+func (p *Policy) appendRule(key keyText) keyText {
+	key = strconv.AppendBool(key, p.TTL > 0)
+	for _, names := range [...][]string{p.Credentials, p.KeyHeaders, p.KeyCookies} {
+		key = binary.AppendUvarint(key, uint64(len(names)))
+		for _, name := range names {
+			key = key.add(name)
+		}
+	}
+	return key
+}
+
+// locate returns the page of a URL, without the parameters that the route drops.
+func (p *Policy) locate(host, target string) location {
+	if path, params, ok := strings.Cut(target, "?"); ok && len(p.DropQuery) > 0 {
+		target = path
+		if kept := slices.DeleteFunc(strings.Split(params, "&"), p.drops); len(kept) > 0 {
+			target += "?" + strings.Join(kept, "&")
+		}
+	}
+	return location{web.Hostname(host), target}
+}
+
+func (p *Policy) drops(param string) bool {
+	name, _, _ := strings.Cut(param, "=")
+	return slices.ContainsFunc(p.DropQuery, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+// sortCookies decides which cookies reach the origin, and appends to keyed those
+// that the route names.
+func (q *query) sortCookies(keyed web.Header) web.Header {
+	p := q.policy
+	if q.cookieEdited = p.StripCookies; p.StripCookies && len(p.KeyCookies) == 0 {
+		return keyed
 	}
 	kept := make([]string, 0, 16)
 	for c := range q.req.Header.Cookies() {
-		if q.policy.OwnCookie != nil && q.policy.OwnCookie(c.Name()) {
+		switch name := c.Name(); {
+		case p.OwnCookie != nil && p.OwnCookie(name):
 			q.cookieEdited = true
-		} else {
+		case slices.Contains(p.KeyCookies, name):
 			kept = append(kept, string(c))
+			keyed.Add("cookie", string(c))
+		case !p.StripCookies:
+			kept = append(kept, string(c))
+			q.personal = !q.keys(web.Field{Name: "cookie"})
 		}
 	}
 	if q.cookieEdited {
 		q.cookie = strings.Join(kept, "; ")
 	}
+	return keyed
 }
 
 // keys reports whether a request header joins the key whatever Vary says.
@@ -100,12 +139,13 @@ func (q *query) keys(f web.Field) bool {
 		}
 	case "forwarded", "x-forwarded-host", "x-forwarded-port", "x-forwarded-prefix", "x-forwarded-proto",
 		"x-forwarded-scheme", "x-forwarded-server", "x-forwarded-ssl", "x-host", "x-original-host", "x-original-url",
-		"x-rewrite-url", "x-http-method", "x-http-method-override", "x-method-override":
+		"x-original-uri", "x-forwarded-path", "x-forwarded-uri", "x-forwarded-protocol", "x-url-scheme", "front-end-https",
+		"x-rewrite-url", "x-http-host-override", "x-http-method", "x-http-method-override", "x-method-override":
 		// Frameworks let these stand in for the URL or the method, and never
 		// say so in Vary.
 		return true
 	}
-	return slices.ContainsFunc(q.policy.Credentials, f.Resembles)
+	return slices.ContainsFunc(q.policy.Credentials, f.Resembles) || slices.ContainsFunc(q.policy.KeyHeaders, f.Resembles)
 }
 
 // strips reports whether a request header is kept from the origin.
@@ -139,53 +179,15 @@ func (q *query) edits(whole bool) web.Edits {
 	if q.cookie != "" {
 		edits.Set.Add("cookie", q.cookie)
 	}
-	return edits
-}
-
-func isConditional(name string) bool {
-	switch name {
-	case "range", "if-range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since":
-		return true
+	if q.target != q.req.Target {
+		edits.Set.Add(":path", q.target)
 	}
-	return false
+	edits.Set.Add("accept-encoding", q.codings())
+	return edits
 }
 
 // headPartition is where responses to HEAD are kept, since they have no body to
 // give to a GET.
 func (q *query) headPartition() digest {
 	return sha256.Sum256(append(keyText("HEAD"), q.partition[:]...))
-}
-
-// variant returns the place of the response for this query's values of the
-// headers in vary (RFC 9111, section 4.1).
-func (q *query) variant(partition digest, vary []string) digest {
-	if len(vary) == 0 {
-		return partition
-	}
-	key := append(make(keyText, 0, 256), partition[:]...)
-	for _, name := range vary {
-		key = key.add(name)
-		for f := range q.fields {
-			if f.Resembles(name) {
-				key = append(key, 1).add(f.Name).add(f.Value)
-			}
-		}
-		key = append(key, 0)
-	}
-	return sha256.Sum256(key)
-}
-
-// placeOf returns where an entry belongs if it was fetched by this query.
-func (q *query) placeOf(e *entry) (partition, id digest) {
-	partition = q.partition
-	if e.headOnly {
-		partition = q.headPartition()
-	}
-	return partition, q.variant(partition, e.vary)
-}
-
-// selects reports whether the store would have answered this query with e.
-func (q *query) selects(e *entry) bool {
-	_, id := q.placeOf(e)
-	return id == e.id
 }

@@ -19,6 +19,7 @@ const (
 	requestBody  Reason = "request_body"
 	upgrade      Reason = "upgrade"
 	grpcCall     Reason = "grpc"
+	clientsWish  Reason = "client_directive"
 )
 
 // Reasons that lie in the response.
@@ -45,6 +46,8 @@ const (
 	abandoned   Reason = "abandoned"
 	invalidated Reason = "invalidated"
 	busy        Reason = "busy"
+	// otherVersion is a 304 that names a version which is not the stored one.
+	otherVersion Reason = "other_version"
 )
 
 // Envoy applies at most 100 fields and 60 KiB to a reply, and drops the rest in
@@ -70,66 +73,62 @@ func bypassReason(req *web.Request) Reason {
 
 // newEntry returns an entry that lacks only its body, and the length that the
 // origin declared for that, or else the reason why the response may not be
-// shared (RFC 9111, section 3).
-func newEntry(now time.Time, q *query, status int, header web.Header, maxEntry int64) (*entry, int64, Reason) {
-	control := parseControl(header, "cache-control")
+// stored (RFC 9111, section 3). The request was sent at asked.
+func newEntry(now, asked time.Time, q *query, status int, header web.Header, maxEntry int64) (*entry, int64, Reason) {
+	control := controlOf(header)
 	if why := forbids(q, status, header, control); why != "" {
 		return nil, 0, why
 	}
-	e := &entry{status: status, received: now, freshness: parseFreshness(now, header, control), headOnly: q.head}
-	switch {
-	case e.lifetime == silent && !control.has("public") && !cacheableByDefault(status):
-		return nil, 0, badStatus
-	case e.lifetime == silent && q.policy.TTL == 0:
-		return nil, 0, noFreshness
-	case e.state(now, q.policy) < revalidate:
-		return nil, 0, expired
+	e := &entry{
+		status: status, header: storedFields(header, control.directives["no-cache"]), vary: varyOf(q, header), tags: tagsOf(header),
+		headOnly: q.head, fetched: asked, received: now, freshness: parseFreshness(now, asked, header, control),
 	}
-
-	for name := range header.Members("vary") {
-		if name == "*" {
-			return nil, 0, varyStar
-		}
-		e.vary = append(e.vary, strings.Clone(strings.ToLower(name)))
+	if _, ok := parseDate(header, "date"); !ok {
+		e.header = slices.DeleteFunc(e.header, func(f web.Field) bool { return f.Name == "date" })
+		e.header.Add("date", now.UTC().Format(http.TimeFormat))
 	}
-	slices.Sort(e.vary)
-	e.vary = slices.Compact(e.vary)
-
 	length, err := strconv.ParseInt(header.Get("content-length"), 10, 64)
 	if err != nil || length < 0 || status == http.StatusNoContent {
 		length = -1
 	}
-	e.header = storedFields(header)
+
+	// A response that is stale already is worth keeping if the origin can confirm
+	// it. A member's is not kept, since that check is often careless of who asks.
+	spent := e.state(now, q.policy) < revalidate && (q.personal || e.validators() == nil)
 	switch {
-	case length > maxEntry, len(e.header) > maxStoredFields, e.size() > maxStoredHeaderBytes:
+	case slices.Contains(e.vary, "*"):
+		return nil, 0, varyStar
+	case e.lifetime == silent && !control.has("public") && !cacheableByDefault(status):
+		return nil, 0, badStatus
+	case e.lifetime == silent && q.policy.TTL == 0:
+		return nil, 0, noFreshness
+	case spent && control.has("no-cache"):
+		return nil, 0, noCache
+	case spent:
+		return nil, 0, expired
+	case length > maxEntry, !e.fitsEnvoy():
 		return nil, 0, tooLarge
-	case q.head && length < 0 && status != http.StatusNoContent:
-		return nil, 0, unknownLength
-	case q.head:
-		// Envoy derives a reply's Content-Length from its body, and then
-		// leaves the body out for HEAD.
-		e.body = make([]byte, max(length, 0))
 	}
 	return e, length, ""
 }
 
+func (e *entry) fitsEnvoy() bool {
+	return len(e.header) <= maxStoredFields && e.headerSize() <= maxStoredHeaderBytes
+}
+
 // forbids returns the reason, if any, that no freshness could overcome.
-func forbids(q *query, status int, header web.Header, control directives) Reason {
-	targeted := parseControl(header, "cdn-cache-control")
-	says := func(name string) bool { return control.has(name) || targeted.has(name) }
+func forbids(q *query, status int, header web.Header, control control) Reason {
 	switch {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests:
 		return originError
-	case !storableStatus(status):
+	case !storableStatus(status), control.has("must-understand") && http.StatusText(status) == "":
 		return badStatus
-	case says("no-store"):
+	case control.has("no-store") && !control.has("must-understand"): // section 5.2.2.3
 		return noStore
-	case says("private"):
+	case control.has("private"):
 		return private
 	case header.Has("set-cookie"):
 		return setCookie
-	case says("no-cache"), len(control) == 0 && parseControl(header, "pragma").has("no-cache"):
-		return noCache
 	case strings.HasPrefix(strings.ToLower(header.Get("content-type")), "text/event-stream"):
 		return eventStream
 	case q.req.Header.Has("authorization") && !q.strips("authorization") && !q.keys(web.Field{Name: "authorization"}) &&
@@ -143,12 +142,28 @@ func forbids(q *query, status int, header web.Header, control directives) Reason
 // headers could provoke and then leave behind for everyone.
 func storableStatus(status int) bool {
 	switch status {
-	case http.StatusPartialContent, http.StatusNotModified:
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusUnauthorized, http.StatusForbidden,
+		http.StatusProxyAuthRequired, http.StatusUpgradeRequired, http.StatusPreconditionRequired:
 		return false
-	case http.StatusNotFound, http.StatusGone:
+	}
+	return status >= http.StatusOK && !malformed(status)
+}
+
+// malformed reports whether a status finds fault with the form of a request,
+// which any client can bring about.
+func malformed(status int) bool {
+	switch status {
+	case http.StatusBadRequest, http.StatusNotAcceptable, http.StatusRequestTimeout, http.StatusMisdirectedRequest,
+		http.StatusTooEarly, http.StatusRequestHeaderFieldsTooLarge:
 		return true
 	}
-	return status >= http.StatusOK && status < http.StatusBadRequest
+	return status >= http.StatusLengthRequired && status <= http.StatusExpectationFailed
+}
+
+// blamesRequest reports whether a status says that the request was at fault, so
+// that another request might fare better.
+func blamesRequest(status int) bool {
+	return status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone
 }
 
 // cacheableByDefault lists the statuses to which a route's ttl may apply (RFC
@@ -156,17 +171,18 @@ func storableStatus(status int) bool {
 func cacheableByDefault(status int) bool {
 	switch status {
 	case http.StatusOK, http.StatusNonAuthoritativeInfo, http.StatusNoContent, http.StatusMultipleChoices,
-		http.StatusMovedPermanently, http.StatusPermanentRedirect, http.StatusNotFound, http.StatusGone:
+		http.StatusMovedPermanently, http.StatusPermanentRedirect, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone:
 		return true
 	}
 	return false
 }
 
-// storedFields copies the fields that describe the response itself, and not
-// the connection (section 3.1) or the one request that fetched it.
-func storedFields(header web.Header) web.Header {
-	perConnection := parseControl(header, "connection")
-	stored := make(web.Header, 0, len(header))
+// storedFields copies the fields that describe the response itself, and not the
+// connection (section 3.1) or the one request that fetched it. withheld is the
+// argument of no-cache, which lists more to leave out (section 5.2.2.4).
+func storedFields(header web.Header, withheld string) web.Header {
+	named := parseControl(append(web.Header{{Name: "connection", Value: withheld}}, header...), "connection")
+	stored := make(web.Header, 0, len(header)+1)
 	for _, f := range header {
 		switch f.Name {
 		case "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade",
@@ -174,9 +190,22 @@ func storedFields(header web.Header) web.Header {
 			"content-length", "age", "ratelimit", "ratelimit-policy", "x-request-id":
 			continue
 		}
-		if !perConnection.has(f.Name) && !strings.HasPrefix(f.Name, "x-envoy-") && !strings.HasPrefix(f.Name, "seawall-") {
+		if !named.has(f.Name) && !strings.HasPrefix(f.Name, "x-envoy-") && !strings.HasPrefix(f.Name, "seawall-") {
 			stored.Add(strings.Clone(f.Name), strings.Clone(f.Value))
 		}
 	}
 	return stored
+}
+
+// tagsOf returns the names, sorted and in lower case, by which a response can be
+// purged. One header parts them by spaces and the other by commas.
+func tagsOf(header web.Header) []string {
+	var tags []string
+	for _, f := range header {
+		if f.Name == "surrogate-key" || f.Name == "cache-tag" {
+			tags = append(tags, strings.Fields(strings.Clone(strings.ReplaceAll(strings.ToLower(f.Value), ",", " ")))...)
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }

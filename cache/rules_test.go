@@ -108,7 +108,7 @@ func TestStoredFields(t *testing.T) {
 		for _, f := range s.visit(get()).is(Hit).Response.Header {
 			got = append(got, f.Name+": "+f.Value)
 		}
-		if want := "etag: e|cache-status: inner; hit|age: 5|cache-status: seawall; hit; ttl=58"; strings.Join(got, "|") != want {
+		if want := "etag: e|cache-status: inner; hit|date: Sat, 01 Jan 2000 00:00:00 GMT|age: 5|cache-status: seawall; hit; ttl=58"; strings.Join(got, "|") != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -10,8 +10,9 @@ import (
 // their places in the maps and the list.
 const itemOverhead = 1024
 
-// A location is a URL exactly as the origin receives it. Normalising it further
-// than the origin does would let one URL's response answer another.
+// A location is a host's name, and a target exactly as the origin receives it.
+// Normalising that further than the origin does would let one URL's response
+// answer another. Schemes and ports have their own partitions of one page.
 type location struct{ host, target string }
 
 // A page is all that is known about one URL.
@@ -23,7 +24,8 @@ type page struct {
 	voided  bool // invalidated, and no longer in the store
 }
 
-// An item holds exactly one of entry, vary and doubt.
+// An item holds one of entry, vary and doubt. Only an entry that was stale on
+// arrival has a doubt beside it.
 type item struct {
 	entry *entry
 	// vary says that the responses of this partition are stored by these
@@ -103,6 +105,21 @@ func (s *store) put(p *page, id digest, it *item) {
 	s.bytes += it.size
 }
 
+// keep stores an entry of a partition, unless a later fetch has got there first.
+func (s *store) keep(p *page, partition digest, e *entry, keepDoubt bool) {
+	it, old := &item{entry: e}, p.items[e.id]
+	if old != nil && old.entry != nil && old.entry.fetched.After(e.fetched) {
+		return
+	}
+	if old != nil && keepDoubt {
+		it.doubt = old.doubt
+	}
+	if e.id != partition {
+		s.put(p, partition, &item{vary: e.vary})
+	}
+	s.put(p, e.id, it)
+}
+
 func (s *store) remove(it *item) {
 	s.recent.Remove(it.element)
 	s.bytes -= it.size
@@ -134,14 +151,21 @@ func (s *store) void(at location) {
 	delete(s.pages, at)
 }
 
+// selected returns the item at id or, if responses vary there, the query's variant.
+func (p *page) selected(q *query, id digest) *item {
+	it := p.items[id]
+	if it != nil && it.vary != nil {
+		return p.items[q.variant(id, it.vary)]
+	}
+	return it
+}
+
 // spare returns the entry, if any, that may stand in for an error. For a HEAD,
 // that of a GET will do.
 func (p *page) spare(now time.Time, id digest, q *query) *entry {
-	it := p.items[id]
+	it := p.selected(q, id)
 	if q.head && it.state(now, q.policy) < ifError {
-		if it = p.items[q.partition]; it != nil && it.vary != nil {
-			it = p.items[q.variant(q.partition, it.vary)]
-		}
+		it = p.selected(q, q.partition)
 	}
 	if it.state(now, q.policy) < ifError {
 		return nil

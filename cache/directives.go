@@ -1,0 +1,154 @@
+package cache
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dunglas/httpsfv"
+
+	"seawall/internal/web"
+)
+
+// directives maps the names in a Cache-Control field, in lower case, to their
+// arguments. The first use of a name wins (RFC 9111, section 4.2.1).
+type directives map[string]string
+
+func parseControl(header web.Header, field string) directives {
+	d := directives{}
+	for member := range header.Members(field) {
+		spelled, argument, _ := strings.Cut(member, "=")
+		name := strings.ToLower(web.TrimSpace(spelled))
+		switch {
+		case len(name) != len(spelled), name == "no-cache" && d.has(name):
+			d[name] = "" // the strictest reading of what is unclear
+		case !d.has(name):
+			d[name] = unquote(argument)
+		}
+	}
+	return d
+}
+
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+func (d directives) has(name string) bool {
+	_, ok := d[name]
+	return ok
+}
+
+// duration returns silent for a directive that is absent, and zero for one
+// that is malformed.
+func (d directives) duration(name string) time.Duration {
+	if !d.has(name) {
+		return silent
+	}
+	return parseSeconds(d[name])
+}
+
+// parseSeconds reads delta-seconds, which saturate (section 1.2.2).
+func parseSeconds(text string) time.Duration {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return 0
+	}
+	return time.Duration(n) * time.Second
+}
+
+// A control is what a response tells this cache.
+type control struct {
+	directives
+	// targeted says that the directives are those of CDN-Cache-Control, which
+	// displace Cache-Control and Expires (RFC 9213).
+	targeted bool
+}
+
+func controlOf(header web.Header) control {
+	const cdnControl = "cdn-cache-control"
+	general := parseControl(header, "cache-control")
+	if len(general) == 0 && parseControl(header, "pragma").has("no-cache") {
+		general["no-cache"] = ""
+	}
+	if !header.Has(cdnControl) {
+		return control{directives: general}
+	}
+	targeted := parseDictionary(slices.Collect(header.Values(cdnControl)))
+	if len(targeted) == 0 {
+		general.inheritBans(parseControl(header, cdnControl))
+		return control{directives: general}
+	}
+	if max(targeted.duration("max-age"), targeted.duration("s-maxage")) <= 0 {
+		// Only the origin's own lifetime overrules a ban, and not a route's ttl.
+		targeted.inheritBans(general)
+	}
+	return control{targeted, true}
+}
+
+func (d directives) inheritBans(from directives) {
+	for _, ban := range []string{"no-store", "private", "no-cache"} {
+		if from.has(ban) {
+			d[ban] = ""
+		}
+	}
+}
+
+// parseDictionary reads a structured field (RFC 9651), and returns nothing if
+// that is malformed.
+func parseDictionary(lines []string) directives {
+	dictionary, err := httpsfv.UnmarshalDictionary(lines)
+	if err != nil {
+		return nil
+	}
+	d := directives{}
+	for _, name := range dictionary.Names() {
+		member, _ := dictionary.Get(name)
+		item, _ := member.(httpsfv.Item)
+		if seconds, ok := item.Value.(int64); ok && name != "no-cache" {
+			d[name] = strconv.FormatInt(seconds, 10)
+		} else if item.Value != false {
+			d[name] = ""
+		}
+	}
+	return d
+}
+
+// demands are the directives of a request (RFC 9111, section 5.2.1).
+type demands struct {
+	onlyIfCached bool
+	noStore      bool
+	// picky says that the request takes nothing stale, nothing older than
+	// maxAge, and nothing that expires within minFresh.
+	picky            bool
+	maxAge, minFresh time.Duration
+}
+
+// demandsOf leaves out what would cost the origin a fetch, unless the route
+// allows it. Browsers send no-cache whenever a visitor reloads a page.
+func demandsOf(header web.Header, policy *Policy) demands {
+	if !header.Has("cache-control") && !policy.AllowNoCache {
+		return demands{}
+	}
+	asked := parseControl(header, "cache-control")
+	d := demands{onlyIfCached: asked.has("only-if-cached")}
+	if !policy.AllowNoCache {
+		return d
+	}
+	d.noStore = asked.has("no-store")
+	d.maxAge, d.minFresh = asked.duration("max-age"), asked.duration("min-fresh")
+	if asked.has("no-cache") || len(asked) == 0 && parseControl(header, "pragma").has("no-cache") {
+		d.maxAge = 0
+	}
+	d.picky = d.maxAge != silent || d.minFresh != silent
+	return d
+}
+
+// spurns reports whether the request's own directives rule out a stored response.
+func (q *query) spurns(now time.Time, e *entry) bool {
+	return q.picky && (q.maxAge != silent && e.age(now) >= q.maxAge || e.remaining(now, q.policy) <= max(q.minFresh, 0))
+}

@@ -1,0 +1,87 @@
+package cache
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"seawall/internal/web"
+)
+
+// validators returns the fields that ask the origin whether a stored response
+// still holds (RFC 9111, section 4.3.1). A nil entry has none.
+func (e *entry) validators() web.Header {
+	var fields web.Header
+	if e == nil || e.status != http.StatusOK {
+		return nil
+	}
+	if tag := e.header.Get("etag"); tag != "" {
+		fields.Add("if-none-match", tag)
+	}
+	if _, ok := parseDate(e.header, "last-modified"); ok {
+		fields.Add("if-modified-since", e.header.Get("last-modified"))
+	}
+	return fields
+}
+
+// updatedBy returns the entry's header with the fields of a newer response that
+// has no body (section 3.2). Those that describe the stored bytes stay.
+func (e *entry) updatedBy(newer web.Header) web.Header {
+	newer = slices.DeleteFunc(slices.Clone(newer), func(f web.Field) bool {
+		switch f.Name {
+		case "content-length", "content-encoding", "content-range", "content-digest", "content-md5", "etag":
+			return true
+		}
+		return false
+	})
+	kept := slices.DeleteFunc(slices.Clone(e.header), func(f web.Field) bool { return f.Name == "date" || newer.Has(f.Name) })
+	return append(kept, newer...)
+}
+
+// confirmed takes the origin's 304, which answers our question and not the
+// client's. The client gets the stored response in its place.
+func (f *Fill) confirmed(now time.Time, header web.Header, maxEntry int64) Step {
+	prior, updated := f.prior, f.prior.updatedBy(header)
+	var why Reason
+	if tag := header.Get("etag"); tag != "" && prior.header.Has("etag") && !weaklyEqual(tag, prior.header.Get("etag")) {
+		// This updates nothing (section 4.3.4), and the next fetch must be whole.
+		f.finish(otherVersion, func(c *Cache) {
+			if it := f.page.items[prior.id]; it != nil && it.entry == prior {
+				c.store.remove(it)
+			}
+			if f.leads() {
+				c.handOver(f.flight)
+			}
+		})
+	} else if f.entry, _, why = newEntry(now, f.started, f.query, prior.status, updated, maxEntry); why != "" {
+		f.refuse(why, prior.status)
+	} else {
+		f.entry.body, f.entry.headOnly, f.length = prior.body, prior.headOnly, int64(len(prior.body))
+		f.shareOrFree(now)
+		f.store()
+	}
+	own := entry{status: prior.status, header: storedFields(updated, ""), body: prior.body, received: now}
+	own.initialAge = statedAge(header)
+	return Step{Replace: own.response(now, f.query, f.status(http.StatusNotModified))}
+}
+
+// freshenByHead applies the answer to a HEAD to the stored answer to a GET
+// (section 4.3.5). Without a validator, an equal length proves too little.
+func (f *Fill) freshenByHead(c *Cache, head *entry) {
+	it := f.page.selected(f.query, f.query.partition)
+	if it == nil || it.entry == nil || head.status != http.StatusOK || it.entry.fetched.After(f.started) {
+		return
+	}
+	old, proof := it.entry, head.validators()
+	differs := func(field web.Field) bool { return !slices.Contains(old.validators(), field) }
+	switch {
+	case len(head.body) != len(old.body) || slices.ContainsFunc(proof, differs):
+		c.store.remove(it)
+	case len(proof) > 0 && slices.Equal(head.vary, old.vary):
+		e := *head
+		e.id, e.headOnly, e.body, e.header = old.id, false, old.body, old.updatedBy(head.header)
+		if e.tags = tagsOf(e.header); e.fitsEnvoy() {
+			c.store.put(f.page, e.id, &item{entry: &e})
+		}
+	}
+}

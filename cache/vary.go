@@ -1,0 +1,114 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strconv"
+	"strings"
+
+	"seawall/internal/web"
+)
+
+// varyOf returns the request headers, sorted, by which a response is selected.
+// It adds those on which the response plainly depends, though Vary omits them.
+func varyOf(q *query, header web.Header) []string {
+	var vary []string
+	for name := range header.Members("vary") {
+		vary = append(vary, strings.Clone(strings.ToLower(name)))
+	}
+	if header.Has("content-encoding") {
+		vary = append(vary, "accept-encoding")
+	}
+	if origin := q.req.Header.Get("origin"); origin != "" && origin == header.Get("access-control-allow-origin") {
+		vary = append(vary, "origin")
+	}
+	slices.Sort(vary)
+	return slices.Compact(vary)
+}
+
+// variant returns the place of the response for this query's values of the
+// headers in vary (RFC 9111, section 4.1).
+func (q *query) variant(partition digest, vary []string) digest {
+	if len(vary) == 0 {
+		return partition
+	}
+	key := append(make(keyText, 0, 256), partition[:]...)
+	for _, name := range vary {
+		key = key.add(name)
+		if name == "accept-encoding" {
+			key = key.add(q.codings())
+		}
+		var lines []string
+		for f := range q.fields {
+			switch {
+			case f.Name == name && name != "accept-encoding":
+				lines = append(lines, f.Value)
+			case f.Name != name && f.Resembles(name):
+				key = append(key, 1).add(f.Name).add(f.Value)
+			}
+		}
+		if lines != nil {
+			key = append(key, 2).add(normalise(name, lines))
+		}
+		key = append(key, 0)
+	}
+	return sha256.Sum256(key)
+}
+
+// normalise gives one spelling to the values that a header's grammar makes equal.
+func normalise(name string, lines []string) string {
+	switch name {
+	case "cookie":
+		return strings.Join(lines, "; ")
+	case "accept-language", "accept-charset":
+		return strings.ToLower(strings.Join(strings.Fields(strings.Join(lines, ",")), ""))
+	}
+	return strings.Join(lines, ", ")
+}
+
+// codings returns the Accept-Encoding that a fill sends in place of the client's.
+// It has one of eight values, however many ways clients find to write it.
+func (q *query) codings() string {
+	known := [...]string{"br", "gzip", "zstd"}
+	var accepted, refused [len(known)]bool
+	for member := range q.req.Header.Members("accept-encoding") {
+		coding, weight, _ := strings.Cut(strings.ToLower(member), ";")
+		if i := slices.Index(known[:], web.TrimSpace(coding)); i >= 0 {
+			accepted[i] = true
+			refused[i] = refused[i] || isZeroWeight(weight)
+		}
+	}
+	names := make([]string, 0, len(known))
+	for i, name := range known {
+		if accepted[i] && !refused[i] {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return "identity"
+	}
+	return strings.Join(names, ", ")
+}
+
+func isZeroWeight(parameter string) bool {
+	if parameter == "" {
+		return false
+	}
+	weight, _ := strconv.ParseFloat(strings.TrimPrefix(web.TrimSpace(parameter), "q="), 64)
+	return weight == 0
+}
+
+// placeOf returns where an entry belongs if it was fetched by this query.
+func (q *query) placeOf(e *entry) (partition, id digest) {
+	partition = q.partition
+	if e.headOnly {
+		partition = q.headPartition()
+	}
+	return partition, q.variant(partition, e.vary)
+}
+
+// selects reports whether the store would have answered this query with e.
+func (q *query) selects(e *entry) bool {
+	_, id := q.placeOf(e)
+	return id == e.id
+}
