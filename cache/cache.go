@@ -1,14 +1,16 @@
 // Package cache answers shared reads from memory, and makes concurrent misses
-// of one URL wait for a single fetch.
+// of one URL wait for a single fetch, across a fleet if it has a Redis.
 //
-// It has no connection to the origin. A fetch rides on a client's own request:
-// Lookup names that request the leader and hands it a Fill, through which the
-// caller shows the cache the origin's response as it passes.
+// It has no connection to the origin. A fetch rides on a request that passes
+// through the proxy, a client's or one that the cache has sent there. Lookup or
+// Redeem hands that request a Fill, through which the caller shows the cache the
+// origin's response as it passes.
 package cache
 
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -20,19 +22,28 @@ var (
 	ErrTooManyWaiters = errors.New("too many requests are waiting for the origin")
 	ErrWaitExpired    = errors.New("the origin did not answer in time")
 	ErrOriginFailing  = errors.New("the origin keeps failing")
+	ErrOriginBusy     = errors.New("the route has too many fetches under way")
 	ErrNotCached      = errors.New("the request asks only for what is stored")
 	ErrStopped        = errors.New("the cache holds no more requests")
 )
 
-// Options bound a Cache. All must be above zero.
+// Options bound a Cache. The numbers must be above zero.
 type Options struct {
 	Memory     int64 // bytes of stored responses, bookkeeping included
 	MaxEntry   int64 // bytes of one body
 	MaxWaiters int
+	// SharedMemory bounds the bytes of the copies in Redis.
+	SharedMemory int64
+	// Replay, if set, lets the cache fetch without a visitor.
+	Replay Replay
 }
 
 // A Policy says how a route's responses are cached.
 type Policy struct {
+	// Route names the gate that lets MaxFills fetches run at one time.
+	Route    string
+	MaxFills int
+
 	// These three apply where the origin's response is silent.
 	TTL                  time.Duration
 	StaleWhileRevalidate time.Duration
@@ -60,14 +71,16 @@ type Policy struct {
 // An Outcome says what Lookup made of a request.
 type Outcome string
 
-// The first three outcomes answer the request. The others forward it.
+// The first four outcomes answer the request. The others forward it.
 const (
 	Hit       Outcome = "hit"
+	Shared    Outcome = "shared" // a hit in Redis
 	Stale     Outcome = "stale"
 	Collapsed Outcome = "collapsed" // answered by the fetch that it waited for
 	Miss      Outcome = "miss"      // leads a fetch
 	Refresh   Outcome = "refresh"   // leads a fetch, while others get the stale copy
 	Pass      Outcome = "pass"      // fetches alone, since answers here are not being stored
+	Replayed  Outcome = "replay"    // the cache's own request
 	Bypass    Outcome = "bypass"    // of a kind that the cache never answers
 )
 
@@ -84,29 +97,65 @@ type Result struct {
 
 // A Cache is a byte-bounded store of responses, and the fetches in flight.
 type Cache struct {
-	stopped chan struct{}
-	stop    func()
+	log             *slog.Logger
+	fleet           *fleet // nil for a cache that is alone
+	stopped, closed context.Context
+	stop, close     context.CancelFunc
+	work            sync.WaitGroup
 
-	// mu guards the fields below, and every page, item and flight. Nothing
-	// that takes time, such as copying a body, happens under it.
+	// mu guards the fields below, and every page, item, flight and gate. Nothing
+	// that takes time, such as copying a body or asking Redis, happens under it.
 	mu        sync.Mutex
 	opts      Options
 	store     store
+	gates     map[string]*gate
+	tagPurges *tagPurge // the newest
 	waiters   int
 	capturing int64 // bytes held by fills that are under way
+
+	dispatches   map[string]*dispatch // by marker
+	warnedOfLoss time.Time
+	lostReplays  uint64
 }
 
-// New returns an empty Cache.
-func New(opts Options) *Cache {
-	c := &Cache{opts: opts, store: store{pages: map[location]*page{}}, stopped: make(chan struct{})}
-	c.stop = sync.OnceFunc(func() { close(c.stopped) })
+// New returns an empty Cache, which must be closed. fleet may be nil.
+func New(opts Options, fleet *Fleet, log *slog.Logger) *Cache {
+	c := &Cache{
+		log: log, opts: opts, store: newStore(),
+		gates: map[string]*gate{}, tagPurges: new(tagPurge), dispatches: map[string]*dispatch{},
+	}
+	c.stopped, c.stop = context.WithCancel(context.Background())
+	c.closed, c.close = context.WithCancel(context.Background())
+	if fleet != nil {
+		c.join(fleet)
+	}
 	return c
 }
 
 // Stop ends every wait, present and future, as if it had run out.
 func (c *Cache) Stop() { c.stop() }
 
-// Resize changes the bounds, and evicts what no longer fits.
+// Close hands the fleet the purges and the locks that are still here, and ends
+// all background work.
+func (c *Cache) Close() {
+	c.Stop()
+	if c.fleet != nil && !c.fleet.down.Load() {
+		_ = c.Announce(c.closed) // a failure is logged, and there is no later
+	}
+	c.mu.Lock()
+	c.close()
+	c.mu.Unlock()
+	c.work.Wait()
+}
+
+// background runs work that Close waits for. The caller holds the lock.
+func (c *Cache) background(work func()) {
+	if c.closed.Err() == nil {
+		c.work.Go(work)
+	}
+}
+
+// Resize changes the options, and evicts what no longer fits.
 func (c *Cache) Resize(opts Options) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,7 +187,7 @@ func (c *Cache) Lookup(ctx context.Context, req *web.Request, policy *Policy) (R
 			return Result{}, v.err
 		case v.fill != nil:
 			return Result{Outcome: v.outcome, Fill: v.fill, Edits: v.fill.edits()}, nil
-		case v.entry != nil && (v.outcome != Collapsed || q.selects(v.entry)):
+		case v.entry != nil && (v.outcome == Hit || v.outcome == Stale || q.selects(v.entry) && (v.outcome == Collapsed || !q.spurns(now, v.entry))):
 			return Result{Outcome: v.outcome, Response: v.entry.respond(now, q, v.outcome)}, nil
 		}
 		// The fetch was of no use to this request, most often because its
@@ -155,7 +204,7 @@ type verdict struct {
 	err     error
 }
 
-// arrive settles a request at once, or queues it behind a fetch.
+// arrive settles a request at once, or queues it in a flight.
 func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -167,45 +216,58 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 		// A GET's response would answer a HEAD, but there is none to be had.
 		id, it = c.store.find(p, q, q.headPartition())
 	}
-	f := p.flights[id]
-	state := it.state(now, q.policy)
-	var excuse *doubt
-	if state < fresh {
-		excuse = p.excuse(now, id, q)
+	spurned := q.picky && it != nil && it.entry != nil && q.spurns(now, it.entry)
+	if outcome := c.fromStore(now, it, q); outcome != "" && !spurned {
+		return verdict{outcome: outcome, entry: it.entry}, nil
 	}
-	switch {
-	case it != nil && it.entry != nil && q.spurns(now, it.entry):
-		if q.onlyIfCached {
-			return verdict{err: ErrNotCached}, nil
-		}
-		return c.pass(now, p, id, q, clientsWish), nil
-	case state == fresh:
-		return verdict{outcome: Hit, entry: it.entry}, nil
-	case state == revalidate && (f != nil || q.onlyIfCached || q.head && !it.entry.headOnly),
-		state == ifError && f != nil && f.failures > 0:
-		if f != nil {
-			f.followed = true
-		}
-		return verdict{outcome: Stale, entry: it.entry}, nil
+
+	f, w := p.flights[id], c.newWaiter(q)
+	switch excuse := p.excuse(now, id, q); {
 	case q.onlyIfCached:
 		return verdict{err: ErrNotCached}, nil
+	case spurned:
+		c.pass(w, p, id, clientsWish)
 	case excuse != nil:
-		return c.pass(now, p, id, q, excuse.why), nil
+		c.pass(w, p, id, excuse.why)
 	case f == nil:
-		return c.appoint(now, c.newFlight(p, id, q.head), q), nil
+		f = c.newFlight(now, p, id, q)
+		c.enqueue(f, w)
+		c.handOver(f)
 	case c.waiters >= c.opts.MaxWaiters:
 		return f.fallback(now, q, ErrTooManyWaiters), nil
 	default:
-		return verdict{}, c.enqueue(f, q)
+		f.followed = true
+		c.enqueue(f, w)
 	}
+	if w.held = w.element != nil; w.held {
+		return verdict{}, w
+	}
+	return <-w.verdict, nil
 }
 
-// Invalidate forgets every response for the request's URL. Fetches that are
-// under way still answer their own waiters, but store nothing.
-func (c *Cache) Invalidate(req *web.Request) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.store.void(location{web.Hostname(req.Host), req.Target})
+// fromStore returns the outcome with which an item answers a request, if it does.
+// It sees to a refresh that no visitor has to lead.
+func (c *Cache) fromStore(now time.Time, it *item, q *query) Outcome {
+	state := it.state(now, q.policy)
+	if state == useless {
+		return ""
+	}
+	f := it.page.flights[it.id]
+	switch {
+	case state == fresh:
+		if f == nil && c.opts.Replay != nil && it.entry.due(now, q.policy) {
+			c.refreshBehind(now, it, q)
+		}
+		return Hit
+	case f != nil && (state == revalidate || f.troubled()):
+		f.followed = true
+		return Stale
+	case f != nil, state == ifError && it.page.failures(now, it.id) == 0:
+		return ""
+	case c.refreshBehind(now, it, q), q.onlyIfCached, q.head && !it.entry.headOnly:
+		return Stale
+	}
+	return ""
 }
 
 // Stats describe a Cache.
@@ -213,12 +275,24 @@ type Stats struct {
 	Bytes     int64
 	Entries   int
 	Waiters   int
+	Fills     int // fetches that count against a route's MaxFills
 	Evictions uint64
+	// LostReplays counts the cache's own requests that did not come by.
+	LostReplays uint64
+	// Shared says that the cache has a Redis, and that it answers.
+	Shared bool
 }
 
 // Stats returns the cache's size now, and its counts so far.
 func (c *Cache) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Stats{Bytes: c.store.bytes, Entries: c.store.entries, Waiters: c.waiters, Evictions: c.store.evictions}
+	stats := Stats{
+		Bytes: c.store.bytes, Entries: c.store.entries, Waiters: c.waiters, Evictions: c.store.evictions,
+		LostReplays: c.lostReplays, Shared: c.fleet != nil && !c.fleet.down.Load(),
+	}
+	for _, g := range c.gates {
+		stats.Fills += g.active
+	}
+	return stats
 }

@@ -17,15 +17,18 @@ const (
 // An entry is a stored response. It never changes once it is shared, so it is
 // read without a lock.
 type entry struct {
-	id       digest
-	status   int
-	header   web.Header
-	body     []byte
-	vary     []string // sorted, in lower case
-	tags     []string // sorted, in lower case
-	headOnly bool     // fetched by a HEAD, so the body is only filler
-	fetched  time.Time
-	received time.Time
+	id         digest
+	version    string // tells one fetch's copy from another's, across the fleet
+	status     int
+	header     web.Header
+	body       []byte
+	vary       []string // sorted, in lower case
+	tags       []string // sorted, in lower case
+	headOnly   bool     // fetched by a HEAD, so the body is only filler
+	authorized bool     // fetched with Authorization
+	luck       float64  // from 0 to 1; how early it is refreshed
+	fetched    time.Time
+	received   time.Time
 	freshness
 }
 
@@ -51,7 +54,11 @@ func (e *entry) respond(now time.Time, q *query, outcome Outcome) *web.Response 
 		return e.response(now, q, "seawall; fwd=miss; collapsed")
 	}
 	ttl := int(math.Floor(e.remaining(now, q.policy).Seconds()))
-	return e.response(now, q, "seawall; hit; ttl="+strconv.Itoa(ttl))
+	status := "seawall; hit; ttl=" + strconv.Itoa(ttl)
+	if outcome == Shared {
+		status += "; detail=shared"
+	}
+	return e.response(now, q, status)
 }
 
 // respondForError makes the answer that hides the origin's error.

@@ -20,10 +20,12 @@ type Fill struct {
 	id      digest
 	query   *query
 	flight  *flight // nil for a fill that nobody waits for
+	slot    *slot
 	started time.Time
-	prior   *entry // what the fill is to replace
-	stale   bool   // prior was still of some use when the fill began
-	partial bool   // the request keeps its Range and its conditions
+	purges  *tagPurge // the newest when it started
+	prior   *entry    // what the fill is to replace
+	stale   bool      // prior was still of some use when the fill began
+	partial bool      // the request keeps its Range and its conditions
 
 	entry    *entry // the response so far
 	length   int64  // as the origin declared it, or -1
@@ -33,13 +35,22 @@ type Fill struct {
 	why      Reason
 }
 
-func (c *Cache) newFill(now time.Time, p *page, id digest, q *query, f *flight) *Fill {
-	p.fills++
-	fill := &Fill{cache: c, page: p, id: id, query: q, flight: f, started: now}
+// newFill begins a fetch for a flight, in a slot that it will vacate.
+func (c *Cache) newFill(now time.Time, f *flight, q *query, s *slot) *Fill {
+	p, id := f.page, f.id
+	p.pins++
+	fill := &Fill{cache: c, page: p, id: id, query: q, flight: f, slot: s, started: now, purges: c.tagPurges}
 	if it := p.selected(q, id); it != nil && it.entry != nil {
 		fill.prior, fill.stale = it.entry, it.state(now, q.policy) > useless
 	}
 	return fill
+}
+
+func (f *Fill) outcome() Outcome {
+	if f.stale {
+		return Refresh
+	}
+	return Miss
 }
 
 // A Step says what to do with the response whose head a Fill has been shown.
@@ -82,6 +93,9 @@ func (f *Fill) Head(status int, header web.Header, end bool) Step {
 			f.Write(nil, true)
 		}
 	}
+	if !f.done {
+		f.cache.vacateAfter(f.slot, f.query.policy.FillTimeout)
+	}
 	return Step{Status: f.status(status), Capture: !f.done}
 }
 
@@ -121,7 +135,11 @@ func (f *Fill) failed(now time.Time, status int) Step {
 			step.Replace = e.respondForError(now, f.query, status)
 		}
 		if f.flying() {
-			c.fail(now, f.flight, f)
+			f.flight.suspect = f.query
+			c.fail(now, f.flight)
+		}
+		if f.leads() {
+			c.backOff(f.flight, step.Replace != nil)
 		}
 	})
 	step.Status = f.status(status)
@@ -216,7 +234,8 @@ func (f *Fill) finish(why Reason, settle func(*Cache)) {
 	defer c.mu.Unlock()
 	settle(c)
 	c.capturing -= f.reserved
-	f.page.fills--
+	c.vacate(f.slot)
+	f.page.pins--
 	c.store.dropIfUnused(f.page)
 	c.store.shrink(c.opts.Memory)
 }
@@ -239,23 +258,37 @@ func (f *Fill) store() {
 		e.body = slices.Clone(e.body) // sheds the spare capacity
 	}
 	f.finish("", func(c *Cache) {
-		if f.page.voided {
+		purged := f.purges.firstToHit(e)
+		if f.page.voided || purged != nil {
 			f.why = invalidated
+		} else {
+			f.keep(c, partition, e)
 		}
-		if e.headOnly {
-			f.freshenByHead(c, e)
-		}
-		c.store.keep(f.page, partition, e, f.unshared)
-		if f.unshared {
+		flight := f.page.flights[f.id]
+		if f.unshared || flight == nil || e.headOnly && !flight.headOnly || purged != nil && flight != f.flight {
 			return
 		}
-		if it := f.page.items[personalPlace(f.id)]; it != nil && f.query.personal {
-			c.store.remove(it)
+		if flight.unshared = false; f.why == "" {
+			c.publish(flight, partition, e)
 		}
-		if flight := f.page.flights[f.id]; flight != nil && (flight.headOnly || !e.headOnly) {
-			c.land(flight, func(*query) verdict { return verdict{outcome: Collapsed, entry: e} })
-		}
+		c.land(flight, func(w *waiter) verdict {
+			if purged != nil && w.purges.number >= purged.number {
+				return lookAgain(w)
+			}
+			return verdict{outcome: Collapsed, entry: e}
+		})
 	})
+}
+
+func (f *Fill) keep(c *Cache, partition digest, e *entry) {
+	if e.headOnly {
+		f.freshenByHead(c, e)
+	}
+	c.store.keep(f.page, partition, e, f.unshared)
+	c.recovered(f.page, f.id)
+	if it := f.page.items[personalPlace(f.id)]; it != nil && f.query.personal && !f.unshared {
+		c.store.remove(it)
+	}
 }
 
 // refuse ends a fill whose response cannot be stored.
@@ -271,18 +304,22 @@ func (f *Fill) distrust(now time.Time, why Reason, status int) {
 	if f.query.personal {
 		id = personalPlace(id)
 	}
+	c.recovered(f.page, f.id)
 	switch it := f.page.items[id]; {
 	case f.partial && why == badStatus:
 		// A 206 or a 304 was asked for, and is no news.
 	case it != nil && it.doubt != nil && (it.entry == nil || f.unshared || malformed(status)):
 		it.doubt.add(now, f.query, why)
 	case it == nil, it.entry != nil && !it.entry.received.After(f.started) && (!malformed(status) || !f.stale):
+		if it != nil && f.stale {
+			c.announce(purge{Kind: byID, Host: f.page.host, Text: []byte(f.page.target), ID: id[:]})
+		}
 		d := new(doubt)
 		d.add(now, f.query, why)
 		c.store.put(f.page, id, &item{doubt: d})
 	}
 	if f.flying() {
-		c.free(now, f.flight, f, why, blamesRequest(status))
+		c.free(f.flight, f, why, blamesRequest(status))
 	}
 }
 
@@ -295,7 +332,7 @@ func (f *Fill) abandon(why Reason) {
 		case why == abandoned:
 			c.handOver(f.flight)
 		default:
-			c.pause(f.flight)
+			c.pause(f.flight, failurePause)
 		}
 	})
 }

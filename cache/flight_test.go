@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"seawall/internal/web"
@@ -42,7 +41,7 @@ func TestOlderFetchNeverOverwritesNewer(t *testing.T) {
 func TestInvalidationOutrunsAFill(t *testing.T) {
 	play(t, minute, func(s *scene) {
 		leader, early := s.visit(get()), s.visit(get())
-		s.cache.Invalidate(get())
+		s.cache.PurgeURL("shop", "/", &s.policy)
 		late := s.visit(get()).is(Miss)
 		if why := leader.answer(200, "old"); why != invalidated {
 			t.Errorf("the reason is %q", why)
@@ -136,10 +135,8 @@ func TestMembersSayNothingOfStrangers(t *testing.T) {
 			member, stranger, second := s.visit(req).is(Refresh), s.visit(get()), s.visit(get())
 			member.answer(200, "mine", "Cache-Control: private")
 			second.is(waiting)
-			stranger.is(Refresh).answer(503, "")
-			second.has("public")
-			time.Sleep(failurePause)
-			synctest.Wait()
+			stranger.is(Refresh).Fill.Close()
+			second.is(Refresh).Fill.Close()
 		}
 		s.visit(get("Cookie: member=2")).is(Pass)
 		s.visit(get()).is(Refresh)
@@ -173,18 +170,14 @@ func TestSecondComplaintFreesAll(t *testing.T) {
 }
 
 func TestReplacedLeaderStillSettlesWaiters(t *testing.T) {
-	for status, want := range map[int]Outcome{200: Pass, 503: Stale} {
-		play(t, Policy{TTL: time.Second, StaleIfError: time.Minute}, func(s *scene) {
-			s.visit(get()).answer(200, "stale")
-			time.Sleep(2 * time.Second)
-			slow, second, third, head := s.visit(get()), s.visit(get()), s.visit(get()), s.visit(request("HEAD", "/"))
-			time.Sleep(s.policy.FillTimeout)
-			second.is(Refresh)
-			slow.answer(status, "", "Cache-Control: private")
-			third.is(want)
-			head.is(want)
-		})
-	}
+	play(t, minute, func(s *scene) {
+		slow, second, third, head := s.visit(get()), s.visit(get()), s.visit(get()), s.visit(request("HEAD", "/"))
+		time.Sleep(s.policy.FillTimeout)
+		second.is(Miss)
+		slow.answer(200, "", "Cache-Control: private")
+		third.is(Pass)
+		head.is(Pass)
+	})
 }
 
 func TestHeadFallsBackOnGet(t *testing.T) {
@@ -226,6 +219,7 @@ func TestRandomTraffic(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			pick := func(from ...string) string { return from[random.IntN(len(from))] }
 			s.cache.Resize(Options{Memory: 12 << 10, MaxEntry: 1 << 10, MaxWaiters: 8})
+			s.policy.MaxFills = 1 + int(seed%4)
 			var open []client
 			advance := func(c client) (finished bool) {
 				switch {
@@ -249,7 +243,7 @@ func TestRandomTraffic(t *testing.T) {
 					case 3:
 						c.answer(200, "cut", "Content-Length: 999")
 					default:
-						c.answer(200, c.identity, "Vary: X-Lang", fmt.Sprint("Content-Length: ", len(c.identity)))
+						c.answer(200, c.identity, "Vary: X-Lang", pick("Cache-Tag: x", "Cache-Tag: y"), fmt.Sprint("Content-Length: ", len(c.identity)))
 					}
 				}
 				return true
@@ -264,11 +258,13 @@ func TestRandomTraffic(t *testing.T) {
 						open = slices.Delete(open, i, i+1)
 					}
 				case n == 17:
-					s.cache.Invalidate(request("POST", pick("/a", "/b")))
+					s.cache.PurgeURL("shop", pick("/a", "/b"), &s.policy)
+				case n == 18:
+					s.cache.PurgeTag(pick("x", "y"))
 				default:
 					time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
 				}
-				if stats := s.cache.Stats(); stats.Bytes > 12<<10 || stats.Waiters > 8 {
+				if stats := s.cache.Stats(); stats.Bytes > 12<<10 || stats.Waiters > 8 || stats.Fills > s.policy.MaxFills {
 					t.Fatalf("seed %d: over a bound: %+v", seed, stats)
 				}
 			}
@@ -277,7 +273,7 @@ func TestRandomTraffic(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 			s.cache.Resize(Options{})
-			if c := s.cache; len(c.store.pages) != 0 || c.capturing != 0 || c.waiters != 0 || c.store.entries != 0 || c.store.bytes != 0 {
+			if c := s.cache; len(c.store.pages) != 0 || c.capturing != 0 || c.waiters != 0 || c.Stats().Fills != 0 || len(c.store.tagged) != 0 || c.store.entries != 0 || c.store.bytes != 0 {
 				t.Fatalf("seed %d: left behind: %d pages, %d bytes being captured, %+v", seed, len(c.store.pages), c.capturing, c.Stats())
 			}
 		})

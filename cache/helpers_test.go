@@ -1,7 +1,9 @@
 package cache
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"net/netip"
 	"strings"
 	"testing"
@@ -18,11 +20,16 @@ type scene struct {
 	policy Policy
 }
 
+var roomy = Options{Memory: 1 << 20, MaxEntry: 1 << 10, MaxWaiters: 100, SharedMemory: 1 << 20}
+
 func play(t *testing.T, policy Policy, script func(s *scene)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		policy.MaxWait, policy.FillTimeout = 15*time.Second, 5*time.Second
-		script(&scene{t, New(Options{Memory: 1 << 20, MaxEntry: 1 << 10, MaxWaiters: 100}), policy})
+		policy.MaxFills = cmp.Or(policy.MaxFills, 256)
+		c := New(roomy, nil, slog.New(slog.DiscardHandler))
+		defer c.Close()
+		script(&scene{t, c, policy})
 	})
 }
 

@@ -148,6 +148,10 @@ func (q *query) keys(f web.Field) bool {
 	return slices.ContainsFunc(q.policy.Credentials, f.Resembles) || slices.ContainsFunc(q.policy.KeyHeaders, f.Resembles)
 }
 
+func (q *query) authorized() bool {
+	return q.req.Header.Has("authorization") && !q.strips("authorization")
+}
+
 // strips reports whether a request header is kept from the origin.
 func (q *query) strips(name string) bool {
 	return name == "cookie" && q.cookieEdited || name == "authorization" && q.policy.StripAuthorization ||

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
@@ -81,6 +82,7 @@ func newEntry(now, asked time.Time, q *query, status int, header web.Header, max
 	}
 	e := &entry{
 		status: status, header: storedFields(header, control.directives["no-cache"]), vary: varyOf(q, header), tags: tagsOf(header),
+		version: rand.Text(), luck: newLuck(), authorized: q.authorized(),
 		headOnly: q.head, fetched: asked, received: now, freshness: parseFreshness(now, asked, header, control),
 	}
 	if _, ok := parseDate(header, "date"); !ok {
@@ -131,7 +133,7 @@ func forbids(q *query, status int, header web.Header, control control) Reason {
 		return setCookie
 	case strings.HasPrefix(strings.ToLower(header.Get("content-type")), "text/event-stream"):
 		return eventStream
-	case q.req.Header.Has("authorization") && !q.strips("authorization") && !q.keys(web.Field{Name: "authorization"}) &&
+	case q.authorized() && !q.keys(web.Field{Name: "authorization"}) &&
 		!control.has("public") && !control.has("s-maxage") && !control.has("must-revalidate"):
 		return authorized // section 3.5
 	}

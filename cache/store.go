@@ -20,18 +20,21 @@ type page struct {
 	location
 	items   map[digest]*item
 	flights map[digest]*flight
-	fills   int  // open fills, which keep the page in the store
+	pins    int  // fills and solo flights, which keep the page in the store
 	voided  bool // invalidated, and no longer in the store
 }
 
-// An item holds one of entry, vary and doubt. Only an entry that was stale on
-// arrival has a doubt beside it.
+// An item holds one of entry, vary, doubt and trouble. Only an entry that was
+// stale on arrival has a doubt beside it.
 type item struct {
 	entry *entry
 	// vary says that the responses of this partition are stored by these
 	// request headers.
-	vary  []string
-	doubt *doubt
+	vary    []string
+	doubt   *doubt
+	trouble trouble
+	// needsVisitor says that only a client's request can refresh the entry.
+	needsVisitor bool
 
 	page    *page
 	id      digest
@@ -42,10 +45,15 @@ type item struct {
 // A store holds pages, and evicts the least recently used items by size.
 type store struct {
 	pages     map[location]*page
+	tagged    map[string]map[*item]struct{}
 	recent    list.List // of *item, the most recently used first
 	bytes     int64
 	entries   int
 	evictions uint64
+}
+
+func newStore() store {
+	return store{pages: map[location]*page{}, tagged: map[string]map[*item]struct{}{}}
 }
 
 // page returns the page of a URL, and makes it if there is none.
@@ -60,7 +68,7 @@ func (s *store) page(at location) *page {
 }
 
 func (s *store) dropIfUnused(p *page) {
-	if !p.voided && p.fills == 0 && len(p.items) == 0 && len(p.flights) == 0 {
+	if !p.voided && p.pins == 0 && len(p.items) == 0 && len(p.flights) == 0 {
 		delete(s.pages, p.location)
 	}
 }
@@ -84,7 +92,7 @@ func (s *store) use(p *page, id digest) *item {
 	return it
 }
 
-// put replaces the item at id. The caller has an open fill on the page.
+// put replaces the item at id. The caller has a fill or a flight on the page.
 func (s *store) put(p *page, id digest, it *item) {
 	if p.voided {
 		return
@@ -100,6 +108,12 @@ func (s *store) put(p *page, id digest, it *item) {
 	if it.entry != nil {
 		it.size += it.entry.size()
 		s.entries++
+		for _, tag := range it.entry.tags {
+			if s.tagged[tag] == nil {
+				s.tagged[strings.Clone(tag)] = map[*item]struct{}{}
+			}
+			s.tagged[tag][it] = struct{}{}
+		}
 	}
 	p.items[id] = it
 	s.bytes += it.size
@@ -125,6 +139,11 @@ func (s *store) remove(it *item) {
 	s.bytes -= it.size
 	if it.entry != nil {
 		s.entries--
+		for _, tag := range it.entry.tags {
+			if delete(s.tagged[tag], it); len(s.tagged[tag]) == 0 {
+				delete(s.tagged, tag)
+			}
+		}
 	}
 	delete(it.page.items, it.id)
 	s.dropIfUnused(it.page)
@@ -135,20 +154,6 @@ func (s *store) shrink(limit int64) {
 		s.remove(s.recent.Back().Value.(*item))
 		s.evictions++
 	}
-}
-
-// void takes a page out of the store, so that later requests start a new one
-// and join none of its flights.
-func (s *store) void(at location) {
-	p := s.pages[at]
-	if p == nil {
-		return
-	}
-	for _, it := range p.items {
-		s.remove(it)
-	}
-	p.voided = true
-	delete(s.pages, at)
 }
 
 // selected returns the item at id or, if responses vary there, the query's variant.

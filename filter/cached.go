@@ -3,8 +3,10 @@ package filter
 import (
 	"context"
 	"errors"
+	"time"
 
 	"seawall/cache"
+	"seawall/internal/config"
 	"seawall/internal/web"
 )
 
@@ -21,22 +23,27 @@ func (x *Exchange) consultCache(ctx context.Context, disputed bool) (Decision, e
 			return x.refuseWaiter(err)
 		}
 	}
+	return x.follow(result), nil
+}
+
+// follow does what the cache has said.
+func (x *Exchange) follow(result cache.Result) Decision {
 	x.fill = result.Fill
 	x.filter.metrics.CacheLookups.WithLabelValues(x.route.Name, string(result.Outcome)).Inc()
 
 	switch {
 	case result.Response != nil:
-		return x.replyFromCache(result.Response), nil
+		return x.replyFromCache(result.Response)
 	case result.Fill != nil:
 		// The response may be shared, so the origin is not told who asked. Our
 		// own fields wait for the response too, or they would be captured.
 		x.edits.Remove = append(x.edits.Remove, result.Edits.Remove...)
 		x.edits.Set = append(x.edits.Set, result.Edits.Set...)
-		return Decision{Edits: x.edits, Watch: true}, nil
+		return Decision{Edits: x.edits, Watch: true}
 	default:
 		x.notStored(result.Why)
 		x.extra.Add("cache-status", result.Why.BypassStatus())
-		return x.forward(), nil
+		return x.forward()
 	}
 }
 
@@ -53,6 +60,10 @@ func (x *Exchange) refuseWaiter(err error) (Decision, error) {
 		return x.refuse(&waitExpired, problem{}), nil
 	case errors.Is(err, cache.ErrOriginFailing):
 		return x.refuse(&originFailing, problem{}), nil
+	case errors.Is(err, cache.ErrOriginBusy):
+		return x.refuse(&originBusy, problem{}), nil
+	case errors.Is(err, cache.ErrNotCached):
+		return x.refuse(&notCached, problem{}), nil
 	case errors.Is(err, cache.ErrStopped):
 		return x.refuse(&shuttingDown, problem{}), nil
 	}
@@ -68,4 +79,23 @@ func (x *Exchange) notStored(why cache.Reason) {
 // isSafe follows RFC 9110, section 9.2.1. An unknown method is not safe.
 func isSafe(method string) bool {
 	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" || method == "QUERY"
+}
+
+func cacheOptions(file *config.File, r *replayer) cache.Options {
+	c := file.Cache
+	opts := cache.Options{Memory: int64(c.Memory), MaxEntry: int64(c.MaxEntry), MaxWaiters: int(c.MaxWaiters), SharedMemory: int64(c.SharedMemory)}
+	if r != nil {
+		opts.Replay = r.send
+	}
+	return opts
+}
+
+// cacheFleet gives Redis more time than a limit would. A body may be large, and
+// to give up costs the origin a fetch from each replica.
+func cacheFleet(opts Options) *cache.Fleet {
+	if opts.CacheRedis == nil {
+		return nil
+	}
+	c := opts.Config.CacheRedis()
+	return &cache.Fleet{Redis: opts.CacheRedis, Prefix: c.Prefix, Timeout: max(c.Timeout, 500*time.Millisecond)}
 }

@@ -44,8 +44,8 @@ type Exchange struct {
 	extra     web.Header // fields of ours for whatever response the client gets
 	personal  web.Header // more of those, which carry a ticket or a token
 
-	fill       *cache.Fill
-	invalidate bool
+	fill        *cache.Fill
+	invalidates bool
 }
 
 // Begin starts an exchange, which must be closed. It keeps req until then.
@@ -89,9 +89,14 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	if x.route = m.route; m.refusal != nil {
 		return x.refuse(m.refusal, problem{}), nil
 	}
-	x.invalidate = !isSafe(x.req.Method) && x.policy.routes.caches(x.req, x.route)
+	x.invalidates = !isSafe(x.req.Method) && x.policy.routes.cacheOf(x.req) != nil
 	if x.route == nil {
 		return x.forward(), nil
+	}
+	if x.route.cache != nil && !x.blind {
+		if result, ours := x.filter.cache.Redeem(x.req); ours {
+			return x.follow(result), nil
+		}
 	}
 
 	var err error
@@ -129,7 +134,7 @@ func (x *Exchange) forward() Decision {
 	if a := &x.admission; a.Visitor != "" {
 		x.edits.Set = append(x.edits.Set, web.Field{Name: "seawall-visitor", Value: a.Visitor}, web.Field{Name: "seawall-room", Value: a.gate.name})
 	}
-	if !x.blind && (x.invalidate || x.mayEndSession()) {
+	if !x.blind && (x.invalidates || x.mayEndSession()) {
 		return Decision{Edits: x.edits, Watch: true}
 	}
 	return Decision{Edits: x.edits, Append: x.additions()}

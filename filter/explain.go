@@ -120,7 +120,7 @@ func (e *explanation) explainCache(file *config.File, disputed bool, resp *web.R
 		e.say("cache", "none: the route has no cache")
 		return
 	}
-	plan := cache.Explain(e.req, e.route.cache, resp, cacheOptions(file))
+	plan := cache.Explain(e.req, e.route.cache, resp, cacheOptions(file, nil))
 	switch {
 	case disputed:
 		e.say("cache", "not looked up (%s): another reading of the path leaves this route", disputedPath)

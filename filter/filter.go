@@ -19,13 +19,15 @@ import (
 	"seawall/room"
 )
 
-// Options configure a Filter. All but Redis are required.
+// Options configure a Filter. All but the clients of Redis are required.
 type Options struct {
 	Config  *config.File
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
 	// Redis is the client for Config.Redis. A reload does not change it.
 	Redis redis.UniversalClient
+	// CacheRedis is a client of its own for Config.CacheRedis.
+	CacheRedis redis.UniversalClient
 }
 
 // A Filter decides requests. What it has learned, such as the level of each
@@ -38,6 +40,9 @@ type Filter struct {
 	fleet    *limiter.Fleet // nil without Redis
 	cache    *cache.Cache
 	bounces  bounces
+
+	sharesCache bool
+	warmedUp    atomic.Bool
 
 	// Where lines keep their state.
 	redis       redis.UniversalClient
@@ -59,13 +64,14 @@ type Filter struct {
 // seconds to reach keys and lines.
 func New(opts Options) (*Filter, error) {
 	f := &Filter{
-		metrics:  opts.Metrics,
-		log:      opts.Log,
-		verifier: room.NewVerifier(),
-		buckets:  limiter.NewTable(limiter.Options{}),
-		cache:    cache.New(cacheOptions(opts.Config)),
-		redis:    opts.Redis,
-		stateDir: opts.Config.StateDir,
+		metrics:     opts.Metrics,
+		log:         opts.Log,
+		verifier:    room.NewVerifier(),
+		buckets:     limiter.NewTable(limiter.Options{}),
+		cache:       cache.New(cacheOptions(opts.Config, nil), cacheFleet(opts), opts.Log),
+		sharesCache: opts.CacheRedis != nil,
+		redis:       opts.Redis,
+		stateDir:    opts.Config.StateDir,
 	}
 	if c := opts.Config.Redis; c != nil {
 		f.redisPrefix = c.Prefix
@@ -96,11 +102,12 @@ func (f *Filter) Reload(file *config.File) error {
 	remotes := f.follow(file)
 
 	// Keys must verify before they sign, so the lines hear of them last.
-	f.policy.Store(newPolicy(file, remotes, lines))
+	policy := newPolicy(file, remotes, lines)
+	f.cache.Resize(cacheOptions(file, policy.replayer))
+	f.policy.Store(policy)
 	for name, line := range lines {
 		line.Configure(lineRules(file, file.Rooms[name]))
 	}
-	f.cache.Resize(cacheOptions(file))
 	f.keepOnly(remotes, lines)
 	return nil
 }
@@ -123,6 +130,10 @@ func (f *Filter) Close() {
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
 	f.keepOnly(nil, nil)
+	f.cache.Close()
+	if p := f.policy.Load(); p != nil {
+		p.replayer.close()
+	}
 	if f.fleet != nil {
 		f.fleet.Close()
 	}
@@ -134,10 +145,8 @@ func (f *Filter) Held() int { return f.cache.Stats().Waiters }
 // Stopped is closed once Stop has been called.
 func (f *Filter) Stopped() <-chan struct{} { return f.stopped.Done() }
 
-func cacheOptions(file *config.File) cache.Options {
-	c := file.Cache
-	return cache.Options{Memory: int64(c.Memory), MaxEntry: int64(c.MaxEntry), MaxWaiters: int(c.MaxWaiters)}
-}
+// SharesCache reports whether the cache has a Redis.
+func (f *Filter) SharesCache() bool { return f.sharesCache }
 
 func (f *Filter) exportLevels() {
 	m := f.metrics
@@ -151,6 +160,16 @@ func (f *Filter) exportLevels() {
 		func() float64 { return float64(f.cache.Stats().Entries) })
 	m.Gauge("cache_waiters", "Requests that are waiting for another's fetch.",
 		func() float64 { return float64(f.cache.Stats().Waiters) })
+	m.Gauge("cache_fills", "Fetches under way, as max_fills counts them.",
+		func() float64 { return float64(f.cache.Stats().Fills) })
+	m.Gauge("cache_shared", "1 while the cache has a Redis that answers.", func() float64 {
+		if f.cache.Stats().Shared {
+			return 1
+		}
+		return 0
+	})
+	m.Counter("cache_lost_replays_total", "Requests to cache.replay that did not come back to this sidecar.",
+		func() float64 { return float64(f.cache.Stats().LostReplays) })
 	m.Counter("cache_evictions_total", "Items dropped to stay within cache.memory.",
 		func() float64 { return float64(f.cache.Stats().Evictions) })
 }

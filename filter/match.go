@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"seawall/cache"
 	"seawall/internal/config"
 	"seawall/internal/web"
 )
@@ -16,8 +17,6 @@ type routeTable struct {
 	longest int         // the most segments in any prefix
 	hosts   map[config.Host]bool
 	guards  bool // some route guards
-	// cachesReads says that some cached route takes only certain methods.
-	cachesReads bool
 }
 
 // A prefixIndex lists the routes of each prefix, in the file's order.
@@ -38,7 +37,6 @@ func newRouteTable(routes []*route) *routeTable {
 		}
 		t.longest = max(t.longest, strings.Count(string(r.Match.Prefix), "/"))
 		t.guards = t.guards || r.Guards()
-		t.cachesReads = t.cachesReads || r.cache != nil && len(r.Match.Methods) > 0
 		for _, host := range r.Match.Hosts {
 			t.hosts[host] = true
 		}
@@ -100,15 +98,12 @@ func (t *routeTable) match(req *web.Request) match {
 	return m
 }
 
-// caches reports whether a GET of the request's URL would be cached, given the
-// route of the request itself.
-func (t *routeTable) caches(req *web.Request, r *route) bool {
-	if t.cachesReads {
-		get := *req
-		get.Method = "GET"
-		r = t.match(&get).route
+// cacheOf returns the policy by which a GET of the request's URL is cached, or nil.
+func (t *routeTable) cacheOf(req *web.Request) *cache.Policy {
+	if r := t.match(&web.Request{Method: "GET", Host: req.Host, Target: req.Target}).route; r != nil {
+		return r.cache
 	}
-	return r != nil && r.cache != nil
+	return nil
 }
 
 // unreadable refuses a path whose readings cannot be listed, if one of them

@@ -16,6 +16,9 @@ type policy struct {
 	origins []config.Origin
 	cookies map[string]bool // the rooms' cookies
 
+	preloads []*preload
+	replayer *replayer // nil if there is none
+
 	cookieDomain config.Host
 	clientHeader string
 	identity     *identity // nil if there is none
@@ -65,15 +68,17 @@ func newPolicy(file *config.File, keys remotes, lines lines) *policy {
 		}
 		routes[i] = r
 	}
-	p.routes = newRouteTable(routes)
+	p.routes, p.replayer = newRouteTable(routes), newReplayer(file.Cache.Replay)
+	for _, r := range routes {
+		if r.cache != nil {
+			p.addPreloads(r)
+		}
+	}
 	return p
 }
 
 func (p *policy) cachePolicy(r *route) *cache.Policy {
-	var credentials []string
-	for _, name := range r.Cache.Credentials {
-		credentials = append(credentials, string(name))
-	}
+	credentials := texts(r.Cache.Credentials)
 	for _, l := range r.limits {
 		if l.Key.Kind == config.ByHeader {
 			credentials = append(credentials, string(l.Key.Header))
@@ -81,16 +86,33 @@ func (p *policy) cachePolicy(r *route) *cache.Policy {
 	}
 	slices.Sort(credentials)
 	return &cache.Policy{
+		Route:                r.Name,
+		MaxFills:             int(r.Cache.MaxFills),
 		TTL:                  r.Cache.TTL,
 		StaleWhileRevalidate: r.Cache.StaleWhileRevalidate,
 		StaleIfError:         r.Cache.StaleIfError,
 		MaxWait:              r.Cache.MaxWait,
 		FillTimeout:          r.Cache.FillTimeout,
 		Credentials:          slices.Compact(credentials),
+		KeyHeaders:           texts(r.Cache.Key.Headers),
+		KeyCookies:           texts(r.Cache.Key.Cookies),
+		DropQuery:            r.Cache.Key.DropQuery,
+		AllowNoCache:         r.Cache.AllowNoCache,
 		StripCookies:         r.Cache.StripCookies,
 		StripAuthorization:   r.Cache.StripAuthorization,
 		OwnCookie:            p.ownCookie,
 	}
+}
+
+// texts returns names as sorted strings, so that their order in the file is no
+// part of a key.
+func texts[Name ~string](names []Name) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, string(name))
+	}
+	slices.Sort(all)
+	return all
 }
 
 func (p *policy) ownCookie(name string) bool {

@@ -64,6 +64,10 @@ var (
 		"The origin did not answer in time."}
 	originFailing = refusal{"origin_failing", http.StatusServiceUnavailable,
 		"The origin keeps failing."}
+	originBusy = refusal{"origin_busy", http.StatusServiceUnavailable,
+		"The origin is busy with other requests. This one was not processed."}
+	notCached = refusal{"not_cached", http.StatusGatewayTimeout,
+		"The request is marked only-if-cached, and no stored response answers it."}
 
 	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable,
 		"This replica is shutting down. The request was not processed."}

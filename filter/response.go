@@ -18,8 +18,8 @@ func (x *Exchange) mayEndSession() bool {
 // that no body follows.
 func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decision {
 	var d Decision
-	if x.invalidate && status < http.StatusBadRequest {
-		x.filter.cache.Invalidate(x.req) // RFC 9111, section 4.4
+	if x.invalidates && status < http.StatusBadRequest {
+		x.invalidate(header)
 	}
 	if x.mayEndSession() && header.Has(sessionHeader) {
 		d.Edits.Remove = []string{sessionHeader}

@@ -29,7 +29,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
-		keygenCommand(), tokenCommand(), roomCommand(), demoCommand())
+		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), demoCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -96,13 +96,17 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	defer adminListener.Close()
 
-	var store redis.UniversalClient
-	if file.Redis != nil {
+	var store, cacheStore redis.UniversalClient
+	if c := file.CacheRedis(); c != nil {
 		redisconn.LogTo(opts.log)
+		cacheStore = redisconn.Dial(c)
+		defer cacheStore.Close()
+	}
+	if file.Redis != nil {
 		store = redisconn.Dial(file.Redis)
 		defer store.Close()
 	}
-	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store})
+	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore})
 	if err != nil {
 		return err
 	}
@@ -123,9 +127,9 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	adminServer := &http.Server{
 		Handler: admin.Handler(admin.Options{
-			Metrics: m, Log: opts.log, Rooms: core, Pprof: opts.pprof,
+			Metrics: m, Log: opts.log, Rooms: core, Cache: core, Pprof: opts.pprof,
 			Token: func() string { return reloader.current.Load().AdminToken },
-			Ready: func() bool { return ctx.Err() == nil },
+			Ready: func() bool { return ctx.Err() == nil && core.WarmedUp() },
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 	}
@@ -136,6 +140,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	background.Go(func() { failed <- adminServer.Serve(adminListener) })
 	background.Go(func() { governCollector(ctx, reloader.current.Load) })
 	background.Go(func() { reloader.watch(ctx, core.Reload) })
+	background.Go(func() { core.KeepWarm(ctx) })
 	if store != nil {
 		background.Go(func() { watchEviction(ctx, store, opts.log) })
 	}

@@ -1,6 +1,8 @@
 package extproc
 
 import (
+	"cmp"
+
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"seawall/filter"
@@ -43,9 +45,7 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 	w.Message(7, func() { // immediate_response
 		w.Message(1, func() { w.Uint(1, uint64(reply.Status)) }) // status.code
 		w.Message(2, func() { writeFields(w, reply.Header, false) })
-		if d.Reason != "" {
-			w.String(5, "seawall_"+d.Reason) // details, for the access log
-		}
+		w.String(5, "seawall_"+cmp.Or(d.Reason, "answer")) // details, for the access log and for local_reply_config
 		if d.Reason != "" && grpcCall {
 			w.Message(4, func() { w.Uint(1, uint64(xds.GRPCCode(reply.Status))) }) // grpc_status.status
 			w.String(3, d.Reason)                                                  // Envoy makes the body the message

@@ -1,11 +1,13 @@
 // Package admin serves the operator's port: metrics, probes, the status page,
-// and the API that steers rooms.
+// and the API that steers rooms and purges the cache.
 package admin
 
 import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -29,6 +31,7 @@ type Options struct {
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
 	Rooms   Rooms
+	Cache   Cache
 	// Token returns the token that changes need. With none, nothing can change.
 	Token func() string
 	// Ready reports whether the process wants traffic.
@@ -51,6 +54,7 @@ func Handler(opts Options) http.Handler {
 	mux.HandleFunc("GET /rooms/{room}/visitors/{visitor}", s.withLine(lookUp))
 	mux.HandleFunc("DELETE /rooms/{room}/visitors/{visitor}", s.guarded(s.withLine(s.revoke)))
 	mux.HandleFunc("POST /rooms/{room}/{action}", s.guarded(s.withLine(s.steer)))
+	mux.HandleFunc("POST /cache/purge", s.guarded(s.purge))
 	if opts.Pprof {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -62,7 +66,7 @@ func Handler(opts Options) http.Handler {
 func probe(ok func() bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if !ok() {
-			http.Error(w, "shutting down", http.StatusServiceUnavailable)
+			http.Error(w, "warming up, or shutting down", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
@@ -93,6 +97,16 @@ type Problem struct {
 }
 
 func (p Problem) Error() string { return p.Detail }
+
+// decode reads a request's body, which may be empty.
+func decode(r *http.Request, into any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 16<<10))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("expected a JSON object of at most 16KiB: %w", err)
+	}
+	return nil
+}
 
 func reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 	"unicode/utf8"
@@ -75,10 +74,8 @@ func (s server) revoke(r *http.Request, line *room.Line) (any, error) {
 
 func (s server) steer(r *http.Request, line *room.Line) (any, error) {
 	var change Change
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 16<<10))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&change); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("expected a JSON object of at most 16KiB: %w", err)
+	if err := decode(r, &change); err != nil {
+		return nil, err
 	}
 	local, err := change.apply(r.Context(), r.PathValue("action"), line)
 	text, _ := json.Marshal(change) // it has just been decoded

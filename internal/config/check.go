@@ -12,11 +12,7 @@ import (
 )
 
 const (
-	defaultCacheMemory = 256 << 20
-	defaultMaxEntry    = 1 << 20
-	largestEntry       = 32 << 20
-	defaultMaxWaiters  = 10_000
-	defaultMaxBackoff  = time.Minute
+	defaultMaxBackoff = time.Minute
 )
 
 // check fills in the defaults, and reports what no single value can show.
@@ -29,7 +25,8 @@ func (l *loader) check() {
 	if l.StateDir != "" {
 		l.StateDir = l.locate(l.StateDir)
 	}
-	l.checkRedis()
+	l.checkRedis("redis", l.Redis)
+	l.require(l.Redis == nil || l.StateDir == "", "state_dir", "expected either state_dir or redis")
 	l.checkIdentity()
 	l.checkRLS()
 	for _, name := range sortedKeys(l.Limits) {
@@ -54,16 +51,6 @@ func (l *loader) checkListen() {
 	}
 	l.require(listen.GRPC != listen.Admin || strings.HasSuffix(listen.Admin.Address, ":0"),
 		"listen.admin", "expected an address other than that of listen.grpc")
-}
-
-func (l *loader) checkCache() {
-	c := &l.Cache
-	c.Memory = cmp.Or(c.Memory, defaultCacheMemory)
-	c.MaxEntry = cmp.Or(c.MaxEntry, min(defaultMaxEntry, c.Memory/2))
-	c.MaxWaiters = cmp.Or(c.MaxWaiters, defaultMaxWaiters)
-	l.require(c.Memory >= 16<<10, "cache.memory", "expected at least 16KiB")
-	l.require(c.MaxEntry <= min(c.Memory/2, largestEntry), "cache.max_entry", "expected at most half of cache.memory, and at most 32MiB")
-	l.require(c.MaxWaiters <= 1_000_000, "cache.max_waiters", "expected at most 1000000")
 }
 
 // A name goes into headers, cookies, URLs and metric labels as it is.

@@ -5,13 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-)
-
-const (
-	defaultMaxWait     = 15 * time.Second
-	defaultFillTimeout = 5 * time.Second
-	longestWait        = 2 * time.Minute
 )
 
 // PlainPath is the pattern of the paths that every origin reads alike, but for
@@ -47,7 +40,7 @@ func (l *loader) checkRoute(i int) {
 		l.require(slices.ContainsFunc(r.Rooms, hasLine), key+".ends_session", "expected a room with a line on this route")
 	}
 	if r.Cache != nil {
-		l.checkRouteCache(key+".cache", r.Cache)
+		l.checkRouteCache(key+".cache", r)
 	}
 	if r.Bypass {
 		l.require(!r.Guards() && r.Cache == nil, key+".bypass", "expected no room, limits or cache on a route that skips the sidecar")
@@ -73,10 +66,4 @@ func checkReferences[V any](l *loader, key string, names []string, section strin
 		}
 		l.require(!slices.Contains(names[:i], name), index(key, i), "expected %q once", name)
 	}
-}
-
-func (l *loader) checkRouteCache(key string, c *RouteCache) {
-	l.defaultDuration(key+".max_wait", &c.MaxWait, min(max(defaultMaxWait, 3*c.FillTimeout), longestWait))
-	l.defaultDuration(key+".fill_timeout", &c.FillTimeout, min(defaultFillTimeout, c.MaxWait/2))
-	l.require(c.MaxWait <= longestWait, key+".max_wait", "expected at most 2m")
 }

@@ -39,13 +39,6 @@ type Listen struct {
 	Admin Address `yaml:"admin"`
 }
 
-// Cache bounds the cache that all routes share.
-type Cache struct {
-	Memory     Size  `yaml:"memory"`
-	MaxEntry   Size  `yaml:"max_entry"`
-	MaxWaiters Count `yaml:"max_waiters"`
-}
-
 // ExtAuthz makes up for what that protocol does not say.
 type ExtAuthz struct {
 	// ClientHeader is where Envoy writes the address of a client that is behind a proxy.
@@ -114,18 +107,6 @@ type Route struct {
 // Guards reports whether the route can refuse a request.
 func (r *Route) Guards() bool {
 	return len(r.Rooms) > 0 || len(r.Limits) > 0
-}
-
-// RouteCache is a route's caching policy.
-type RouteCache struct {
-	TTL                  time.Duration `yaml:"ttl"`
-	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
-	StaleIfError         time.Duration `yaml:"stale_if_error"`
-	MaxWait              time.Duration `yaml:"max_wait"`
-	FillTimeout          time.Duration `yaml:"fill_timeout"`
-	Credentials          []HeaderName  `yaml:"credentials"`
-	StripCookies         bool          `yaml:"strip_cookies"`
-	StripAuthorization   bool          `yaml:"strip_authorization"`
 }
 
 // CookiePrefix begins the name of every cookie that Seawall names itself.

@@ -79,37 +79,35 @@ func (r *RedisURL) parse(text string) error {
 	return nil
 }
 
-func (l *loader) checkRedis() {
-	r := l.Redis
+func (l *loader) checkRedis(key string, r *Redis) {
 	if r == nil {
 		return
 	}
-	l.require(r.URL.Address != "", "redis.url", "missing; expected a URL such as redis://127.0.0.1:6379")
-	l.require(!r.Cluster || r.SentinelMaster == "", "redis.cluster", "expected either cluster or sentinel_master")
-	l.require(!r.Cluster || r.URL.DB == 0, "redis.url", "expected database 0, the only one that Cluster has")
-	l.require(len(r.Addresses) == 0 || r.Cluster || r.SentinelMaster != "", "redis.addresses", "expected cluster or sentinel_master beside it")
-	l.require(l.StateDir == "", "state_dir", "expected either state_dir or redis")
-	l.defaultDuration("redis.timeout", &r.Timeout, 50*time.Millisecond)
-	l.require(r.Timeout <= time.Second, "redis.timeout", "expected at most 1s")
+	l.require(r.URL.Address != "", key+".url", "missing; expected a URL such as redis://127.0.0.1:6379")
+	l.require(!r.Cluster || r.SentinelMaster == "", key+".cluster", "expected either cluster or sentinel_master")
+	l.require(!r.Cluster || r.URL.DB == 0, key+".url", "expected database 0, the only one that Cluster has")
+	l.require(len(r.Addresses) == 0 || r.Cluster || r.SentinelMaster != "", key+".addresses", "expected cluster or sentinel_master beside it")
+	l.defaultDuration(key+".timeout", &r.Timeout, 50*time.Millisecond)
+	l.require(r.Timeout <= time.Second, key+".timeout", "expected at most 1s")
 	r.Prefix = cmp.Or(r.Prefix, "seawall")
-	l.checkName("redis.prefix", r.Prefix)
-	r.Password = cmp.Or(l.readSecret("redis.password_file", r.PasswordFile), r.URL.Password)
-	r.SentinelPassword = l.readSecret("redis.sentinel_password_file", r.SentinelPasswordFile)
+	l.checkName(key+".prefix", r.Prefix)
+	r.Password = cmp.Or(l.readSecret(key+".password_file", r.PasswordFile), r.URL.Password)
+	r.SentinelPassword = l.readSecret(key+".sentinel_password_file", r.SentinelPasswordFile)
 
 	if !r.URL.TLS {
-		l.require(r.CAFile+r.CertFile+r.KeyFile+r.ServerName == "", "redis.url", "expected rediss://, since there are settings for TLS")
+		l.require(r.CAFile+r.CertFile+r.KeyFile+r.ServerName == "", key+".url", "expected rediss://, since there are settings for TLS")
 		return
 	}
 	r.TLS = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: r.ServerName}
-	if pem, ok := l.readNamed("redis.ca_file", r.CAFile); ok {
+	if pem, ok := l.readNamed(key+".ca_file", r.CAFile); ok {
 		r.TLS.RootCAs = x509.NewCertPool()
-		l.require(r.TLS.RootCAs.AppendCertsFromPEM(pem), "redis.ca_file", "expected certificates in PEM")
+		l.require(r.TLS.RootCAs.AppendCertsFromPEM(pem), key+".ca_file", "expected certificates in PEM")
 	}
-	l.require((r.CertFile == "") == (r.KeyFile == ""), "redis.cert_file", "expected both cert_file and key_file, or neither")
-	cert, haveCert := l.readNamed("redis.cert_file", r.CertFile)
-	if key, haveKey := l.readNamed("redis.key_file", r.KeyFile); haveCert && haveKey {
-		pair, err := tls.X509KeyPair(cert, key)
-		l.require(err == nil, "redis.cert_file", "expected a certificate and its key in PEM: %v", err)
+	l.require((r.CertFile == "") == (r.KeyFile == ""), key+".cert_file", "expected both cert_file and key_file, or neither")
+	cert, haveCert := l.readNamed(key+".cert_file", r.CertFile)
+	if secret, haveKey := l.readNamed(key+".key_file", r.KeyFile); haveCert && haveKey {
+		pair, err := tls.X509KeyPair(cert, secret)
+		l.require(err == nil, key+".cert_file", "expected a certificate and its key in PEM: %v", err)
 		r.TLS.Certificates = []tls.Certificate{pair}
 	}
 }

@@ -1,0 +1,253 @@
+package cache
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"seawall/cache/internal/depot"
+)
+
+// A Fleet says where the caches of several replicas meet.
+type Fleet struct {
+	// Redis should not be the client of anything that is short of time, since
+	// bodies hold its connections.
+	Redis   redis.UniversalClient
+	Prefix  string
+	Timeout time.Duration
+}
+
+var errRedisDown = errors.New("a call to Redis has just failed")
+
+// fleet is a cache's part in a Fleet.
+type fleet struct {
+	depot   *depot.Depot
+	replica string
+	timeout time.Duration
+	log     *slog.Logger
+	// down keeps flights away from Redis, from a failure until a sync succeeds.
+	down    atomic.Bool
+	nudge   chan struct{}
+	syncing chan struct{} // holds a token during a sync
+
+	// The cache's lock guards the rest.
+	journal
+	watching map[string]*flight // by name
+	leases   map[*flight]bool
+}
+
+// A standing is a flight's place in the fleet.
+type standing struct {
+	name, owner string
+	seen        string // the version of the newest copy that was of no use
+	// A notice may come while Redis is being asked, or in the wait after that.
+	noticed, awaiting bool
+	unshared          bool // the last answer could not be shared
+}
+
+func (c *Cache) join(opts *Fleet) {
+	fl := &fleet{
+		depot: depot.New(opts.Redis, opts.Prefix), replica: rand.Text()[:12], timeout: opts.Timeout, log: c.log,
+		nudge: make(chan struct{}, 1), syncing: make(chan struct{}, 1), watching: map[string]*flight{}, leases: map[*flight]bool{},
+	}
+	c.fleet = fl
+	c.work.Go(func() { c.keepInSync(c.closed) })
+	c.work.Go(func() { fl.depot.Listen(c.closed, c.notice) })
+}
+
+// call makes one call to Redis, which no request's departure cuts short.
+func (fl *fleet) call(do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), fl.timeout)
+	defer cancel()
+	err := do(ctx)
+	if err != nil && !fl.down.Swap(true) {
+		fl.log.Warn("the cache cannot reach Redis, so this replica fetches for itself", "error", err)
+	}
+	return err
+}
+
+func (c *Cache) mustConsult(f *flight) bool {
+	fl := c.fleet
+	return fl != nil && !fl.down.Load() && !fl.leases[f] && !f.page.voided
+}
+
+// consult asks the fleet what a flight is to do.
+func (c *Cache) consult(f *flight) {
+	if f.name == "" {
+		f.name = nameOf(f.page.location, f.id)
+	}
+	if f.owner == "" {
+		f.owner = rand.Text()
+	}
+	f.noticed, f.awaiting = false, false
+	c.fleet.watching[f.name] = f
+	turn, name, owner, seen := f.endTurn(), f.name, f.owner, f.seen
+	c.background(func() {
+		answer, copied, err := c.claim(f.id, name, owner, seen)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if answer.Ruling == depot.Won {
+			c.fleet.leases[f] = true
+		}
+		switch {
+		case f.turn != turn:
+			c.withdraw(f)
+		case err != nil:
+			c.fetch(f)
+		default:
+			c.obey(f, answer, copied)
+		}
+	})
+}
+
+// claim runs without the lock. It returns only once this cache knows of every
+// purge that Redis knew of, and Redis of every purge that was made here.
+func (c *Cache) claim(id digest, name, owner, seen string) (answer depot.Answer, copied *entry, err error) {
+	fl, asked := c.fleet, time.Now()
+	err = fl.call(func(ctx context.Context) (err error) {
+		answer, err = fl.depot.Claim(ctx, name, owner, seen)
+		return err
+	})
+	if err != nil {
+		return answer, nil, err
+	}
+	if answer.Ruling == depot.Copy {
+		if copied, err = entryOf(id, answer.Record, asked, answer.Time); err != nil {
+			fl.log.Warn("the cache cannot read a shared copy, and will replace it", "error", err)
+		}
+	}
+	current := func() bool { return len(fl.outbox) == 0 && fl.knows(answer.Head) }
+	c.mu.Lock()
+	behind := !current()
+	c.mu.Unlock()
+	if !behind {
+		return answer, copied, nil
+	}
+	if fl.down.Load() {
+		return answer, nil, errRedisDown
+	}
+	return answer, copied, c.syncUnless(context.Background(), current)
+}
+
+func (c *Cache) obey(f *flight, answer depot.Answer, copied *entry) {
+	now := time.Now()
+	switch answer.Ruling {
+	case depot.Copy:
+		f.seen = answer.Record.Version
+		c.adopt(now, f, copied, answer.Mark)
+	case depot.Held:
+		patience := f.policy.FillTimeout - now.Sub(f.began)
+		if f.slow = f.slow || patience <= 0; f.slow {
+			patience = depot.Lease
+		}
+		if c.hold(f); f.noticed {
+			c.consult(f)
+			return
+		}
+		// If the notice is lost or the holder dies, the lock's end will do.
+		f.awaiting = true
+		c.after(f, max(min(answer.Time, patience), 0)+time.Millisecond, func() { c.consult(f) })
+	case depot.Failed:
+		c.fail(now, f)
+		c.after(f, answer.Time+time.Millisecond, func() { c.handOver(f) })
+	default:
+		c.fetch(f)
+	}
+	c.store.shrink(c.opts.Memory)
+}
+
+// fetch stops listening to the fleet, and turns to the origin.
+func (c *Cache) fetch(f *flight) {
+	c.unwatch(f)
+	c.queueToFetch(f)
+}
+
+// adopt takes in a shared copy. If that does not settle the flight, it asks again.
+func (c *Cache) adopt(now time.Time, f *flight, e *entry, mark string) {
+	switch {
+	case e == nil || int64(len(e.body)) > c.opts.MaxEntry:
+	case e.status == 0:
+		c.store.put(f.page, f.id, &item{vary: e.vary})
+		c.land(f, lookAgain)
+		return
+	case c.fleet.clears(f.page.location, e, mark):
+		c.store.keep(f.page, e.id, e, false)
+		outcome := Shared
+		if e.received.After(f.began) {
+			outcome = Collapsed
+		}
+		if outcome == Collapsed || e.state(now, f.policy) == fresh {
+			c.recovered(f.page, f.id)
+			c.land(f, func(*waiter) verdict { return verdict{outcome: outcome, entry: e} })
+			return
+		}
+	}
+	c.consult(f)
+}
+
+// notice hears that a lock was given up or, without a name, that the log has grown.
+func (c *Cache) notice(name string) {
+	if name == "" {
+		c.fleet.syncSoon()
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.fleet.watching[name]; f != nil {
+		if f.noticed = true; f.awaiting {
+			c.consult(f)
+		}
+	}
+}
+
+// publish gives the fleet an entry, if its flight was fetching for the fleet.
+func (c *Cache) publish(f *flight, partition digest, e *entry) {
+	fl := c.fleet
+	if fl == nil || !fl.leases[f] {
+		return
+	}
+	delete(fl.leases, f)
+	at, policy, name, owner := f.page.location, f.policy, f.name, f.owner
+	end := depot.Ending{Mark: fl.mark(), Budget: c.opts.SharedMemory}
+	c.background(func() {
+		end.Records = e.records(time.Now(), at, partition, policy)
+		fl.settle(name, owner, end)
+	})
+}
+
+// release ends a flight's lease, if it has one, and stores nothing.
+func (c *Cache) release(f *flight, end depot.Ending) {
+	if fl := c.fleet; fl != nil && fl.leases[f] {
+		delete(fl.leases, f)
+		name, owner := f.name, f.owner
+		c.background(func() { fl.settle(name, owner, end) })
+	}
+}
+
+// settle leaves a lock that it cannot end to run out.
+func (fl *fleet) settle(name, owner string, end depot.Ending) {
+	if !fl.down.Load() {
+		_ = fl.call(func(ctx context.Context) error { return fl.depot.Settle(ctx, name, owner, end) })
+	}
+}
+
+// withdraw ends a flight's part in the fleet.
+func (c *Cache) withdraw(f *flight) {
+	var end depot.Ending
+	if f.unshared {
+		end.Sign = depot.Unshared
+	}
+	c.release(f, end)
+	c.unwatch(f)
+}
+
+func (c *Cache) unwatch(f *flight) {
+	if c.fleet != nil && c.fleet.watching[f.name] == f {
+		delete(c.fleet.watching, f.name)
+	}
+}

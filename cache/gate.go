@@ -1,0 +1,82 @@
+package cache
+
+import (
+	"container/list"
+	"time"
+)
+
+// A gate bounds the fetches of one route, and lets the rest through in order.
+type gate struct {
+	limit, active int
+	queue         list.List // of *flight, the longest waiting first
+}
+
+// A slot is one fetch's place in a gate.
+type slot struct {
+	gate  *gate // nil once the slot is free
+	timer *time.Timer
+}
+
+// gateOf returns a route's gate, which outlives a reload.
+func (c *Cache) gateOf(policy *Policy) *gate {
+	g := c.gates[policy.Route]
+	if g == nil {
+		g = new(gate)
+		c.gates[policy.Route] = g
+	}
+	g.limit = policy.MaxFills
+	return g
+}
+
+// queueToFetch starts a flight's fetch, now or when its turn comes.
+func (c *Cache) queueToFetch(f *flight) {
+	f.gate = c.gateOf(f.policy)
+	f.queued = f.gate.queue.PushBack(f)
+	if c.admit(f.gate); f.queued != nil {
+		c.hold(f)
+	}
+}
+
+func (c *Cache) admit(g *gate) {
+	for g.active < g.limit && g.queue.Len() > 0 {
+		f := g.queue.Front().Value.(*flight)
+		f.leaveQueue()
+		c.lead(f)
+	}
+}
+
+func (f *flight) leaveQueue() {
+	if f.queued != nil {
+		f.gate.queue.Remove(f.queued)
+		f.queued = nil
+	}
+}
+
+func (g *gate) take() *slot {
+	g.active++
+	return &slot{gate: g}
+}
+
+// vacate frees a slot, unless it is free already.
+func (c *Cache) vacate(s *slot) {
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	if g := s.gate; g != nil {
+		s.gate = nil
+		g.active--
+		c.admit(g)
+	}
+}
+
+// vacateAfter limits the time for which a body holds its slot. A body moves at
+// the pace of the client that it rides on, and slow readers must not shut a gate.
+func (c *Cache) vacateAfter(s *slot, d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.timer = time.AfterFunc(d, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.vacate(s)
+	})
+}

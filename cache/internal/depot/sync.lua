@@ -1,0 +1,33 @@
+-- Renews leases, appends purges to the log, and returns the log from a mark on.
+-- ARGV holds an owner for each lock in KEYS, and then the purges.
+local log = KEYS[1]
+local mark, channel, leaseMs, length = unpack(ARGV, 1, 4)
+
+for i = 2, #KEYS do
+  local held = redis.call('GET', KEYS[i])
+  if held and held:find('^[-+]') and held:sub(2) == ARGV[3 + i] then
+    redis.call('PEXPIRE', KEYS[i], leaseMs)
+  end
+end
+
+if redis.call('EXISTS', log) == 0 then
+  redis.call('XADD', log, '*', 'purge', '') -- a first mark, by which the log's loss will show
+end
+local first = 4 + #KEYS
+for i = first, #ARGV do
+  redis.call('XADD', log, 'MAXLEN', '~', length, '*', 'purge', ARGV[i])
+end
+if #ARGV >= first then
+  redis.call('PUBLISH', channel, '')
+end
+
+local entries = mark ~= '' and redis.call('XRANGE', log, mark, '+') or {}
+if not entries[1] or entries[1][1] ~= mark then
+  entries = redis.call('XRANGE', log, '-', '+')
+end
+local flat = {}
+for _, entry in ipairs(entries) do
+  flat[#flat + 1] = entry[1]
+  flat[#flat + 1] = entry[2][2]
+end
+return flat

@@ -1,0 +1,147 @@
+package cache
+
+import (
+	"slices"
+	"strings"
+
+	"seawall/internal/web"
+)
+
+// A purge names responses that must not be given out again.
+type purge struct {
+	Kind purgeKind `json:"kind"`
+	// Host is empty for every host. Text is a target, its prefix, or a tag.
+	Host string `json:"host,omitempty"`
+	Text []byte `json:"text,omitempty"`
+	ID   []byte `json:"id,omitempty"`
+	// By is the replica that applied the purge first.
+	By string `json:"by"`
+}
+
+type purgeKind string
+
+const (
+	byURL    purgeKind = "url"
+	byPrefix purgeKind = "prefix"
+	byTag    purgeKind = "tag"
+	byID     purgeKind = "id" // one response of a URL
+)
+
+// everything is the purge of a cache that may have missed any other.
+var everything = purge{Kind: byPrefix}
+
+// longestPurge bounds the text of a purge, and so the log. A longer target is
+// purged with all that begin as it does.
+const longestPurge = 512
+
+// PurgeURL drops every response for a URL, whose route has the given policy.
+//
+// Like the other purges, it applies here at once and elsewhere soon after. A
+// fetch that is under way answers only those who were waiting already.
+func (c *Cache) PurgeURL(host, target string, policy *Policy) {
+	at := policy.locate(host, target)
+	c.purge(purge{Kind: byURL, Host: at.host, Text: []byte(at.target)})
+}
+
+// PurgePrefix drops the responses whose target begins with prefix. An empty host
+// stands for all.
+func (c *Cache) PurgePrefix(host, prefix string) {
+	c.purge(purge{Kind: byPrefix, Host: web.Hostname(host), Text: []byte(prefix)})
+}
+
+// PurgeTag drops the responses that name a tag in Surrogate-Key or Cache-Tag.
+func (c *Cache) PurgeTag(tag string) {
+	c.purge(purge{Kind: byTag, Text: []byte(strings.ToLower(tag))})
+}
+
+func (c *Cache) purge(p purge) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.apply(p)
+	c.announce(p)
+}
+
+func (p *purge) covers(at location) bool {
+	switch {
+	case p.Kind == byTag || p.Host != "" && p.Host != at.host:
+		return false
+	case p.Kind == byPrefix:
+		return strings.HasPrefix(at.target, string(p.Text))
+	}
+	return at.target == string(p.Text)
+}
+
+func (p *purge) hits(at location, e *entry) bool {
+	if p.Kind == byTag {
+		return slices.Contains(e.tags, string(p.Text))
+	}
+	return p.covers(at) && (p.Kind != byID || string(p.ID) == string(e.id[:]))
+}
+
+// apply carries out a purge in this cache.
+func (c *Cache) apply(p purge) {
+	at := location{p.Host, string(p.Text)}
+	switch page := c.store.pages[at]; p.Kind {
+	case byURL:
+		c.void(page)
+	case byPrefix:
+		for at, page := range c.store.pages {
+			if p.covers(at) {
+				c.void(page)
+			}
+		}
+	case byTag:
+		for it := range c.store.tagged[string(p.Text)] {
+			c.store.remove(it)
+		}
+		c.tagPurges.next = &tagPurge{tag: string(p.Text), number: c.tagPurges.number + 1}
+		c.tagPurges = c.tagPurges.next
+	case byID:
+		var id digest
+		if copy(id[:], p.ID); page != nil && page.items[id] != nil && page.items[id].entry != nil {
+			c.store.remove(page.items[id])
+		}
+	}
+}
+
+// void empties a page. If it is being fetched, it also leaves the store, so that
+// later requests start a new page and join none of its flights.
+func (c *Cache) void(p *page) {
+	if p == nil {
+		return
+	}
+	for _, it := range p.items {
+		c.store.remove(it)
+	}
+	if p.pins == 0 {
+		return
+	}
+	p.voided = true
+	delete(c.store.pages, p.location)
+	for _, f := range p.flights {
+		if f.unshared = false; f.leader == nil {
+			c.land(f, lookAgain)
+		} else {
+			c.withdraw(f)
+		}
+	}
+}
+
+// A tagPurge is a link in the list of all purges by tag. A fill cannot know its
+// tags until it ends, so it keeps the link that was last when it began. Links
+// that no fill can reach are garbage.
+type tagPurge struct {
+	tag    string
+	number uint64
+	next   *tagPurge
+}
+
+// firstToHit returns the first later purge that names one of an entry's tags.
+func (t *tagPurge) firstToHit(e *entry) *tagPurge {
+	for t = t.next; t != nil; t = t.next {
+		if _, found := slices.BinarySearch(e.tags, t.tag); found {
+			break
+		}
+	}
+	return t
+}

@@ -1,0 +1,83 @@
+package filter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"seawall/cache"
+	"seawall/internal/web"
+)
+
+const longestTag = 1024
+
+// ErrPurgedOnlyHere says that the other replicas have yet to hear of a purge.
+var ErrPurgedOnlyHere = errors.New("this replica is purged, and will tell the others once Redis answers")
+
+// Purge drops responses from the cache of every replica. A prefix is a URL, or a
+// path on any host. If one argument is at fault, nothing is dropped.
+func (f *Filter) Purge(ctx context.Context, urls, prefixes, tags []string) error {
+	var purges []func()
+	for _, text := range urls {
+		req, err := web.RequestFor(text)
+		if err != nil || req.Host == "" {
+			return fmt.Errorf("expected a URL such as https://shop.example/catalog, but found %q", text)
+		}
+		purges = append(purges, func() { f.purgeURL(req, f.policy.Load().routes.cacheOf(req)) })
+	}
+	for _, text := range prefixes {
+		req, err := web.RequestFor(text)
+		if err != nil || strings.HasSuffix(text, "*") {
+			return fmt.Errorf("expected a prefix such as https://shop.example/catalog/ or /catalog/, without *, but found %q", text)
+		}
+		purges = append(purges, func() { f.cache.PurgePrefix(req.Host, req.Target) })
+	}
+	for _, tag := range tags {
+		if tag == "" || len(tag) > longestTag || strings.ContainsFunc(tag, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+			return fmt.Errorf("expected one tag of up to %d bytes, without spaces or commas, but found %.80q", longestTag, tag)
+		}
+		purges = append(purges, func() { f.cache.PurgeTag(tag) })
+	}
+	if len(purges) == 0 {
+		return errors.New("expected a URL, a prefix or a tag to purge")
+	}
+	for _, purge := range purges {
+		purge()
+	}
+	if err := f.cache.Announce(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrPurgedOnlyHere, err)
+	}
+	return nil
+}
+
+// purgeURL needs no policy: a URL that is not cached here may be so on a replica
+// whose file is older or newer.
+func (f *Filter) purgeURL(req *web.Request, policy *cache.Policy) {
+	if policy == nil {
+		policy = new(cache.Policy)
+	}
+	f.cache.PurgeURL(req.Host, req.Target, policy)
+}
+
+// invalidate drops what a successful write has outdated: its own URL, and those
+// on the same host that its response names (RFC 9111, section 4.4).
+func (x *Exchange) invalidate(response web.Header) {
+	outdated := []*web.Request{x.req}
+	if base, err := url.ParseRequestURI(x.req.Target); err == nil {
+		base.Host = x.req.Host
+		for _, name := range []string{"location", "content-location"} {
+			named, err := base.Parse(response.Get(name))
+			if err == nil && response.Has(name) && web.Hostname(named.Host) == web.Hostname(x.req.Host) {
+				outdated = append(outdated, &web.Request{Host: x.req.Host, Target: named.RequestURI()})
+			}
+		}
+	}
+	for _, req := range outdated {
+		if policy := x.policy.routes.cacheOf(req); policy != nil {
+			x.filter.purgeURL(req, policy)
+		}
+	}
+}

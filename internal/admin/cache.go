@@ -1,0 +1,46 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"seawall/filter"
+)
+
+// A Purge is the body of POST /cache/purge.
+type Purge struct {
+	URLs     []string `json:"urls,omitempty"`
+	Prefixes []string `json:"prefixes,omitempty"`
+	Tags     []string `json:"tags,omitempty"`
+}
+
+// Purged is the answer to a Purge.
+type Purged struct {
+	// Local says that there is no Redis, so only this replica was purged.
+	Local bool `json:"local"`
+}
+
+// A Cache can be purged.
+type Cache interface {
+	Purge(ctx context.Context, urls, prefixes, tags []string) error
+	SharesCache() bool
+}
+
+func (s server) purge(w http.ResponseWriter, r *http.Request) {
+	var p Purge
+	err := decode(r, &p)
+	if err == nil {
+		err = s.Cache.Purge(r.Context(), p.URLs, p.Prefixes, p.Tags)
+	}
+	if err != nil && !errors.Is(err, filter.ErrPurgedOnlyHere) {
+		reply(w, http.StatusBadRequest, Problem{err.Error()})
+		return
+	}
+	s.Log.Info("the cache was purged", "urls", p.URLs, "prefixes", p.Prefixes, "tags", p.Tags, "from", r.RemoteAddr)
+	if err != nil {
+		reply(w, http.StatusServiceUnavailable, Problem{err.Error()})
+		return
+	}
+	reply(w, http.StatusOK, Purged{Local: !s.Cache.SharesCache()})
+}
