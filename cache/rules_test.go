@@ -30,6 +30,23 @@ func TestFreshness(t *testing.T) {
 		{[]string{"Cache-Control: max-age=5, must-revalidate, stale-while-revalidate=9"}, 5, 5, 5},
 		{[]string{"Cache-Control: max-age=1, s-maxage=5"}, 5, 5, 5},
 		{[]string{"Cache-Control: s-maxage=5, stale-while-revalidate=2"}, 5, 7, 7},
+		{[]string{"Cache-Control: max-age=005", "Cache-Control: max-age=9"}, 5, 15, 25},
+		{[]string{"Cache-Control: max-age=5", "Age: 3, 1", "Age: 0"}, 2, 12, 22},
+		{[]string{"Cache-Control: max-age=5", "Age: -3"}, 5, 15, 25},
+		{[]string{"Cache-Control: max-age=5", "Age: 3.0"}, 5, 15, 25},
+		{[]string{"Cache-Control: max-age=5", "Date: " + date(500)}, 5, 15, 25},
+		{[]string{"Cache-Control: max-age=5", "Expires: 0"}, 5, 15, 25},
+		{[]string{`Cache-Control: max-age=5, no-cache="x-a"`}, 5, 15, 25},
+		{[]string{"Cache-Control: max-age=5", "Pragma: no-cache"}, 5, 15, 25},
+		{[]string{"Expires: " + date(7), "Date: today"}, 7, 17, 27},
+		{[]string{"Expires: " + strings.ToLower(date(7))}, 7, 17, 27},
+		{[]string{"Expires: Saturday, 01-Jan-00 00:00:07 GMT"}, 7, 17, 27},
+		{[]string{"Expires: Sat Jan  1 00:00:07 2000"}, 7, 17, 27},
+		{[]string{"CDN-Cache-Control: max-age=5, x=(1 2)", "Cache-Control: no-store, max-age=1"}, 5, 15, 25},
+		{[]string{"CDN-Cache-Control: max-age=5, must-revalidate", "Age: 1"}, 4, 4, 4},
+		{[]string{"CDN-Cache-Control: max-age=5, no-store=?0"}, 5, 15, 25},
+		{[]string{"CDN-Cache-Control: max-age=9, &", "Cache-Control: max-age=5"}, 5, 15, 25},
+		{[]string{"CDN-Cache-Control: public", "Expires: " + date(7)}, 2, 12, 22},
 	} {
 		play(t, route, func(s *scene) {
 			s.visit(get()).is(Miss).answer(200, "body", c.header...)
@@ -73,6 +90,29 @@ func TestWhatIsStored(t *testing.T) {
 		{206, []string{"Cache-Control: max-age=5"}, badStatus},
 		{304, []string{"Cache-Control: max-age=5"}, badStatus},
 		{400, []string{"Cache-Control: max-age=5"}, badStatus},
+		{403, []string{"Cache-Control: max-age=5"}, badStatus},
+		{451, []string{"Cache-Control: max-age=5"}, ""},
+		{451, nil, badStatus},
+		{299, []string{"Cache-Control: max-age=5"}, ""},
+		{299, []string{"Cache-Control: max-age=5, must-understand, no-store"}, badStatus},
+		{200, []string{"Cache-Control: max-age=5, must-understand, no-store"}, ""},
+		{200, []string{"Cache-Control: max-age=5, No-CaChE"}, noCache},
+		{200, []string{`Cache-Control: max-age=5, no-cache="a", no-cache`}, noCache},
+		{200, []string{"Cache-Control: max-age =5"}, expired},
+		{200, []string{"Cache-Control: max-age='5'"}, expired},
+		{200, []string{"Cache-Control: max-age=5.0"}, expired},
+		{200, []string{"Cache-Control: max-age=5", "Age: 99999999999999999999"}, expired},
+		{200, []string{"Cache-Control: max-age=5", "Date: Mon, 01 Jan 0001 00:00:00 GMT"}, expired},
+		{200, []string{"Expires: Fri, 31 Dec 9999 23:59:59 GMT"}, ""},
+		{200, []string{"Expires: Thu, 18 Aug 2050 02:01:18 UTC"}, expired},
+		{200, []string{"Expires: Thu, 18 Aug 2050 2:01:18 GMT"}, expired},
+		{200, []string{"Expires: Thu, 18  Aug 2050 02:01:18 GMT"}, expired},
+		{200, []string{"Expires: Thu, 18 Aug 2050 02:01:18 GMT", "Expires: Thu, 18 Aug 2050 02:01:19 GMT"}, expired},
+		{200, []string{"Vary: Accept", "Vary: , *"}, varyStar},
+		{200, []string{"CDN-Cache-Control: No-Store", "Cache-Control: max-age=5"}, noStore},
+		{200, []string{"CDN-Cache-Control: public", "Cache-Control: private"}, private},
+		{200, []string{`CDN-Cache-Control: max-age="5"`}, expired},
+		{200, []string{"CDN-Cache-Control: max-age=0", "Cache-Control: max-age=5"}, expired},
 		{429, nil, originError},
 		{500, []string{"Cache-Control: max-age=5"}, originError},
 		{200, []string{`Cache-Control: private="x-user", max-age=5`}, private},
@@ -102,13 +142,14 @@ func TestWhatIsStored(t *testing.T) {
 
 func TestStoredFields(t *testing.T) {
 	play(t, Policy{TTL: time.Minute}, func(s *scene) {
-		s.visit(get()).answer(200, "body", "Connection: X-Hop", "X-Hop: 1", "X-Envoy-Upstream-Service-Time: 3", "Age: 4", "ETag: e", "Cache-Status: inner; hit")
+		s.visit(get()).answer(200, "body", "Connection: X-Hop", "X-Hop: 1", `Cache-Control: no-cache="X-A, x-b"`, "X-A: 1", "X-B: 1", "X-Envoy-Upstream-Service-Time: 3", "Age: 4", "ETag: e", "Cache-Status: inner; hit")
 		time.Sleep(1500 * time.Millisecond)
 		var got []string
 		for _, f := range s.visit(get()).is(Hit).Response.Header {
 			got = append(got, f.Name+": "+f.Value)
 		}
-		if want := "etag: e|cache-status: inner; hit|date: Sat, 01 Jan 2000 00:00:00 GMT|age: 5|cache-status: seawall; hit; ttl=58"; strings.Join(got, "|") != want {
+		if want := `cache-control: no-cache="X-A, x-b"|etag: e|cache-status: inner; hit|` +
+			"date: Sat, 01 Jan 2000 00:00:00 GMT|age: 5|cache-status: seawall; hit; ttl=58"; strings.Join(got, "|") != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -125,4 +166,64 @@ func TestReloadAppliesToWhatIsStored(t *testing.T) {
 		s.policy.TTL = time.Second
 		s.visit(get()).is(Miss)
 	})
+}
+
+func TestOnlyAnAgedResponseAgesInTransit(t *testing.T) {
+	for line, want := range map[string]string{"Age: 10": "13", "X-Any: 1": "0"} {
+		play(t, minute, func(s *scene) {
+			leader := s.visit(get())
+			time.Sleep(3 * time.Second)
+			leader.answer(200, "body", "Cache-Control: max-age=60", line)
+			if got := s.visit(get()).is(Hit).Response.Header.Get("age"); got != want {
+				t.Errorf("%s: the age is %s, want %s", line, got, want)
+			}
+		})
+	}
+}
+
+func TestClientDirectives(t *testing.T) {
+	for line, want := range map[string]Outcome{
+		"Cache-Control: no-cache": Pass, "Pragma: no-cache": Pass, "Cache-Control: no-store": Bypass,
+		"Cache-Control: max-age=0": Pass, "Cache-Control: max-age=9": Pass, "Cache-Control: max-age=11": Hit,
+		"Cache-Control: min-fresh=51": Pass, "Cache-Control: min-fresh=49": Hit,
+		"Cache-Control: only-if-cached": Hit, "Cache-Control: only-if-cached, max-age=1": "", "Cache-Control: other": Hit,
+	} {
+		play(t, minute, func(s *scene) {
+			s.visit(get()).answer(200, "body")
+			time.Sleep(10 * time.Second)
+			s.visit(get(line)).is(Hit)
+			s.policy.AllowNoCache = true
+			if got := s.visit(get(line)).outcome(); got != want {
+				t.Errorf("%s: got %q, want %q", line, got, want)
+			}
+		})
+	}
+}
+
+func TestVariants(t *testing.T) {
+	for _, c := range []struct {
+		response, first, second string // lines are parted by |
+		same                    bool
+	}{
+		{"Vary: X-A", "X-A: 1, 2", "X-A: 1|X-A: 2", true},
+		{"Vary: X-A", "X-A: a", "X-A: A", false},
+		{"Vary: X-A", "X-B: 1", "X-A: ", false},
+		{"Vary: X-A", "X-B: 1", "X_A: 1", false},
+		{"Vary: x-b|Vary: X-A", "X-A: 1|X-B: 2", "X-B: 2|X-A: 1|X-C: 3", true},
+		{"Vary: Accept-Language", "Accept-Language: en-US, de;q=0.5", "Accept-Language: EN-us,de; q=0.5", true},
+		{"Vary: Accept-Language", "Accept-Language: en, de", "Accept-Language: de, en", false},
+		{"Vary: Accept-Encoding", "Accept-Encoding: gzip, deflate, br", "Accept-Encoding: BR;q=0.9,gzip,zstd;q=0", true},
+		{"Vary: Accept-Encoding", "Accept-Encoding: gzip", "Accept-Encoding: gzip;q=0.0", false},
+		{"Vary: Accept-Encoding", "X-A: 1", "Accept-Encoding: identity", true},
+		{"Content-Encoding: br", "Accept-Encoding: br", "Accept-Encoding: gzip", false},
+		{"Access-Control-Allow-Origin: https://a", "Origin: https://a", "Origin: https://b", false},
+		{"Access-Control-Allow-Origin: *", "Origin: https://a", "Origin: https://b", true},
+	} {
+		play(t, minute, func(s *scene) {
+			s.visit(get(strings.Split(c.first, "|")...)).answer(200, "body", strings.Split(c.response, "|")...)
+			if same := s.visit(get(strings.Split(c.second, "|")...)).outcome() == Hit; same != c.same {
+				t.Errorf("%+v: got %v", c, same)
+			}
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"seawall/cache"
@@ -37,7 +38,7 @@ func (p *policy) addPreloads(r *route) {
 		for _, codings := range browserCodings {
 			req, _ := web.RequestFor(string(text)) // the file has been checked
 			for _, name := range slices.Sorted(maps.Keys(r.Cache.PreloadHeaders)) {
-				req.Header.Add(name, r.Cache.PreloadHeaders[name])
+				req.Header.Add(strings.ToLower(name), r.Cache.PreloadHeaders[name])
 			}
 			for _, f := range []web.Field{{Name: "x-forwarded-proto", Value: req.Scheme}, {Name: "accept-encoding", Value: codings}} {
 				if !req.Header.Has(f.Name) {

@@ -85,7 +85,7 @@ func TestEncode(t *testing.T) {
 			`response_headers {response {header_mutation {set_headers {` + second + `}}}}
 			mode_override {response_header_mode: SEND response_body_mode: STREAMED response_trailer_mode: SEND}`},
 		{requestHeaders, filter.Decision{Reply: &web.Response{Status: 200, Header: fields, Body: []byte("b")}}, false,
-			`immediate_response {status {code: OK} headers {set_headers {` + first + `} set_headers {` + second + `}} body: "b"}`},
+			`immediate_response {status {code: OK} headers {set_headers {` + first + `} set_headers {` + second + `}} body: "b" details: "seawall_answer"}`},
 		{requestHeaders, filter.Decision{Reply: &web.Response{Status: 429, Body: []byte("{}")}, Reason: "r"}, true,
 			`immediate_response {status {code: TooManyRequests} headers {} body: "r" details: "seawall_r" grpc_status {status: 8}}`},
 	} {

@@ -115,12 +115,9 @@ func (l *loader) checkPreload(key string, r *Route) {
 			(len(m.Methods) == 0 || slices.Contains(m.Methods, "GET")),
 			index(key+".preload", i), "expected a URL, without a password, whose GET this route matches")
 	}
-	headers := make(map[string]string, len(c.PreloadHeaders))
 	for spelled, value := range c.PreloadHeaders {
 		var name HeaderName
 		l.require(name.parse(spelled) == nil && name != "host" && httpguts.ValidHeaderFieldValue(value),
 			join(key+".preload_headers", spelled), "expected the name of a header other than Host, and one line of text")
-		headers[string(name)] = value
 	}
-	c.PreloadHeaders = headers
 }

@@ -24,6 +24,7 @@ import (
 // Options describe a stack. All are optional.
 type Options struct {
 	// Config is the file, without its listen section. A keys.json lies beside it.
+	// $ENVOY in it stands for the address of the stack's Envoy.
 	Config string
 	// Files are written beside the configuration.
 	Files map[string]string
@@ -65,6 +66,8 @@ func Start(t testing.TB, opts Options) *Stack {
 		t: t, opts: opts, Origin: opts.Origin, Dir: dir, File: filepath.Join(dir, "seawall.yaml"),
 		GRPC: FreeAddress(t), Admin: FreeAddress(t),
 	}
+	listen := FreeAddress(t)
+	s.Client = Client{t: t, Address: listen.Address}
 	if opts.UnixSocket {
 		s.GRPC = config.Address{Network: "unix", Address: filepath.Join(dir, "grpc.sock")}
 	}
@@ -80,7 +83,6 @@ func Start(t testing.TB, opts Options) *Stack {
 	s.Configure(opts.Config)
 	s.StartSidecar()
 
-	listen := FreeAddress(t)
 	args := []string{"envoy-config", "--config", s.File, "--listen", listen.String(), "--upstream", s.Origin.Address().String()}
 	if usesExtAuthz(t) {
 		// envoy-config refuses the jobs that ext_authz cannot do. The sidecar keeps them.
@@ -95,7 +97,6 @@ func Start(t testing.TB, opts Options) *Stack {
 	Must(t, err)
 	own(t, "Envoy", envoy)
 	s.Envoy = envoy
-	s.Client = Client{t: t, Address: listen.Address}
 	return s
 }
 
@@ -146,7 +147,7 @@ func (s *Stack) Write(name, text string) {
 // Configure replaces the configuration, and keeps the addresses.
 func (s *Stack) Configure(text string) {
 	s.t.Helper()
-	WriteFile(s.t, s.File, s.listen()+text)
+	WriteFile(s.t, s.File, s.listen()+strings.ReplaceAll(text, "$ENVOY", s.Address))
 }
 
 func (s *Stack) listen() string {

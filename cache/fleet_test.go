@@ -1,0 +1,102 @@
+package cache
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"seawall/internal/rig"
+)
+
+func startCaches(t *testing.T, d *rig.Deployment, n int) (caches []*Cache) {
+	for range n {
+		c := New(roomy, &Fleet{Redis: d.Dial(), Prefix: "test", Timeout: 10 * time.Second}, slog.New(slog.DiscardHandler))
+		t.Cleanup(c.Close)
+		caches = append(caches, c)
+	}
+	return caches
+}
+
+// Once a replica has heard of a purge, no reader who comes later gets what was
+// purged, however fills, copies and notices interleave. Nothing is left behind.
+func TestFleetNeverRevivesPurgedContent(t *testing.T) {
+	caches := startCaches(t, rig.StartRedis(t), 3)
+	policy := &Policy{TTL: time.Hour, MaxWait: time.Minute, FillTimeout: time.Minute, MaxFills: 2}
+	var origin, purged [3]atomic.Int64 // each URL's version, and the newest that every replica knows of
+
+	var readers sync.WaitGroup
+	var done atomic.Bool
+	for seed := range uint64(12) {
+		readers.Go(func() {
+			for random := rand.New(rand.NewPCG(seed, 0)); !done.Load(); time.Sleep(time.Duration(random.IntN(1000)) * time.Microsecond) {
+				url := random.IntN(len(origin))
+				floor := purged[url].Load()
+				req := request("GET", fmt.Sprint("/", url), fmt.Sprint("X-Lang: ", random.IntN(2)))
+				result, err := caches[random.IntN(len(caches))].Lookup(t.Context(), req, policy)
+				switch {
+				case err != nil:
+					t.Error(err)
+				case result.Fill != nil:
+					version := fmt.Sprint(origin[url].Load())
+					time.Sleep(time.Duration(random.IntN(8)) * time.Millisecond)
+					if random.IntN(10) > 0 {
+						(&visit{Result: result}).answer(200, version, fmt.Sprint("Cache-Tag: t", url), []string{"Vary: X-Lang", "X-A: 1"}[url%2])
+					}
+					result.Fill.Close()
+				default:
+					if got, _ := strconv.ParseInt(string(result.Response.Body), 10, 64); got < floor {
+						t.Errorf("/%d: a %s gave version %d, after the purge for %d", url, result.Outcome, got, floor)
+					}
+				}
+			}
+		})
+	}
+	random := rand.New(rand.NewPCG(0, 1))
+	for range 300 {
+		url, c := random.IntN(len(origin)), caches[random.IntN(len(caches))]
+		version := origin[url].Add(1)
+		switch target := fmt.Sprint("/", url); random.IntN(3) {
+		case 0:
+			c.PurgeURL("shop", target, policy)
+		case 1:
+			c.PurgePrefix("", target)
+		default:
+			c.PurgeTag(fmt.Sprint("t", url))
+		}
+		rig.Must(t, c.Announce(t.Context()))
+		for _, c := range caches {
+			rig.Must(t, c.syncUnless(t.Context(), func() bool { return false }))
+		}
+		purged[url].Store(version)
+		time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
+	}
+	done.Store(true)
+	readers.Wait()
+	for _, c := range caches {
+		rig.Eventually(t, "no lease, watch or fill is left", func() bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return len(c.fleet.leases)+len(c.fleet.watching)+c.waiters+c.gates[""].active == 0
+		})
+	}
+}
+
+func TestPurgeLostInAFailoverIsRepeated(t *testing.T) {
+	d := rig.StartRedis(t)
+	c, log := startCaches(t, d, 1)[0], "test:v1:{cache}:purges"
+	c.PurgeTag("lost")
+	rig.Must(t, c.Announce(t.Context()))
+	server := d.Servers[0]
+	lost := server.XRevRangeN(t.Context(), log, "+", "-", 1).Val()[0]
+	rig.Must(t, server.XDel(t.Context(), log, lost.ID).Err())
+	rig.Must(t, c.syncUnless(t.Context(), func() bool { return false }))
+	rig.Must(t, c.Announce(t.Context()))
+	if again := server.XRevRangeN(t.Context(), log, "+", "-", 1).Val()[0]; again.Values["purge"] != lost.Values["purge"] {
+		t.Errorf("the log ends in %v, want %v", again, lost)
+	}
+}
