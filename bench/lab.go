@@ -25,6 +25,7 @@ import (
 )
 
 // bodyBytes is the size of the origin's answer, unless ?size= asks for another.
+// ?delay= makes the origin slow.
 const bodyBytes = 1 << 10
 
 //go:embed bare.yaml
@@ -61,6 +62,9 @@ func newLab(ctx context.Context, opts options) (*lab, error) {
 		size, err := strconv.Atoi(r.URL.Query().Get("size"))
 		if err != nil {
 			size = bodyBytes
+		}
+		if delay, err := time.ParseDuration(r.URL.Query().Get("delay")); err == nil {
+			time.Sleep(delay)
 		}
 		w.Header().Set("Content-Type", "text/html")
 		w.Header().Set("Content-Length", strconv.Itoa(size))

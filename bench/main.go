@@ -17,6 +17,7 @@ import (
 type options struct {
 	envoy, sidecar   string
 	redis, ratelimit string
+	varnish, nginx   string
 	rounds           int
 	duration         time.Duration
 	connections      int
@@ -36,12 +37,14 @@ func main() {
 	flag.StringVar(&opts.sidecar, "sidecar", "bin/extproc", "Seawall's program")
 	flag.StringVar(&opts.redis, "redis", "redis-server", "Redis's program")
 	flag.StringVar(&opts.ratelimit, "ratelimit", "ratelimit", "the program of envoyproxy/ratelimit")
+	flag.StringVar(&opts.varnish, "varnish", "varnishd", "Varnish's program")
+	flag.StringVar(&opts.nginx, "nginx", "nginx", "nginx's program")
 	flag.IntVar(&opts.rounds, "rounds", 5, "rounds, in each of which every contender has a turn")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "the length of a turn")
 	flag.IntVar(&opts.connections, "connections", 64, "client connections")
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
-	names := flag.String("suites", "cpu,limits,memory,line", "the suites to run")
+	names := flag.String("suites", "cpu,limits,stampede,memory,line", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -59,7 +62,7 @@ func main() {
 }
 
 func runSuites(ctx context.Context, opts options, names []string) error {
-	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"memory", memorySuite}, {"line", lineSuite}}
+	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"memory", memorySuite}, {"line", lineSuite}}
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
 		if i < 0 {

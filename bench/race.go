@@ -134,7 +134,7 @@ func (l *lab) report(contenders []*contender) error {
 			return values
 		}
 		median := func(value func(turn) float64) float64 {
-			return over(func(_ int, t turn) float64 { return value(t) })[len(c.turns)/2]
+			return median(over(func(_ int, t turn) float64 { return value(t) }))
 		}
 		fmt.Fprintf(out, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.3f\t", c.name,
 			median(func(t turn) float64 { return t.perSecond }),

@@ -50,7 +50,7 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "seawall.yaml")
-	file, err := writeFiles(path)
+	file, err := writeFiles(path, opts.Listen.Dialable())
 	if err != nil {
 		return err
 	}
@@ -96,12 +96,12 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 }
 
 // writeFiles writes the configuration, on free ports, with its secrets beside it.
-func writeFiles(path string) (*config.File, error) {
+func writeFiles(path string, envoy config.Address) (*config.File, error) {
 	var ports proc.Ports
 	grpc, err1 := ports.Next()
 	admin, err2 := ports.Next()
 	keys, err3 := keyring.Generate("HS256")
-	text := fmt.Sprintf("listen: {grpc: %q, admin: %q}\n%s", grpc, admin, configuration)
+	text := fmt.Sprintf("listen: {grpc: %q, admin: %q}\ncache: {replay: \"http://%s\"}\n%s", grpc, admin, envoy, configuration)
 	err := errors.Join(err1, err2, err3,
 		os.WriteFile(filepath.Join(filepath.Dir(path), "keys.json"), keys, 0o600),
 		os.WriteFile(filepath.Join(filepath.Dir(path), "admin.token"), []byte(rand.Text()), 0o600),

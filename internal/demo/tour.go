@@ -54,6 +54,9 @@ func (t *tour) run(ctx context.Context) error {
 		}
 		fmt.Fprintln(t.out)
 	}
+	if err := t.flood(ctx); err != nil {
+		return err
+	}
 	_, err = strings.NewReplacer("$URL", t.url, "$ADMIN", "http://"+t.file.Listen.Admin.Address,
 		"$FILE", t.path, "$EXTPROC", t.program).WriteString(t.out, thingsToTry)
 	return err
@@ -71,8 +74,9 @@ Things to try:
   $EXTPROC room pause sale -c $FILE --message "Back in a moment"
   $EXTPROC room resume sale -c $FILE
 
-  # The cache: watch Cache-Status and Age.
+  # The cache: watch Cache-Status and Age, before and after a purge.
   curl -i $URL/catalog
+  $EXTPROC cache purge -c $FILE --prefix /catalog
 
   # Coalescing: fifty readers of a new URL add one to the shop's count.
   for i in $(seq 50); do curl -s "$URL/catalog?page=2" & done | sort | uniq -c

@@ -22,6 +22,7 @@ func TestDemo(t *testing.T) {
 	for _, line := range []string{
 		`Coalescing .* 200 got 200, .* the shop saw 1\n`, `Cache .* 200 got 200, .* the shop saw 0\n`,
 		`Limits .* got 200, \d+ got 429`, `without a token +1 got 403`, `with one +1 got 200`,
+		`after 6 s +\d{3,} answered +[1-3] reached the shop`,
 	} {
 		if !regexp.MustCompile(line).MatchString(demo.Output()) {
 			t.Errorf("the tour lacks %q:\n%s", line, demo.Output())

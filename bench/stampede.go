@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+
+	"seawall/internal/config"
+	"seawall/internal/proc"
+)
+
+const (
+	stampedeReplicas = 3
+	stampedeReaders  = 3000
+	stampedeDelay    = 200 * time.Millisecond
+)
+
+//go:embed nginx.conf
+var nginxConfig string
+
+// A herd is the replicas of one kind of cache, and what each round has shown.
+type herd struct {
+	name      string
+	addresses []string
+
+	fetches, p50, p99, slowest []float64
+	errors                     int64
+}
+
+// stampedeSuite sends every reader to a cold URL at one moment. The peers run both
+// behind Envoy, where Seawall's users would put them, and alone.
+func stampedeSuite(ctx context.Context, l *lab) error {
+	herds, err := l.startHerds(ctx)
+	if err != nil {
+		return err
+	}
+	for round := range l.rounds + 1 {
+		for i, h := range herds {
+			if err := l.stampede(ctx, h, fmt.Sprintf("/%d/%d?delay=%s", round, i, stampedeDelay)); err != nil {
+				return fmt.Errorf("%s: %w", h.name, err)
+			}
+			if round == 0 { // it has only opened connections and grown heaps
+				*h = herd{name: h.name, addresses: h.addresses}
+			}
+		}
+	}
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "cache\tmost fetches\terrors\tp50 ms\tp99 ms\tslowest ms\tSeawall's p99 to this (range)")
+	for _, h := range herds {
+		var ratios []float64
+		for round, p99 := range h.p99 {
+			ratios = append(ratios, herds[0].p99[round]/p99)
+		}
+		fmt.Fprintf(table, "%s\t%.0f\t%d\t%.0f\t%.0f\t%.0f\t%.2f (%.2f to %.2f)\n", h.name, slices.Max(h.fetches), h.errors,
+			median(h.p50), median(h.p99), median(h.slowest), median(ratios), slices.Min(ratios), slices.Max(ratios))
+	}
+	return table.Flush()
+}
+
+func (l *lab) startHerds(ctx context.Context) ([]*herd, error) {
+	shared, err := l.startRedis(ctx)
+	if err != nil {
+		return nil, err
+	}
+	herds := []*herd{{name: "Seawall"}, {name: "Varnish behind Envoy"}, {name: "nginx behind Envoy"}, {name: "Varnish alone"}, {name: "nginx alone"}}
+	for range stampedeReplicas {
+		ours, err := l.seawall(ctx, shared.config()+"routes: [{cache: {ttl: 1m}}]")
+		if err != nil {
+			return nil, err
+		}
+		herds[0].addresses = append(herds[0].addresses, ours.address)
+		for i, command := range []func(dir string, listen config.Address) (*exec.Cmd, error){l.varnishCommand, l.nginxCommand} {
+			peer, err := l.startPeer(ctx, command)
+			if err != nil {
+				return nil, err
+			}
+			front, err := l.fixedEnvoy(ctx, new(edge), strings.ReplaceAll(bareBootstrap, "$ORIGIN", "$SERVICE"), peer)
+			if err != nil {
+				return nil, err
+			}
+			herds[1+i].addresses = append(herds[1+i].addresses, front.address)
+			herds[3+i].addresses = append(herds[3+i].addresses, peer.Address)
+		}
+	}
+	return herds, nil
+}
+
+func (l *lab) startPeer(ctx context.Context, command func(dir string, listen config.Address) (*exec.Cmd, error)) (config.Address, error) {
+	listen, err := l.ports.Next()
+	dir, dirErr := os.MkdirTemp(l.dir, "peer")
+	if err := errors.Join(err, dirErr); err != nil {
+		return listen, err
+	}
+	cmd, err := command(dir, listen)
+	if err == nil {
+		_, err = l.keep(proc.Start(ctx, cmd, listen))
+	}
+	return listen, err
+}
+
+// varnishCommand gives Varnish a thread for each reader, and keeps idle connections
+// open, so that it is not measured while it makes either.
+func (l *lab) varnishCommand(dir string, listen config.Address) (*exec.Cmd, error) {
+	return exec.Command(l.varnish, "-j", "none", "-F", "-n", dir, "-T", "none", "-a", listen.Address, "-b", l.upstream.Address, "-t", "60",
+		"-p", "thread_pool_min=550", "-p", "timeout_idle=600", "-p", "listen_depth=4096"), nil
+}
+
+func (l *lab) nginxCommand(dir string, listen config.Address) (*exec.Cmd, error) {
+	text := strings.NewReplacer("$LISTEN", port(listen), "$ORIGIN", port(l.upstream)).Replace(nginxConfig)
+	return exec.Command(l.nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr"), os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(text), 0o600)
+}
+
+// stampede times each reader from the moment at which all are let go. Their
+// connections are open by then.
+func (l *lab) stampede(ctx context.Context, h *herd, target string) error {
+	var (
+		readers sync.WaitGroup
+		failed  atomic.Int64
+		began   time.Time
+	)
+	start, waits := make(chan struct{}), make([]float64, stampedeReaders)
+	letGo := sync.OnceFunc(func() { began = time.Now(); close(start) })
+	defer letGo()
+	for i := range waits {
+		c, err := connect(ctx, h.addresses[i%len(h.addresses)])
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		readers.Go(func() {
+			<-start
+			resp, err := c.exchange(get(target), io.Discard) //nolint:bodyclose // exchange has read and closed it
+			if waits[i] = time.Since(began).Seconds() * 1000; err != nil || resp.StatusCode != http.StatusOK || resp.ContentLength != bodyBytes {
+				failed.Add(1)
+			}
+		})
+	}
+	time.Sleep(time.Second) // for the servers to accept them all, and to finish with the last turn's
+	before := l.fetches.Load()
+	letGo()
+	readers.Wait()
+
+	slices.Sort(waits)
+	h.errors += failed.Load()
+	h.fetches = append(h.fetches, float64(l.fetches.Load()-before))
+	h.p50, h.p99, h.slowest = append(h.p50, waits[len(waits)/2]), append(h.p99, waits[len(waits)*99/100]), append(h.slowest, slices.Max(waits))
+	return ctx.Err()
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
