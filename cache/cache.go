@@ -139,7 +139,7 @@ func (c *Cache) Stop() { c.stop() }
 // all background work.
 func (c *Cache) Close() {
 	c.Stop()
-	if c.fleet != nil && !c.fleet.down.Load() {
+	if c.sharing() {
 		_ = c.Announce(c.closed) // a failure is logged, and there is no later
 	}
 	c.mu.Lock()
@@ -167,10 +167,21 @@ func (c *Cache) Resize(opts Options) {
 // the two. It fails with ctx's error or one of this package's, and the request
 // must then not reach the origin.
 func (c *Cache) Lookup(ctx context.Context, req *web.Request, policy *Policy) (Result, error) {
+	return c.lookup(ctx, req, policy, false)
+}
+
+// Peek is Lookup for a request that cannot go to the origin just now. It takes any
+// copy that could stand in for an error, and fails with ErrNotCached without one.
+func (c *Cache) Peek(ctx context.Context, req *web.Request, policy *Policy) (Result, error) {
+	return c.lookup(ctx, req, policy, true)
+}
+
+func (c *Cache) lookup(ctx context.Context, req *web.Request, policy *Policy, peek bool) (Result, error) {
 	if why := bypassReason(req); why != "" {
 		return Result{Outcome: Bypass, Why: why}, nil
 	}
 	q := newQuery(req, policy)
+	q.onlyIfCached = q.onlyIfCached || peek
 	if q.noStore && !q.onlyIfCached {
 		return Result{Outcome: Bypass, Why: clientsWish}, nil
 	}
@@ -223,16 +234,24 @@ func (c *Cache) arrive(now time.Time, q *query) (verdict, *waiter) {
 
 	f, w := p.flights[id], c.newWaiter(q)
 	switch excuse := p.excuse(now, id, q); {
-	case q.onlyIfCached:
+	case q.onlyIfCached && spurned:
 		return verdict{err: ErrNotCached}, nil
+	case q.onlyIfCached && (f == nil && !c.sharing() || f != nil && !f.asking || excuse != nil):
+		return p.fallback(now, id, q, ErrNotCached), nil
 	case spurned:
 		c.pass(w, p, id, clientsWish)
 	case excuse != nil:
 		c.pass(w, p, id, excuse.why)
 	case f == nil:
 		f = c.newFlight(now, p, id, q)
+		if c.enqueue(f, w); q.onlyIfCached {
+			c.consult(f)
+		} else {
+			c.handOver(f)
+		}
+	case f.vacant:
 		c.enqueue(f, w)
-		c.handOver(f)
+		c.lead(f)
 	case c.waiters >= c.opts.MaxWaiters:
 		return f.fallback(now, q, ErrTooManyWaiters), nil
 	default:
@@ -259,6 +278,8 @@ func (c *Cache) fromStore(now time.Time, it *item, q *query) Outcome {
 			c.refreshBehind(now, it, q)
 		}
 		return Hit
+	case f != nil && f.vacant && !q.head && !q.onlyIfCached:
+		return ""
 	case f != nil && (state == revalidate || f.troubled()):
 		f.followed = true
 		return Stale
@@ -289,7 +310,7 @@ func (c *Cache) Stats() Stats {
 	defer c.mu.Unlock()
 	stats := Stats{
 		Bytes: c.store.bytes, Entries: c.store.entries, Waiters: c.waiters, Evictions: c.store.evictions,
-		LostReplays: c.lostReplays, Shared: c.fleet != nil && !c.fleet.down.Load(),
+		LostReplays: c.lostReplays, Shared: c.sharing(),
 	}
 	for _, g := range c.gates {
 		stats.Fills += g.active

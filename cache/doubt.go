@@ -25,6 +25,9 @@ const (
 type doubt struct {
 	witnesses []witness // the newest last
 	why       Reason
+	// dropped is when the doubt took the place of an entry, which no fetch from
+	// before then may bring back.
+	dropped time.Time
 }
 
 // personalPlace returns where the doubt of personal requests is kept.

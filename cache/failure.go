@@ -11,6 +11,7 @@ const (
 	// the failure nobody waits, so the pause doubles, up to longestPause.
 	failurePause = 250 * time.Millisecond
 	longestPause = 2 * time.Second
+	headStart    = 100 * time.Millisecond
 	// maxFailures is the number of failures in a row after which waiters are
 	// refused, so that they need not sit out their whole wait.
 	maxFailures = 3
@@ -72,8 +73,27 @@ func (c *Cache) backOff(f *flight, hidden bool) {
 	if f.followed = f.followed || f.failures > 1; !f.followed {
 		sign = depot.FailureIfWanted
 	}
-	c.release(f, depot.Ending{Sign: sign, For: pause})
-	c.pause(f, pause)
+	c.pause(f, pause+c.standAside(f, depot.Ending{Sign: sign, For: pause}))
+}
+
+// timeOut replaces a leader that has had its time.
+func (c *Cache) timeOut(f *flight) {
+	f.slow = true
+	if delay := c.standAside(f, depot.Ending{}); delay > 0 {
+		f.leader = nil
+		c.after(f, delay, func() { c.handOver(f) })
+		return
+	}
+	c.handOver(f)
+}
+
+// standAside gives up a flight's lease, if it has one, and returns the head start
+// that other replicas then get. The fault may lie between this one and the origin.
+func (c *Cache) standAside(f *flight, end depot.Ending) time.Duration {
+	if c.release(f, end) {
+		return headStart
+	}
+	return 0
 }
 
 // pause leaves a flight without a leader for a while. A flight that nobody else

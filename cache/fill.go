@@ -15,17 +15,18 @@ const maxCapturing = 64 << 20
 // A Fill carries one response from the origin into the cache. Its methods are
 // called by one goroutine, in the order in which they stand here.
 type Fill struct {
-	cache   *Cache
-	page    *page
-	id      digest
-	query   *query
-	flight  *flight // nil for a fill that nobody waits for
-	slot    *slot
-	started time.Time
-	purges  *tagPurge // the newest when it started
-	prior   *entry    // what the fill is to replace
-	stale   bool      // prior was still of some use when the fill began
-	partial bool      // the request keeps its Range and its conditions
+	cache    *Cache
+	page     *page
+	id       digest
+	query    *query
+	flight   *flight // nil for a fill that nobody waits for
+	slot     *slot
+	started  time.Time
+	purges   *tagPurge // the newest when it started
+	prior    *entry    // what the fill is to replace
+	stale    bool      // prior was still of some use when the fill began
+	replayed bool      // the request is the cache's own
+	partial  bool      // the request keeps its Range and its conditions
 
 	entry    *entry // the response so far
 	length   int64  // as the origin declared it, or -1
@@ -259,13 +260,11 @@ func (f *Fill) store() {
 	}
 	f.finish("", func(c *Cache) {
 		purged := f.purges.firstToHit(e)
-		if f.page.voided || purged != nil {
+		if f.page.voided || purged != nil || !f.keep(c, partition, e) {
 			f.why = invalidated
-		} else {
-			f.keep(c, partition, e)
 		}
 		flight := f.page.flights[f.id]
-		if f.unshared || flight == nil || e.headOnly && !flight.headOnly || purged != nil && flight != f.flight {
+		if f.unshared || flight == nil || e.headOnly && !flight.headOnly || f.why != "" && flight != f.flight {
 			return
 		}
 		if flight.unshared = false; f.why == "" {
@@ -280,15 +279,15 @@ func (f *Fill) store() {
 	})
 }
 
-func (f *Fill) keep(c *Cache, partition digest, e *entry) {
+func (f *Fill) keep(c *Cache, partition digest, e *entry) bool {
 	if e.headOnly {
 		f.freshenByHead(c, e)
 	}
-	c.store.keep(f.page, partition, e, f.unshared)
 	c.recovered(f.page, f.id)
 	if it := f.page.items[personalPlace(f.id)]; it != nil && f.query.personal && !f.unshared {
 		c.store.remove(it)
 	}
+	return c.store.keep(f.page, partition, e, f.unshared)
 }
 
 // refuse ends a fill whose response cannot be stored.
@@ -301,6 +300,13 @@ func (f *Fill) refuse(why Reason, status int) {
 // was stored, unless it is only a complaint about this request's form.
 func (f *Fill) distrust(now time.Time, why Reason, status int) {
 	c, id := f.cache, f.id
+	if f.replayed {
+		// The origin may want a header that only visitors send, so one is to try.
+		if f.page.leaveToVisitors(id); f.leads() {
+			c.handOver(f.flight)
+		}
+		return
+	}
 	if f.query.personal {
 		id = personalPlace(id)
 	}
@@ -311,10 +317,11 @@ func (f *Fill) distrust(now time.Time, why Reason, status int) {
 	case it != nil && it.doubt != nil && (it.entry == nil || f.unshared || malformed(status)):
 		it.doubt.add(now, f.query, why)
 	case it == nil, it.entry != nil && !it.entry.received.After(f.started) && (!malformed(status) || !f.stale):
-		if it != nil && f.stale {
-			c.announce(purge{Kind: byID, Host: f.page.host, Text: []byte(f.page.target), ID: id[:]})
-		}
 		d := new(doubt)
+		if it != nil && f.stale {
+			d.dropped = f.started
+			c.announceDrop(f.page, id)
+		}
 		d.add(now, f.query, why)
 		c.store.put(f.page, id, &item{doubt: d})
 	}
@@ -324,14 +331,19 @@ func (f *Fill) distrust(now time.Time, why Reason, status int) {
 }
 
 // abandon ends a fill that learned nothing. A response that broke off may be
-// the origin's fault, so the next try then waits a moment.
+// the fault of its client or of the origin, so only a second one is a failure.
 func (f *Fill) abandon(why Reason) {
 	f.finish(why, func(c *Cache) {
 		switch {
 		case !f.leads():
 		case why == abandoned:
 			c.handOver(f.flight)
+		case why == truncated && f.flight.truncated:
+			f.flight.suspect = f.query
+			c.fail(time.Now(), f.flight)
+			c.backOff(f.flight, f.stale)
 		default:
+			f.flight.truncated = why == truncated
 			c.pause(f.flight, failurePause)
 		}
 	})

@@ -47,6 +47,8 @@ type standing struct {
 	seen        string // the version of the newest copy that was of no use
 	// A notice may come while Redis is being asked, or in the wait after that.
 	noticed, awaiting bool
+	asking            bool
+	mustReclaim       bool // the lock was given up for the gate's queue
 	unshared          bool // the last answer could not be shared
 }
 
@@ -71,9 +73,10 @@ func (fl *fleet) call(do func(context.Context) error) error {
 	return err
 }
 
+func (c *Cache) sharing() bool { return c.fleet != nil && !c.fleet.down.Load() }
+
 func (c *Cache) mustConsult(f *flight) bool {
-	fl := c.fleet
-	return fl != nil && !fl.down.Load() && !fl.leases[f] && !f.page.voided
+	return c.sharing() && !c.fleet.leases[f] && !f.page.voided
 }
 
 // consult asks the fleet what a flight is to do.
@@ -84,7 +87,7 @@ func (c *Cache) consult(f *flight) {
 	if f.owner == "" {
 		f.owner = rand.Text()
 	}
-	f.noticed, f.awaiting = false, false
+	f.asking, f.noticed, f.awaiting, f.mustReclaim = true, false, false, false
 	c.fleet.watching[f.name] = f
 	turn, name, owner, seen := f.endTurn(), f.name, f.owner, f.seen
 	c.background(func() {
@@ -93,6 +96,9 @@ func (c *Cache) consult(f *flight) {
 		defer c.mu.Unlock()
 		if answer.Ruling == depot.Won {
 			c.fleet.leases[f] = true
+		}
+		if f.asking = false; err != nil || answer.Ruling != depot.Copy {
+			c.dismissPeekers(f)
 		}
 		switch {
 		case f.turn != turn:
@@ -141,6 +147,7 @@ func (c *Cache) obey(f *flight, answer depot.Answer, copied *entry) {
 		f.seen = answer.Record.Version
 		c.adopt(now, f, copied, answer.Mark)
 	case depot.Held:
+		defer c.vacate(f.takeSlot())
 		patience := f.policy.FillTimeout - now.Sub(f.began)
 		if f.slow = f.slow || patience <= 0; f.slow {
 			patience = depot.Lease
@@ -153,12 +160,23 @@ func (c *Cache) obey(f *flight, answer depot.Answer, copied *entry) {
 		f.awaiting = true
 		c.after(f, max(min(answer.Time, patience), 0)+time.Millisecond, func() { c.consult(f) })
 	case depot.Failed:
+		defer c.vacate(f.takeSlot())
 		c.fail(now, f)
 		c.after(f, answer.Time+time.Millisecond, func() { c.handOver(f) })
 	default:
 		c.fetch(f)
 	}
 	c.store.shrink(c.opts.Memory)
+}
+
+// dismissPeekers settles the waiters who wanted only what the fleet had stored.
+func (c *Cache) dismissPeekers(f *flight) {
+	now := time.Now()
+	for w := range f.queue {
+		if w.query.onlyIfCached {
+			c.settle(w, f.fallback(now, w.query, ErrNotCached))
+		}
+	}
 }
 
 // fetch stops listening to the fleet, and turns to the origin.
@@ -175,8 +193,7 @@ func (c *Cache) adopt(now time.Time, f *flight, e *entry, mark string) {
 		c.store.put(f.page, f.id, &item{vary: e.vary})
 		c.land(f, lookAgain)
 		return
-	case c.fleet.clears(f.page.location, e, mark):
-		c.store.keep(f.page, e.id, e, false)
+	case c.fleet.clears(f.page.location, e, mark) && c.store.keep(f.page, e.id, e, false):
 		outcome := Shared
 		if e.received.After(f.began) {
 			outcome = Collapsed
@@ -220,13 +237,16 @@ func (c *Cache) publish(f *flight, partition digest, e *entry) {
 	})
 }
 
-// release ends a flight's lease, if it has one, and stores nothing.
-func (c *Cache) release(f *flight, end depot.Ending) {
-	if fl := c.fleet; fl != nil && fl.leases[f] {
-		delete(fl.leases, f)
-		name, owner := f.name, f.owner
-		c.background(func() { fl.settle(name, owner, end) })
+// release ends a flight's lease and stores nothing. It reports whether there was one.
+func (c *Cache) release(f *flight, end depot.Ending) bool {
+	fl, name, owner := c.fleet, f.name, f.owner
+	if fl == nil || !fl.leases[f] {
+		return false
 	}
+	delete(fl.leases, f)
+	f.owner = "" // its next claim must not be taken for this one
+	c.background(func() { fl.settle(name, owner, end) })
+	return true
 }
 
 // settle leaves a lock that it cannot end to run out.

@@ -1,16 +1,20 @@
 package cache
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"seawall/cache/internal/depot"
 	"seawall/internal/rig"
+	"seawall/internal/web"
 )
 
 func startCaches(t *testing.T, d *rig.Deployment, n int) (caches []*Cache) {
@@ -98,5 +102,94 @@ func TestPurgeLostInAFailoverIsRepeated(t *testing.T) {
 	rig.Must(t, c.Announce(t.Context()))
 	if again := server.XRevRangeN(t.Context(), log, "+", "-", 1).Val()[0]; again.Values["purge"] != lost.Values["purge"] {
 		t.Errorf("the log ends in %v, want %v", again, lost)
+	}
+}
+
+var patient = Policy{TTL: time.Hour, MaxWait: 20 * time.Second, FillTimeout: time.Minute, MaxFills: 1}
+
+// read looks up a URL. If it is told to fetch, origin gives the answer.
+func read(t *testing.T, c *Cache, policy Policy, req *web.Request, origin func(*visit)) Outcome {
+	result, _ := c.Lookup(t.Context(), req, &policy)
+	if result.Fill != nil {
+		origin(&visit{Result: result})
+		result.Fill.Close()
+	}
+	return result.Outcome
+}
+
+func healthy(v *visit) { v.answer(200, "body") }
+
+func TestSickReplicaLetsOthersTry(t *testing.T) {
+	for name, sick := range map[string]func(*visit){
+		"refused": func(v *visit) { v.answer(503, "") },
+		"silent":  func(*visit) { time.Sleep(time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			caches, policy := startCaches(t, rig.StartRedis(t), 2), patient
+			policy.FillTimeout, policy.MaxFills = 300*time.Millisecond, 100
+			var readers sync.WaitGroup
+			defer readers.Wait()
+			var served atomic.Bool
+			began := time.Now()
+			rig.Eventually(t, "the healthy replica has fetched", func() bool {
+				readers.Go(func() { read(t, caches[0], policy, get(), sick) })
+				if time.Since(began) > 100*time.Millisecond {
+					readers.Go(func() { read(t, caches[1], policy, get(), func(v *visit) { healthy(v); served.Store(true) }) })
+				}
+				return served.Load()
+			})
+		})
+	}
+}
+
+func TestLockIsNotKeptInTheGatesQueue(t *testing.T) {
+	caches := startCaches(t, rig.StartRedis(t), 2)
+	queued := make(chan Outcome)
+	read(t, caches[0], patient, request("GET", "/slow"), func(*visit) {
+		go func() { queued <- read(t, caches[0], patient, get(), healthy) }()
+		rig.Eventually(t, "the request is at the gate", func() bool {
+			caches[0].mu.Lock()
+			defer caches[0].mu.Unlock()
+			return caches[0].gates[""].queue.Len() == 1
+		})
+		if got := read(t, caches[1], patient, get(), healthy); got != Miss {
+			t.Errorf("the idle replica got %q", got)
+		}
+	})
+	if got := <-queued; got != Collapsed {
+		t.Errorf("the busy replica got %q", got)
+	}
+}
+
+func TestPeekAsksTheFleetAndNeverFetches(t *testing.T) {
+	caches := startCaches(t, rig.StartRedis(t), 2)
+	if _, err := caches[1].Peek(t.Context(), get(), &patient); !errors.Is(err, ErrNotCached) {
+		t.Errorf("got %v", err)
+	}
+	read(t, caches[0], patient, get(), healthy)
+	rig.Eventually(t, "the copy is found", func() bool {
+		result, _ := caches[1].Peek(t.Context(), get(), &patient)
+		return result.Response != nil
+	})
+}
+
+func TestFullRedisIsOneOutage(t *testing.T) {
+	d := rig.StartRedis(t)
+	c := startCaches(t, d, 1)[0]
+	read(t, c, patient, get(), healthy)
+	rig.Must(t, d.Servers[0].ConfigSet(t.Context(), "maxmemory", "1").Err())
+	read(t, c, patient, request("GET", "/full"), healthy)
+	if err := c.syncUnless(t.Context(), func() bool { return false }); err == nil || c.Stats().Shared {
+		t.Error("a full Redis counts as healthy")
+	}
+
+	for range depot.LogLength {
+		c.PurgeURL("shop", "/cart", &patient)
+	}
+	rig.Must(t, d.Servers[0].ConfigSet(t.Context(), "maxmemory", "0").Err())
+	rig.Must(t, c.Announce(t.Context()))
+	if log := d.Servers[0].XRange(t.Context(), "test:v1:{cache}:purges", "-", "+").Val(); len(log) > 3 || strings.Contains(fmt.Sprint(log), "prefix") {
+		t.Errorf("one URL's writes became %.300s", fmt.Sprint(log))
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// vacancy is how long a flight keeps its turn for a visitor to lead it.
+const vacancy = 250 * time.Millisecond
+
 // A flight is the queue of requests that want one response, and the effort to
 // get it. That goes through these steps, and skips those that do not apply:
 //
@@ -29,7 +32,11 @@ type flight struct {
 	standing
 	gate   *gate
 	queued *list.Element // its place in the gate's queue
+	slot   *slot         // its place in the gate, until a fetch takes that over
 	leader *Fill
+	// relieved says that a waiter left the gate's queue with a stale copy, and
+	// vacant that the flight's turn has come and there is nobody to take it.
+	relieved, vacant bool
 
 	// timer ends the present turn: a leader's time, or a pause. A timer that
 	// has fired may still be waiting for the lock when its turn ends in
@@ -37,10 +44,11 @@ type flight struct {
 	timer *time.Timer
 	turn  int
 
-	failures int    // in a row, with those of the flights just before
-	slow     bool   // a fetch has outlasted FillTimeout
-	suspect  *query // the last request to fail, or to be complained of
-	followed bool   // some other request has waited, or been given a stale copy
+	failures  int    // in a row, with those of the flights just before
+	slow      bool   // a fetch has outlasted FillTimeout
+	truncated bool   // a response has broken off
+	suspect   *query // the last request to fail, or to be complained of
+	followed  bool   // some other request has waited, or been given a stale copy
 }
 
 func (c *Cache) newFlight(now time.Time, p *page, id digest, q *query) *flight {
@@ -81,10 +89,8 @@ func (c *Cache) handOver(f *flight) {
 // leader that is replaced keeps its fill, and may yet be the first to finish.
 func (c *Cache) lead(f *flight) {
 	now, w := time.Now(), f.successor()
-	timeOut := func() {
-		f.slow = true
-		c.handOver(f)
-	}
+	timeOut := func() { c.timeOut(f) }
+	f.vacant = false
 	switch {
 	case c.stopped.Err() != nil && (w == nil || w.held):
 		// Stopping ends every fill. Were each to promote the next waiter, the
@@ -94,17 +100,21 @@ func (c *Cache) lead(f *flight) {
 		c.after(f, f.policy.FillTimeout, timeOut)
 		c.dispatch(f)
 		c.hold(f)
+	case w == nil && f.relieved:
+		// All were given a stale copy while it queued. The next to come will lead.
+		f.vacant, f.relieved = true, false
+		c.after(f, vacancy, func() { c.land(f, lookAgain) })
 	case w == nil, f.solo != "" && !w.query.picky && f.page.selected(w.query, f.id).state(now, f.policy) == fresh:
 		c.land(f, lookAgain)
 	case f.solo != "":
 		// The answer is stored if it can be. If the body is known to be too
 		// large, the request may as well keep its Range.
-		fill := c.newFill(now, f, w.query, f.gate.take())
+		fill := c.newFill(now, f, w.query, f.takeSlot())
 		fill.flight, fill.partial = nil, f.solo == tooLarge
 		c.land(f, func(*waiter) verdict { return verdict{outcome: Pass, fill: fill} })
 	default:
 		c.after(f, f.policy.FillTimeout, timeOut)
-		f.leader = c.newFill(now, f, w.query, f.gate.take())
+		f.leader = c.newFill(now, f, w.query, f.takeSlot())
 		c.settle(w, verdict{outcome: f.leader.outcome(), fill: f.leader})
 		c.hold(f)
 	}
@@ -172,6 +182,7 @@ func (c *Cache) land(f *flight, verdictFor func(*waiter) verdict) {
 		delete(f.page.flights, f.id)
 	}
 	c.store.dropIfUnused(f.page)
+	c.vacate(f.takeSlot())
 }
 
 func lookAgain(*waiter) verdict { return verdict{} }

@@ -3,6 +3,8 @@ package cache
 import (
 	"container/list"
 	"time"
+
+	"seawall/cache/internal/depot"
 )
 
 // A gate bounds the fetches of one route, and lets the rest through in order.
@@ -30,9 +32,15 @@ func (c *Cache) gateOf(policy *Policy) *gate {
 
 // queueToFetch starts a flight's fetch, now or when its turn comes.
 func (c *Cache) queueToFetch(f *flight) {
+	if f.slot != nil {
+		c.lead(f)
+		return
+	}
 	f.gate = c.gateOf(f.policy)
 	f.queued = f.gate.queue.PushBack(f)
 	if c.admit(f.gate); f.queued != nil {
+		// Another replica may have room, so the lock is not kept in the queue.
+		f.mustReclaim = c.release(f, depot.Ending{})
 		c.hold(f)
 	}
 }
@@ -41,7 +49,13 @@ func (c *Cache) admit(g *gate) {
 	for g.active < g.limit && g.queue.Len() > 0 {
 		f := g.queue.Front().Value.(*flight)
 		f.leaveQueue()
-		c.lead(f)
+		g.active++
+		f.slot = &slot{gate: g}
+		if f.mustReclaim && c.mustConsult(f) {
+			c.consult(f)
+		} else {
+			c.lead(f)
+		}
 	}
 }
 
@@ -52,13 +66,16 @@ func (f *flight) leaveQueue() {
 	}
 }
 
-func (g *gate) take() *slot {
-	g.active++
-	return &slot{gate: g}
+func (f *flight) takeSlot() (s *slot) {
+	s, f.slot = f.slot, nil
+	return s
 }
 
-// vacate frees a slot, unless it is free already.
+// vacate frees a slot, unless it is nil or free already.
 func (c *Cache) vacate(s *slot) {
+	if s == nil {
+		return
+	}
 	if s.timer != nil {
 		s.timer.Stop()
 	}

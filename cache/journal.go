@@ -58,7 +58,11 @@ func (c *Cache) announce(p purge) {
 	if len(p.Text) > longestPurge && p.Kind != byTag {
 		p = purge{Kind: byPrefix, Host: p.Host, Text: p.Text[:longestPurge]}
 	}
-	if len(fl.outbox)-fl.sending >= depot.LogLength/10 {
+	switch unsent := fl.outbox[fl.sending:]; {
+	case slices.ContainsFunc(unsent, p.equals), len(unsent) > 0 && everything.equals(unsent[0]):
+		return
+	case len(unsent) >= depot.LogLength/2:
+		c.log.Warn("too many purges are waiting for Redis, so the other replicas will empty their caches")
 		fl.outbox, p = fl.outbox[:fl.sending], everything
 	}
 	p.By = fl.replica
@@ -146,7 +150,7 @@ func (fl *fleet) exchange(mark string, leases map[string]string, outbox []purge)
 	}
 	var entries []depot.Entry
 	err := fl.call(func(ctx context.Context) (err error) {
-		entries, err = fl.depot.Sync(ctx, mark, leases, texts)
+		entries, err = fl.depot.Sync(ctx, mark, leases, texts, fl.down.Load())
 		return err
 	})
 	if err == nil && fl.down.Swap(false) {

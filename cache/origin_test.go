@@ -180,3 +180,61 @@ func TestTagPurgeSplitsTheWaiters(t *testing.T) {
 		s.visit(get()).has("new")
 	})
 }
+
+func TestSecondBrokenBodyIsAFailure(t *testing.T) {
+	play(t, Policy{TTL: time.Second, StaleIfError: time.Hour}, func(s *scene) {
+		s.visit(get()).answer(200, "stale")
+		time.Sleep(2 * time.Second)
+		first, second, third := s.visit(get()), s.visit(get()), s.visit(get())
+		first.answer(200, "half", "Content-Length: 99")
+		time.Sleep(failurePause)
+		third.is(waiting)
+		second.is(Refresh).answer(200, "half", "Content-Length: 99")
+		third.has("stale")
+	})
+}
+
+func TestRefreshKeepsItsTurnAtTheGate(t *testing.T) {
+	play(t, Policy{TTL: time.Second, StaleWhileRevalidate: time.Hour, MaxFills: 1}, func(s *scene) {
+		s.visit(get()).answer(200, "stale")
+		time.Sleep(2 * time.Second)
+		ahead := s.visit(request("GET", "/ahead"))
+		s.visit(get()).is(Stale)
+		behind := s.visit(request("GET", "/behind"))
+		ahead.answer(200, "body")
+		s.visit(get()).is(Refresh).answer(200, "new")
+		time.Sleep(2 * time.Second)
+
+		s.visit(get()).is(Stale)
+		last := s.visit(request("GET", "/last"))
+		behind.is(Miss).answer(200, "body")
+		time.Sleep(vacancy)
+		last.is(Miss)
+	})
+}
+
+func TestSlowFetchCannotUndoADrop(t *testing.T) {
+	play(t, Policy{TTL: time.Minute, StaleWhileRevalidate: time.Hour}, func(s *scene) {
+		s.visit(get()).answer(200, "public")
+		time.Sleep(2 * time.Minute)
+		slow := s.visit(get())
+		time.Sleep(s.policy.FillTimeout + time.Second)
+		s.visit(get()).is(Refresh).answer(403, "")
+		slow.answer(200, "public")
+		s.visit(get("X-Other: 1")).is(Miss)
+	})
+}
+
+func TestRefusedReplayLeavesTheRefreshToAVisitor(t *testing.T) {
+	for _, status := range []int{400, 403} {
+		play(t, Policy{TTL: time.Second, StaleWhileRevalidate: time.Minute}, func(s *scene) {
+			sent := s.replays()
+			s.visit(get()).answer(200, "stale")
+			time.Sleep(2 * time.Second)
+			s.visit(get()).is(Stale)
+			s.redeem(<-sent).answer(status, "")
+			s.visit(get()).is(Refresh)
+			s.visit(get()).has("stale")
+		})
+	}
+}

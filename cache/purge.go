@@ -1,8 +1,10 @@
 package cache
 
 import (
+	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"seawall/internal/web"
 )
@@ -61,6 +63,10 @@ func (c *Cache) purge(p purge) {
 	c.announce(p)
 }
 
+func (p *purge) equals(other purge) bool {
+	return p.Kind == other.Kind && p.Host == other.Host && bytes.Equal(p.Text, other.Text) && bytes.Equal(p.ID, other.ID)
+}
+
 func (p *purge) covers(at location) bool {
 	switch {
 	case p.Kind == byTag || p.Host != "" && p.Host != at.host:
@@ -76,6 +82,11 @@ func (p *purge) hits(at location, e *entry) bool {
 		return slices.Contains(e.tags, string(p.Text))
 	}
 	return p.covers(at) && (p.Kind != byID || string(p.ID) == string(e.id[:]))
+}
+
+// announceDrop has the other replicas drop one response.
+func (c *Cache) announceDrop(p *page, id digest) {
+	c.announce(purge{Kind: byID, Host: p.host, Text: []byte(p.target), ID: id[:]})
 }
 
 // apply carries out a purge in this cache.
@@ -99,7 +110,9 @@ func (c *Cache) apply(p purge) {
 	case byID:
 		var id digest
 		if copy(id[:], p.ID); page != nil && page.items[id] != nil && page.items[id].entry != nil {
-			c.store.remove(page.items[id])
+			page.pins++
+			c.store.put(page, id, &item{doubt: &doubt{dropped: time.Now()}})
+			page.pins--
 		}
 	}
 }

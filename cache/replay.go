@@ -87,7 +87,7 @@ func impersonal(name string) bool {
 // process, and is good for one request.
 func (c *Cache) dispatch(f *flight) {
 	marker, replay := rand.Text(), c.opts.Replay
-	d := &dispatch{flight: f, turn: f.turn, query: f.errand, slot: f.gate.take()}
+	d := &dispatch{flight: f, turn: f.turn, query: f.errand, slot: f.takeSlot()}
 	f.errand = nil
 	c.dispatches[marker] = d
 	req := *d.query.req
@@ -116,14 +116,18 @@ func (c *Cache) lost(d *dispatch, err error) {
 		c.warnedOfLoss = now
 		c.log.Warn("a request to cache.replay did not come back, so a visitor's will take its place", "error", err)
 	}
-	if it := d.flight.page.items[d.flight.id]; it != nil {
-		it.needsVisitor = true
-	}
+	d.flight.page.leaveToVisitors(d.flight.id)
 	c.lostReplays++
 	if d.flight.turn == d.turn {
 		c.handOver(d.flight)
 	}
 	c.vacate(d.slot)
+}
+
+func (p *page) leaveToVisitors(id digest) {
+	if it := p.items[id]; it != nil {
+		it.needsVisitor = true
+	}
 }
 
 // Redeem reports whether a request is one that this cache has sent. If it is, it
@@ -148,7 +152,7 @@ func (c *Cache) Redeem(req *web.Request) (Result, bool) {
 		f = &flight{page: c.store.page(q.location), id: f.id}
 	}
 	fill := c.newFill(time.Now(), f, q, d.slot)
-	if d.flight.turn == d.turn {
+	if fill.replayed = true; d.flight.turn == d.turn {
 		f.leader = fill
 	}
 	edits := fill.edits()
@@ -176,9 +180,9 @@ func (q *query) asArrived(arrived *web.Request) (*query, web.Edits) {
 	return newQuery(&req, q.policy), edits
 }
 
-// Warm starts to fetch what a request would select, unless that is stored and not
-// yet due, or is being fetched. It needs Options.Replay.
-func (c *Cache) Warm(req *web.Request, policy *Policy) (warm, started bool) {
+// Warm starts to refresh what a request would select, if that will be due within
+// ahead, or to fetch it if it is cold and evenCold is set. It needs Options.Replay.
+func (c *Cache) Warm(req *web.Request, policy *Policy, ahead time.Duration, evenCold bool) (warm, started bool) {
 	now, sent := time.Now(), *req
 	sent.Target = policy.locate(req.Host, req.Target).target
 	q := newQuery(&sent, policy)
@@ -188,7 +192,8 @@ func (c *Cache) Warm(req *web.Request, policy *Policy) (warm, started bool) {
 	defer c.store.dropIfUnused(p)
 	id, it := c.store.find(p, q, q.partition)
 	warm = it.state(now, policy) == fresh
-	if started = p.flights[id] == nil && (!warm || it.entry.due(now, policy)); started {
+	wanted := warm && !it.needsVisitor && it.entry.due(now.Add(ahead), policy) || !warm && evenCold
+	if started = wanted && p.flights[id] == nil; started {
 		c.runErrand(now, p, id, q)
 	}
 	return warm, started

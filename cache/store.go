@@ -120,10 +120,10 @@ func (s *store) put(p *page, id digest, it *item) {
 }
 
 // keep stores an entry of a partition, unless a later fetch has got there first.
-func (s *store) keep(p *page, partition digest, e *entry, keepDoubt bool) {
+func (s *store) keep(p *page, partition digest, e *entry, keepDoubt bool) bool {
 	it, old := &item{entry: e}, p.items[e.id]
-	if old != nil && old.entry != nil && old.entry.fetched.After(e.fetched) {
-		return
+	if old != nil && (old.entry != nil && old.entry.fetched.After(e.fetched) || old.doubt != nil && old.doubt.dropped.After(e.fetched)) {
+		return false
 	}
 	if old != nil && keepDoubt {
 		it.doubt = old.doubt
@@ -132,6 +132,7 @@ func (s *store) keep(p *page, partition digest, e *entry, keepDoubt bool) {
 		s.put(p, partition, &item{vary: e.vary})
 	}
 	s.put(p, e.id, it)
+	return true
 }
 
 func (s *store) remove(it *item) {

@@ -77,6 +77,7 @@ func (f *Fill) freshenByHead(c *Cache, head *entry) {
 	switch {
 	case len(head.body) != len(old.body) || slices.ContainsFunc(proof, differs):
 		c.store.remove(it)
+		c.announceDrop(f.page, old.id)
 	case len(proof) > 0 && slices.Equal(head.vary, old.vary):
 		e := *head
 		e.id, e.headOnly, e.body, e.header = old.id, false, old.body, old.updatedBy(head.header)

@@ -60,7 +60,7 @@ func (c *Cache) hold(f *flight) {
 			c.settle(w, f.fallback(now, w.query, ErrTooManyWaiters))
 		}
 	}
-	if !served || f.solo != "" {
+	if f.relieved = f.relieved || served && f.queued != nil && f.solo == ""; !f.relieved {
 		c.dropIfDeserted(f)
 	}
 }
@@ -74,7 +74,11 @@ func (c *Cache) dropIfDeserted(f *flight) {
 
 // fallback returns the stale copy that may stand in for an error, or else err.
 func (f *flight) fallback(now time.Time, q *query, err error) verdict {
-	if e := f.page.spare(now, f.id, q); e != nil {
+	return f.page.fallback(now, f.id, q, err)
+}
+
+func (p *page) fallback(now time.Time, id digest, q *query, err error) verdict {
+	if e := p.spare(now, id, q); e != nil {
 		return verdict{outcome: Stale, entry: e}
 	}
 	return verdict{err: err}
@@ -115,12 +119,12 @@ func (c *Cache) wait(ctx context.Context, w *waiter, deadline time.Time) verdict
 
 // successor returns the waiter that has waited longest, among those least like
 // the last request to go wrong, which may itself have been the cause. A HEAD
-// cannot fetch for a GET.
+// cannot fetch for a GET, and only-if-cached cannot fetch at all.
 func (f *flight) successor() *waiter {
 	var best *waiter
 	bestLikeness := sameRequest + 1
 	for w := range f.queue {
-		if w.query.head && !f.headOnly {
+		if w.query.head && !f.headOnly || w.query.onlyIfCached {
 			continue
 		}
 		if l := likenessOf(w.query, f.suspect); l < bestLikeness {

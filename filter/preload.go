@@ -13,8 +13,10 @@ import (
 
 const (
 	preloadInterval = 100 * time.Millisecond
-	// preloadRetries is how often the pause between fruitless tries doubles.
-	preloadRetries = 5
+	// preloadRetries is how often the pause between fruitless tries doubles, and
+	// preloadWarning is the try that is logged.
+	preloadRetries = 9
+	preloadWarning = 7
 	// longestWarmUp keeps a failing origin from holding back new replicas.
 	longestWarmUp = 10 * time.Second
 )
@@ -78,18 +80,18 @@ func (f *Filter) WarmedUp() bool {
 	return f.warmedUp.Load() || len(f.policy.Load().preloads) == 0
 }
 
+// tend tries a cold URL ever more rarely. To be warm for a moment is not enough to
+// start afresh, since a list that does not fit keeps evicting itself.
 func (f *Filter) tend(now time.Time, p *preload) bool {
-	if now.Before(p.next) {
-		return false
-	}
-	warm, started := f.cache.Warm(p.req, p.policy)
+	warm, started := f.cache.Warm(p.req, p.policy, preloadInterval, !now.Before(p.next))
 	switch {
-	case warm:
+	case warm && (started || now.Sub(p.next) > time.Minute):
 		p.tries = 0
 	case started:
 		p.next = now.Add(preloadInterval / 2 << min(p.tries, preloadRetries))
-		if p.tries++; p.tries == 2*preloadRetries {
-			f.log.Warn("a URL of preload stays cold; see seawall_cache_not_stored_total", "route", p.policy.Route, "host", p.req.Host, "path", p.req.Path())
+		if p.tries++; p.tries == preloadWarning {
+			f.log.Warn("a URL of preload does not stay warm: it fails, cannot be stored, or does not fit in cache.memory",
+				"route", p.policy.Route, "host", p.req.Host, "path", p.req.Path())
 		}
 	}
 	return warm

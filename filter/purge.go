@@ -22,18 +22,22 @@ var ErrPurgedOnlyHere = errors.New("this replica is purged, and will tell the ot
 func (f *Filter) Purge(ctx context.Context, urls, prefixes, tags []string) error {
 	var purges []func()
 	for _, text := range urls {
-		req, err := web.RequestFor(text)
-		if err != nil || req.Host == "" {
+		spellings, err := web.Spellings(text)
+		if err != nil || spellings[0].Host == "" {
 			return fmt.Errorf("expected a URL such as https://shop.example/catalog, but found %q", text)
 		}
-		purges = append(purges, func() { f.purgeURL(req, f.policy.Load().routes.cacheOf(req)) })
+		for _, req := range spellings {
+			purges = append(purges, func() { f.purgeURL(req, f.policy.Load().routes.cacheOf(req)) })
+		}
 	}
 	for _, text := range prefixes {
-		req, err := web.RequestFor(text)
+		spellings, err := web.Spellings(text)
 		if err != nil || strings.HasSuffix(text, "*") {
 			return fmt.Errorf("expected a prefix such as https://shop.example/catalog/ or /catalog/, without *, but found %q", text)
 		}
-		purges = append(purges, func() { f.cache.PurgePrefix(req.Host, req.Target) })
+		for _, req := range spellings {
+			purges = append(purges, func() { f.cache.PurgePrefix(req.Host, req.Target) })
+		}
 	}
 	for _, tag := range tags {
 		if tag == "" || len(tag) > longestTag || strings.ContainsFunc(tag, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {

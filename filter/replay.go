@@ -41,6 +41,9 @@ func newReplayer(listener config.URL) *replayer {
 // send reads the response to its end, since the cache sees only what passes.
 func (r *replayer) send(ctx context.Context, req *web.Request) error {
 	path, query, hasQuery := strings.Cut(req.Target, "?")
+	if strings.HasPrefix(path, "//") {
+		path = "//" + req.Host + path // or net/http would take its first segment for the host
+	}
 	out := &http.Request{
 		Method: req.Method, Header: http.Header{},
 		URL: &url.URL{Scheme: r.scheme, Host: req.Host, Opaque: path, RawQuery: query, ForceQuery: hasQuery},

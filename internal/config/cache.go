@@ -107,13 +107,11 @@ func (l *loader) checkPreload(key string, r *Route) {
 	l.require(len(c.Preload) == 0 || l.given("cache.replay"), key+".preload", "expected cache.replay at the top of the file, to say where Envoy listens")
 	l.require(len(c.Preload) <= mostPreloads, key+".preload", "expected at most %d URLs", mostPreloads)
 	for i, text := range c.Preload {
-		req, err := web.RequestFor(string(text))
-		m := r.Match
 		u, _ := url.Parse(string(text)) // a URL has been parsed before
-		l.require(err == nil && m.Prefix.Covers(Prefix(u.Path)) &&
-			(len(m.Hosts) == 0 || slices.Contains(m.Hosts, Host(web.Hostname(req.Host)))) &&
-			(len(m.Methods) == 0 || slices.Contains(m.Methods, "GET")),
-			index(key+".preload", i), "expected a URL, without a password, whose GET this route matches")
+		get := Match{Prefix: Prefix(u.Path), Hosts: []Host{Host(web.Hostname(u.Host))}, Methods: []Method{"GET"}}
+		first := slices.IndexFunc(l.Routes, func(other *Route) bool { return other.Match.covers(get) })
+		l.require(u.User == nil && first >= 0 && l.Routes[first] == r, index(key+".preload", i),
+			"expected a URL, without a password, whose GET this route is the first to match")
 	}
 	for spelled, value := range c.PreloadHeaders {
 		var name HeaderName

@@ -209,3 +209,21 @@ func TestUnstorableRefreshDropsTheEntryEverywhere(t *testing.T) {
 		r.Want(403)
 	}
 }
+
+func TestReplayKeepsItsHost(t *testing.T) {
+	s := start(t, "cache: {"+replay+"}\nroutes: [{cache: {ttl: 200ms, stale_while_revalidate: 5m}}]", numbered())
+	const target = "//other.example/a|b?"
+	rig.Eventually(t, "the entry is refreshed", func() bool { return s.Get(target).Want(200).Body == "2" })
+	if r := s.Origin.Requests()[1]; r.Host != "shop.example" || r.RequestURI != target || r.UserAgent() != "seawall" {
+		t.Errorf("the origin got %s %s from %q", r.Host, r.RequestURI, r.UserAgent())
+	}
+}
+
+func TestPreloadThatDoesNotFitIsReported(t *testing.T) {
+	s := start(t, "cache: {memory: 256KiB, "+replay+`}
+routes: [{cache: {ttl: 1h, preload: ["http://shop.example/1", "http://shop.example/2", "http://shop.example/3"]}}]`, saying(string(noise(100_000))))
+	rig.Eventually(t, "the sidecar warns", func() bool { return strings.Contains(s.Sidecar.Output(), "does not stay warm") })
+	if n := s.Origin.Count(); n > 3*3*9 { // URLs, codings, tries
+		t.Errorf("the origin had %d requests", n)
+	}
+}

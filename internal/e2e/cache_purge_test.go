@@ -24,10 +24,11 @@ func TestPurge(t *testing.T) {
 		return func(w http.ResponseWriter, r *http.Request) { saying(v, "X-Any: 1", tags[r.URL.Path])(w, r) }
 	}
 	f := startCacheFleet(t, 3, cacheAll("", `ttl: 5m, key: {drop_query: ["utm_*"]}`), nil)
-	targets := []string{"/a/1", "/a/2", "/b", "/caf%C3%A9?q=%C3%A9"}
+	targets := []string{"/a/1", "/a/2", "/b", "/caf%C3%A9?q=%C3%A9", "/x|{y}", "/x%7C%7By%7D"}
 	for _, c := range []struct{ flag, value, purged string }{
 		{"--url", "https://SHOP.example:443/a/1?utm_source=mail#top", "/a/1"},
 		{"--url", "http://shop.example/café?q=é", targets[3]},
+		{"--url", "http://shop.example/x|{y}", "/x|{y} /x%7C%7By%7D"},
 		{"--url", "http://other.example/b", ""},
 		{"--prefix", "/a/", "/a/1 /a/2"},
 		{"--prefix", "https://shop.example/b", "/b"},

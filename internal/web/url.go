@@ -1,15 +1,27 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 )
 
 // RequestFor returns the GET that a browser would send for a URL as a person
 // types it. The URL may be only a path, and the request then has no Host.
 func RequestFor(text string) (*Request, error) {
+	spellings, err := Spellings(text)
+	if err != nil {
+		return nil, err
+	}
+	return spellings[0], nil
+}
+
+// Spellings is RequestFor, followed by the request of a client that escapes only
+// what it must, if that differs.
+func Spellings(text string) ([]*Request, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil {
 		return nil, err
@@ -19,16 +31,23 @@ func RequestFor(text string) (*Request, error) {
 		return nil, errors.New("neither an http or https URL nor a path")
 	}
 	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-	u.RawQuery = escapeQuery(u.RawQuery)
-	return &Request{Method: "GET", Scheme: u.Scheme, Host: host, Target: u.RequestURI()}, nil
+	path, query := cmp.Or(u.RawPath, u.EscapedPath(), "/"), ""
+	if u.RawQuery != "" || u.ForceQuery {
+		query = "?" + u.RawQuery
+	}
+	var all []*Request
+	for _, target := range slices.Compact([]string{escape(path, "\"<>`{}^|") + escape(query, `"'<>`), escape(path+query, "")}) {
+		all = append(all, &Request{Method: "GET", Scheme: u.Scheme, Host: host, Target: target})
+	}
+	return all, nil
 }
 
-// escapeQuery escapes what the URL Standard has a browser escape, which is less
-// than url.QueryEscape does.
-func escapeQuery(query string) string {
+// escape escapes the bytes that no request line can hold, and those in also.
+// net/url has no function that leaves the rest as they were typed.
+func escape(text, also string) string {
 	var out strings.Builder
-	for _, b := range []byte(query) {
-		if b <= ' ' || b > '~' || strings.IndexByte(`"'<>`, b) >= 0 {
+	for _, b := range []byte(text) {
+		if b <= ' ' || b > '~' || strings.IndexByte(also, b) >= 0 {
 			fmt.Fprintf(&out, "%%%02X", b)
 		} else {
 			out.WriteByte(b)

@@ -21,8 +21,8 @@ local held = redis.call('GET', lock)
 local sign, holder = held:sub(1, 1), held:sub(2)
 if sign == '=' then
   return {'alone', head}
-elseif holder == owner then
-  redis.call('SET', lock, (sign == '+' and '+' or '-') .. owner, 'PX', leaseMs)
+elseif holder == owner and sign ~= '!' then -- an earlier claim won, and its answer was lost
+  redis.call('PEXPIRE', lock, leaseMs)
   return {'won', head}
 elseif sign == '-' then
   redis.call('SETRANGE', lock, 0, '+')

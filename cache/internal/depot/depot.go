@@ -137,9 +137,10 @@ func (d *Depot) Settle(ctx context.Context, name, owner string, end Ending) erro
 type Entry struct{ Mark, Purge string }
 
 // Sync renews leases, given as the name of each owner's lock, and appends purges.
-// It returns the log from mark on or, if that is not there, the whole of it.
-func (d *Depot) Sync(ctx context.Context, mark string, leases map[string]string, purges []string) ([]Entry, error) {
-	keys, args := []string{d.log()}, []any{mark, d.channel(), Lease.Milliseconds(), LogLength}
+// It returns the log from mark on or, if that is not there, the whole of it. With
+// mustWrite, it fails on a Redis that is full, even if it has nothing to add.
+func (d *Depot) Sync(ctx context.Context, mark string, leases map[string]string, purges []string, mustWrite bool) ([]Entry, error) {
+	keys, args := []string{d.log()}, []any{mark, d.channel(), Lease.Milliseconds(), LogLength, mustWrite}
 	for owner, name := range leases {
 		keys, args = append(keys, d.lock(name)), append(args, owner)
 	}

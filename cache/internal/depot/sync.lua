@@ -1,11 +1,15 @@
 -- Renews leases, appends purges to the log, and returns the log from a mark on.
 -- ARGV holds an owner for each lock in KEYS, and then the purges.
 local log = KEYS[1]
-local mark, channel, leaseMs, length = unpack(ARGV, 1, 4)
+local mark, channel, leaseMs, length, mustWrite = unpack(ARGV, 1, 5)
+
+if mustWrite == '1' then
+  redis.call('SET', log .. ':probe', '', 'PX', leaseMs)
+end
 
 for i = 2, #KEYS do
   local held = redis.call('GET', KEYS[i])
-  if held and held:find('^[-+]') and held:sub(2) == ARGV[3 + i] then
+  if held and held:find('^[-+]') and held:sub(2) == ARGV[4 + i] then
     redis.call('PEXPIRE', KEYS[i], leaseMs)
   end
 end
@@ -13,7 +17,7 @@ end
 if redis.call('EXISTS', log) == 0 then
   redis.call('XADD', log, '*', 'purge', '') -- a first mark, by which the log's loss will show
 end
-local first = 4 + #KEYS
+local first = 5 + #KEYS
 for i = first, #ARGV do
   redis.call('XADD', log, 'MAXLEN', '~', length, '*', 'purge', ARGV[i])
 end
