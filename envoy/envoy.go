@@ -54,6 +54,7 @@ type settings struct {
 	FailClosed     bool
 	MessageTimeout time.Duration
 	Concurrency    int64
+	Holds          bool // some requests wait for a first pod
 	Routes         []route
 }
 
@@ -61,7 +62,8 @@ func settingsFor(file *config.File) settings {
 	return settings{
 		FailClosed:     file.FailsClosed(),
 		MessageTimeout: file.LongestHold() + timeoutMargin,
-		Concurrency:    int64(file.Cache.MaxWaiters) + spareConcurrency,
+		Concurrency:    int64(file.Cache.MaxWaiters) + file.MostHeld() + spareConcurrency,
+		Holds:          file.MostHeld() > 0,
 		Routes:         routesFor(file),
 	}
 }
@@ -70,7 +72,7 @@ func settingsFor(file *config.File) settings {
 // right for the next.
 func StillFits(was, next *config.File) bool {
 	a, b := settingsFor(was), settingsFor(next)
-	return a.FailClosed == b.FailClosed && a.MessageTimeout >= b.MessageTimeout &&
+	return a.FailClosed == b.FailClosed && (a.Holds || !b.Holds) && a.MessageTimeout >= b.MessageTimeout &&
 		a.Concurrency >= b.Concurrency-spareConcurrency/2 && reflect.DeepEqual(a.Routes, b.Routes)
 }
 

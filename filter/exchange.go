@@ -45,6 +45,7 @@ type Exchange struct {
 	personal  web.Header // more of those, which carry a ticket or a token
 
 	fill        *cache.Fill
+	counted     bool // as load on the route's workload
 	invalidates bool
 }
 
@@ -85,6 +86,10 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 		return x.answerOwn(ctx, now, path)
 	}
 
+	if x.isOwnCheck() {
+		return Decision{Edits: x.edits}, nil
+	}
+
 	m := x.policy.routes.match(x.req)
 	if x.route = m.route; m.refusal != nil {
 		return x.refuse(m.refusal, problem{}), nil
@@ -114,6 +119,9 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 		return x.turnAway()
 	}
 
+	if d, done, err := x.awaitPods(ctx, m.disputed); done {
+		return d, err
+	}
 	if x.route.cache != nil && !x.blind {
 		return x.consultCache(ctx, m.disputed)
 	}
@@ -176,6 +184,14 @@ func (x *Exchange) record(ctx context.Context, d Decision, err error) {
 		f.metrics.Refusals.WithLabelValues(route, d.Reason).Inc()
 	case d.Reply != nil:
 		outcome = "answered"
+	}
+	if outcome == "forwarded" {
+		x.countForPods()
+	}
+	for _, edge := range x.policy.edges {
+		if !x.req.Charged {
+			edge.Count()
+		}
 	}
 	f.metrics.Requests.WithLabelValues(route, outcome).Inc()
 	if f.log.Enabled(ctx, slog.LevelDebug) {

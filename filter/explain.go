@@ -14,7 +14,7 @@ import (
 // sentence. It charges nothing and contacts nobody. resp is the answer that the
 // origin is supposed to give.
 func Explain(file *config.File, req *web.Request, resp *web.Response) iter.Seq2[string, string] {
-	e := &explanation{Exchange: Exchange{policy: newPolicy(file, nil, nil), req: req}}
+	e := &explanation{Exchange: Exchange{policy: newPolicy(file, nil, nil, nil), req: req}}
 	e.explain(file, resp)
 	return func(yield func(string, string) bool) {
 		for _, line := range e.lines {
@@ -55,6 +55,7 @@ func (e *explanation) explain(file *config.File, resp *web.Response) {
 	default:
 		e.explainRooms()
 		e.explainLimits()
+		e.explainWorkload(file.Workloads[e.route.Workload])
 		e.explainCache(file, m.disputed, resp)
 	}
 }
@@ -112,6 +113,16 @@ func (e *explanation) explainLimits() {
 			by += "; shadow, so it never refuses"
 		}
 		e.say("limit", "%s: %s, burst %.0f, %s", b.rule.Name, b.rate, b.rule.Burst, by)
+	}
+}
+
+func (e *explanation) explainWorkload(w *config.Workload) {
+	switch {
+	case w == nil:
+	case w.Hold == 0:
+		e.say("workload", "%s: counted as its load", e.route.Workload)
+	default:
+		e.say("workload", "%s: counted as its load, and held for up to %s while it has no pod", e.route.Workload, w.Hold)
 	}
 }
 

@@ -42,6 +42,7 @@ type Filter struct {
 	bounces  bounces
 
 	sharesCache bool
+	checks      sync.Map // the URL of each marker that proxyCheck has sent
 	warmedUp    atomic.Bool
 
 	// Where lines keep their state.
@@ -51,9 +52,10 @@ type Filter struct {
 
 	policy atomic.Pointer[policy]
 
-	reloading sync.Mutex // guards remotes and lines
+	reloading sync.Mutex // guards remotes, lines and workloads
 	remotes   remotes
 	lines     lines
+	workloads workloads
 
 	warnNoAddress sync.Once
 	stopped       context.Context
@@ -85,6 +87,7 @@ func New(opts Options) (*Filter, error) {
 	}
 	f.exportLevels()
 	f.exportRooms()
+	f.exportWorkloads()
 	f.exportFleet()
 	return f, nil
 }
@@ -99,28 +102,39 @@ func (f *Filter) Reload(file *config.File) error {
 	if err != nil {
 		return err
 	}
-	remotes := f.follow(file)
+	rules, err := workloadRules(file, lines)
+	if err != nil {
+		lines.closeAllBut(f.lines)
+		return err
+	}
+	remotes, workloads := f.follow(file), f.startWorkloads(rules)
 
 	// Keys must verify before they sign, so the lines hear of them last.
-	policy := newPolicy(file, remotes, lines)
+	policy := newPolicy(file, remotes, lines, workloads)
 	f.cache.Resize(cacheOptions(file, policy.replayer))
 	f.policy.Store(policy)
 	for name, line := range lines {
 		line.Configure(lineRules(file, file.Rooms[name]))
 	}
-	f.keepOnly(remotes, lines)
+	f.keepOnly(remotes, lines, workloads)
 	return nil
 }
 
-func (f *Filter) keepOnly(remotes remotes, lines lines) {
+func (f *Filter) keepOnly(remotes remotes, lines lines, workloads workloads) {
+	f.workloads.closeAllBut(workloads)
 	f.remotes.closeAllBut(remotes)
 	f.lines.closeAllBut(lines)
-	f.remotes, f.lines = remotes, lines
+	f.remotes, f.lines, f.workloads = remotes, lines, workloads
 }
 
 // Stop refuses the requests that are waiting, and those that would have to wait.
 func (f *Filter) Stop() {
 	f.cache.Stop()
+	if p := f.policy.Load(); p != nil {
+		for _, w := range p.workloads {
+			w.Stop()
+		}
+	}
 	f.stop()
 }
 
@@ -129,7 +143,7 @@ func (f *Filter) Close() {
 	f.Stop()
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
-	f.keepOnly(nil, nil)
+	f.keepOnly(nil, nil, nil)
 	f.cache.Close()
 	if p := f.policy.Load(); p != nil {
 		p.replayer.close()
@@ -140,7 +154,13 @@ func (f *Filter) Close() {
 }
 
 // Held returns the number of requests that are waiting.
-func (f *Filter) Held() int { return f.cache.Stats().Waiters }
+func (f *Filter) Held() int {
+	held := f.cache.Stats().Waiters
+	for _, w := range f.policy.Load().workloads {
+		held += w.Held()
+	}
+	return held
+}
 
 // Stopped is closed once Stop has been called.
 func (f *Filter) Stopped() <-chan struct{} { return f.stopped.Done() }
@@ -162,12 +182,7 @@ func (f *Filter) exportLevels() {
 		func() float64 { return float64(f.cache.Stats().Waiters) })
 	m.Gauge("cache_fills", "Fetches under way, as max_fills counts them.",
 		func() float64 { return float64(f.cache.Stats().Fills) })
-	m.Gauge("cache_shared", "1 while the cache has a Redis that answers.", func() float64 {
-		if f.cache.Stats().Shared {
-			return 1
-		}
-		return 0
-	})
+	m.Gauge("cache_shared", "1 while the cache has a Redis that answers.", func() float64 { return one(f.cache.Stats().Shared) })
 	m.Counter("cache_lost_replays_total", "Requests to cache.replay that did not come back to this sidecar.",
 		func() float64 { return float64(f.cache.Stats().LostReplays) })
 	m.Counter("cache_evictions_total", "Items dropped to stay within cache.memory.",

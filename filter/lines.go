@@ -44,6 +44,7 @@ func lineRules(file *config.File, r *config.Room) room.Rules {
 	rules := room.Rules{
 		Keys: file.Keys, Capacity: int64(r.Capacity), Session: r.Session, CallWindow: r.CallWindow,
 		OpensAt: r.OpensAt, MaxWaiting: int64(r.MaxWaiting), RequireLogin: r.RequireLogin, Observe: r.Observe,
+		Supplied: r.Workload != "",
 	}
 	if r.Rate.Count > 0 {
 		rules.Rate = r.Rate.PerSecond()
@@ -93,11 +94,17 @@ func (f *Filter) exportRooms() {
 	gauge("capacity", "The capacity in force; 0 for none.", func(s room.Status) float64 { return float64(s.Capacity) })
 	gauge("no_show_share", "The share of the called who do not come.", func(s room.Status) float64 { return s.NoShowShare })
 	gauge("wait_seconds", "The estimated wait of a newcomer.", func(s room.Status) float64 { return s.WaitSeconds })
+	gauge("oldest_wait_seconds", "The wait so far of the first in line.", func(s room.Status) float64 { return s.OldestWaitSeconds })
 	gauge("state_age_seconds", "The time since this replica read the line's state.", func(s room.Status) float64 { return s.AgeSeconds })
 	gauge("clock_offset_seconds", "The line's clock, less this replica's.", func(s room.Status) float64 { return s.OffsetSeconds })
 	f.metrics.Gauges("room_mode", "1 for the mode that a room is in.", []string{"room", "mode"}, func(report func(float64, ...string)) {
 		for _, s := range f.Rooms() {
 			report(1, s.Room, string(s.Mode))
+		}
+	})
+	f.metrics.Gauges("room_limited_by", "1 for what keeps the next visitor out.", []string{"room", "limit"}, func(report func(float64, ...string)) {
+		for _, s := range f.Rooms() {
+			report(1, s.Room, string(s.LimitedBy))
 		}
 	})
 }

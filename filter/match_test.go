@@ -20,7 +20,7 @@ func table(t *testing.T, routes string) *routeTable {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newPolicy(file, nil, nil).routes
+	return newPolicy(file, nil, nil, nil).routes
 }
 
 func (t *routeTable) verdict(method, host, target string) string {

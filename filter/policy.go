@@ -7,6 +7,7 @@ import (
 	"seawall/cache"
 	"seawall/internal/config"
 	"seawall/room"
+	"seawall/scaling"
 )
 
 // A policy is one configuration, arranged for deciding. It never changes.
@@ -16,8 +17,10 @@ type policy struct {
 	origins []config.Origin
 	cookies map[string]bool // the rooms' cookies
 
-	preloads []*preload
-	replayer *replayer // nil if there is none
+	workloads workloads
+	edges     []*scaling.Workload // those that count every request
+	preloads  []*preload
+	replayer  *replayer // nil if there is none
 
 	cookieDomain config.Host
 	clientHeader string
@@ -33,13 +36,14 @@ type identity struct {
 // A route is a configured route with its references resolved.
 type route struct {
 	*config.Route
-	order  int
-	gates  []*gate
-	limits []*limit
-	cache  *cache.Policy
+	order    int
+	gates    []*gate
+	limits   []*limit
+	cache    *cache.Policy
+	workload *scaling.Workload // nil if there is none
 }
 
-func newPolicy(file *config.File, keys remotes, lines lines) *policy {
+func newPolicy(file *config.File, keys remotes, lines lines, running workloads) *policy {
 	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}, cookieDomain: file.Cookie.Domain}
 	p.quotas, p.clientHeader = newQuotas(file.RLS), string(file.ExtAuthz.ClientHeader)
 	if id := file.Identity; id != nil {
@@ -49,6 +53,12 @@ func newPolicy(file *config.File, keys remotes, lines lines) *policy {
 		p.gates[name] = newGate(name, r, file.Keys, keys, lines[name])
 		p.cookies[string(r.Cookie)] = true
 	}
+	p.workloads = running
+	for name, w := range running {
+		if file.Workloads[name].Edge {
+			p.edges = append(p.edges, w)
+		}
+	}
 	limits := map[string]*limit{}
 	for name, l := range file.Limits {
 		limits[name] = newLimit(name, l)
@@ -56,7 +66,7 @@ func newPolicy(file *config.File, keys remotes, lines lines) *policy {
 
 	routes := make([]*route, len(file.Routes))
 	for i, configured := range file.Routes {
-		r := &route{Route: configured, order: i}
+		r := &route{Route: configured, order: i, workload: running[configured.Workload]}
 		for _, name := range r.Rooms {
 			r.gates = append(r.gates, p.gates[name])
 		}

@@ -69,6 +69,11 @@ var (
 	notCached = refusal{"not_cached", http.StatusGatewayTimeout,
 		"The request is marked only-if-cached, and no stored response answers it."}
 
+	noPod = refusal{"no_pod", http.StatusServiceUnavailable,
+		"The service is starting, and was not ready in time. The request was not processed."}
+	tooManyHeld = refusal{"too_many_held", http.StatusServiceUnavailable,
+		"The service is starting, and too many requests are waiting for it. This one was not processed."}
+
 	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable,
 		"This replica is shutting down. The request was not processed."}
 	internalError = refusal{"internal_error", http.StatusServiceUnavailable,

@@ -14,7 +14,7 @@ import (
 	"seawall/internal/web"
 )
 
-// A replayer sends the cache's own requests to one of the proxy's listeners.
+// A replayer sends the sidecar's own requests to one of the proxy's listeners.
 type replayer struct {
 	scheme    string
 	transport *http.Transport
@@ -40,6 +40,11 @@ func newReplayer(listener config.URL) *replayer {
 
 // send reads the response to its end, since the cache sees only what passes.
 func (r *replayer) send(ctx context.Context, req *web.Request) error {
+	_, err := r.exchange(ctx, req)
+	return err
+}
+
+func (r *replayer) exchange(ctx context.Context, req *web.Request) (status int, err error) {
 	path, query, hasQuery := strings.Cut(req.Target, "?")
 	if strings.HasPrefix(path, "//") {
 		path = "//" + req.Host + path // or net/http would take its first segment for the host
@@ -56,14 +61,14 @@ func (r *replayer) send(ctx context.Context, req *web.Request) error {
 	}
 	resp, err := r.transport.RoundTrip(out.WithContext(ctx))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer resp.Body.Close()
 	if statuses := resp.Header.Values("Cache-Status"); len(statuses) > 0 && strings.Contains(statuses[len(statuses)-1], "; detail=") {
-		return nil // it is not being stored, and may be huge or endless
+		return resp.StatusCode, nil // it is not being stored, and may be huge or endless
 	}
 	_, err = io.Copy(io.Discard, resp.Body)
-	return err
+	return resp.StatusCode, err
 }
 
 func (r *replayer) close() {

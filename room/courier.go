@@ -22,9 +22,10 @@ const (
 // So views follow each other in the ledger's own order.
 type courier struct {
 	*Line
-	seen    *ledger.State
-	cursor  int64
-	leaving bool
+	seen     *ledger.State
+	cursor   int64
+	leaving  bool
+	arrivals arrivals
 }
 
 func (c *courier) run(ctx context.Context) {
@@ -113,6 +114,7 @@ func (c *courier) learn(m moment, result *ledger.Result) *view {
 	if result.Stale && m.known() {
 		v.Now = max(v.Now, m.now()) // a stale batch does not move the ledger's time
 	}
+	v.firstJoined = c.arrivals.note(state)
 	c.view.Store(v)
 	return v
 }

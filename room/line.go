@@ -43,8 +43,9 @@ type Line struct {
 	ledger  ledger.Ledger
 	file    *stateFile // nil if there is none
 
-	setup atomic.Pointer[setup]
-	view  atomic.Pointer[view]
+	setup  atomic.Pointer[setup]
+	view   atomic.Pointer[view]
+	supply atomic.Pointer[supply]
 
 	outbox    outbox
 	ended     endings
@@ -76,6 +77,7 @@ func newLine(opts LineOptions, book ledger.Ledger) (*Line, error) {
 	l.renewed, _ = lru.New[string, renewal](renewalsKept) // fails only for a size below 1
 	l.Configure(opts.Rules)
 	l.view.Store(new(view))
+	l.supply.Store(new(supply))
 
 	c := &courier{Line: l}
 	if opts.StateFile != "" {
@@ -119,6 +121,6 @@ type moment struct {
 func (l *Line) moment() moment {
 	m := moment{view: l.view.Load(), setup: l.setup.Load()}
 	m.time = m.now()
-	m.terms = m.setup.under(&m.settings, m.State.Version, m.time)
+	m.terms = m.setup.under(&m.settings, *l.supply.Load(), m.State.Version, m.time)
 	return m
 }

@@ -244,7 +244,7 @@ func (p *poll) wait(rank int64) Answer {
 		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn}
 	}
 	ahead := max(rank-p.Called-1, 0)
-	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead, p.terms), Paused: !p.Calling || p.down}
+	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead, p.terms), Paused: !p.Calling && !p.starved || p.down}
 	if a.Wait > 0 { // nobody is told to sleep through its call, however fast the line
 		a.Sleep = max(min(a.Sleep, a.Wait*3/4).Truncate(time.Second), time.Second)
 	}

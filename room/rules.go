@@ -20,6 +20,8 @@ type Rules struct {
 	// RequireLogin gives places only to accounts, and one to each.
 	RequireLogin bool
 	Observe      bool
+	// Supplied admits only as many as Line.Supply has last allowed.
+	Supplied bool
 }
 
 // A Mode says what a line is doing.
@@ -58,9 +60,13 @@ func (e Emergency) holds(now int64) bool { return e.Rate > 0 && now < e.Until.Un
 type terms struct {
 	ledger.Rules
 	mode Mode
+	// bound is set if a supply has lowered the terms, and starved if it alone
+	// keeps the line from calling.
+	bound   Limit
+	starved bool
 }
 
-func (r *Rules) under(s *Settings, version, now int64) terms {
+func (r *Rules) under(s *Settings, supply supply, version, now int64) terms {
 	t := terms{mode: cmp.Or(s.Mode, Running), Rules: ledger.Rules{
 		Version:    version,
 		Capacity:   cmp.Or(s.Capacity, r.Capacity),
@@ -79,6 +85,8 @@ func (r *Rules) under(s *Settings, version, now int64) terms {
 	t.Calling = t.mode != Paused && t.mode != SoldOut && t.mode != Off
 	if s.Open.holds(now) {
 		t.Capacity, t.Rate, t.Calling = 0, s.Open.Rate, true
+	} else if r.Supplied {
+		t.within(supply)
 	}
 	return t
 }

@@ -121,6 +121,7 @@ type Status struct {
 	OpensAt   time.Time `json:"opens_at,omitzero"`
 	Emergency Emergency `json:"emergency,omitzero"`
 	Overrides Settings  `json:"overrides"`
+	LimitedBy Limit     `json:"limited_by"`
 
 	Waiting  int64 `json:"waiting"` // not yet called, no-shows included
 	Standing int64 `json:"standing"`
@@ -129,8 +130,9 @@ type Status struct {
 	Joined   int64 `json:"joined"`
 	Admitted int64 `json:"admitted"`
 
-	NoShowShare float64 `json:"no_show_share"`
-	WaitSeconds float64 `json:"wait_seconds"` // the estimate for a newcomer
+	NoShowShare       float64 `json:"no_show_share"`
+	WaitSeconds       float64 `json:"wait_seconds"` // the estimate for a newcomer
+	OldestWaitSeconds float64 `json:"oldest_wait_seconds"`
 
 	Replicas      int64   `json:"replicas"`
 	Reachable     bool    `json:"reachable"`
@@ -143,7 +145,7 @@ type Status struct {
 func (l *Line) Status() Status {
 	m := l.moment()
 	s := Status{
-		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings,
+		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings, LimitedBy: m.limit(),
 		Waiting: m.Joined - m.Called, Standing: m.Standing, Inside: m.Inside, Presumed: m.Presumed,
 		Joined: m.Joined, Admitted: m.Admitted,
 		Replicas: m.Replicas, Reachable: !m.down, Recovering: m.Settling,
@@ -157,6 +159,9 @@ func (l *Line) Status() Status {
 	if m.known() {
 		s.NoShowShare, s.AgeSeconds = 1-m.Show, time.Since(m.read).Seconds()
 		s.OffsetSeconds = float64(m.time-time.Now().UnixMilli()) / 1000
+	}
+	if m.firstJoined != 0 {
+		s.OldestWaitSeconds = float64(m.time-m.firstJoined) / 1000
 	}
 	if s.Waiting > 0 {
 		s.WaitSeconds = m.estimate(s.Waiting, m.terms).Round(time.Second).Seconds()

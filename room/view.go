@@ -18,6 +18,8 @@ type view struct {
 	read     time.Time // when, on the local clock; zero if the ledger has never answered
 	// down says that the last attempt to reach the ledger failed.
 	down bool
+	// firstJoined is when the longest waiting visitor joined, or 0.
+	firstJoined int64
 
 	// departed sessions in watched milliseconds of a full room, both fading.
 	departed, watched float64

@@ -10,11 +10,13 @@ import (
 )
 
 func TestImportsPointOneWay(t *testing.T) {
-	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
+	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|scaling|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
 	for pkg, forbidden := range map[string]string{
 		"room":            capability,
 		"limiter":         capability,
 		"cache":           capability,
+		"scaling":         capability,
+		"scaling/keda":    `^seawall/(cmd|filter|envoy|internal/config)`,
 		"filter":          `^seawall/(cmd|filter/|envoy)|envoyproxy|grpc`,
 		"filter/extproc":  `^seawall/(cmd|envoy)`,
 		"filter/extauthz": `^seawall/(cmd|envoy)`,

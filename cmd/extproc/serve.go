@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"k8s.io/klog/v2"
 
 	"seawall/filter"
 	"seawall/filter/extauthz"
@@ -30,6 +31,7 @@ import (
 	"seawall/internal/metrics"
 	"seawall/internal/redisconn"
 	"seawall/internal/wire"
+	"seawall/scaling/keda"
 )
 
 // lastWords is how long the answers to held requests have to reach Envoy.
@@ -96,6 +98,15 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	defer adminListener.Close()
 
+	var scalerListener net.Listener
+	if file.Listen.Scaler.Network != "" {
+		if scalerListener, err = listen(ctx, file.Listen.Scaler); err != nil {
+			return fmt.Errorf("listen.scaler: %w", err)
+		}
+		defer scalerListener.Close()
+	}
+
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go's errors reach us, and are logged once
 	var store, cacheStore redis.UniversalClient
 	if c := file.CacheRedis(); c != nil {
 		redisconn.LogTo(opts.log)
@@ -121,13 +132,17 @@ func serve(ctx context.Context, opts serveOptions) error {
 	extproc.Register(grpcServer, core)
 	extauthz.Register(grpcServer, core)
 	rls.Register(grpcServer, core)
-	grpc_health_v1.RegisterHealthServer(grpcServer, healthServer)
+	scalerServer := grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000))
+	for _, server := range []*grpc.Server{grpcServer, scalerServer} {
+		keda.Register(server, core)
+		grpc_health_v1.RegisterHealthServer(server, healthServer)
+	}
 	for service := range grpcServer.GetServiceInfo() {
 		healthServer.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
 	adminServer := &http.Server{
 		Handler: admin.Handler(admin.Options{
-			Metrics: m, Log: opts.log, Rooms: core, Cache: core, Pprof: opts.pprof,
+			Metrics: m, Log: opts.log, Rooms: core, Cache: core, Workloads: core.Workloads, Pprof: opts.pprof,
 			Token: func() string { return reloader.current.Load().AdminToken },
 			Ready: func() bool { return ctx.Err() == nil && core.WarmedUp() },
 		}),
@@ -135,9 +150,12 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	defer adminServer.Close()
 
-	failed := make(chan error, 2)
+	failed := make(chan error, 3)
 	background.Go(func() { failed <- grpcServer.Serve(grpcListener) })
 	background.Go(func() { failed <- adminServer.Serve(adminListener) })
+	if scalerListener != nil {
+		background.Go(func() { failed <- scalerServer.Serve(scalerListener) })
+	}
 	background.Go(func() { governCollector(ctx, reloader.current.Load) })
 	background.Go(func() { reloader.watch(ctx, core.Reload) })
 	background.Go(func() { core.KeepWarm(ctx) })
@@ -153,7 +171,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	opts.log.Info("draining", "timeout", opts.drainTimeout.String())
 	healthServer.Shutdown()
-	drain(grpcServer, core, opts)
+	drain(core, opts, grpcServer, scalerServer)
 	opts.log.Info("stopped")
 	return err
 }
@@ -161,15 +179,20 @@ func serve(ctx context.Context, opts serveOptions) error {
 // drain goes on serving until no request is held, since an Envoy that fails open
 // would send every new one to the origin meanwhile. The core then answers any
 // that outlast the timeout: a stream that was simply cut would be forwarded too.
-func drain(server *grpc.Server, core *filter.Filter, opts serveOptions) {
+func drain(core *filter.Filter, opts serveOptions, servers ...*grpc.Server) {
 	time.Sleep(opts.drainDelay)
 	for deadline := time.Now().Add(opts.drainTimeout); core.Held() > 0 && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 	}
 	core.Stop()
-	cut := time.AfterFunc(lastWords, server.Stop)
-	defer cut.Stop()
-	server.GracefulStop()
+	var stopping sync.WaitGroup
+	for _, server := range servers {
+		stopping.Go(func() {
+			defer time.AfterFunc(lastWords, server.Stop).Stop()
+			server.GracefulStop()
+		})
+	}
+	stopping.Wait()
 }
 
 func newGRPCServer() *grpc.Server {

@@ -18,6 +18,7 @@ import (
 
 	"seawall/internal/metrics"
 	"seawall/room"
+	"seawall/scaling"
 )
 
 // Rooms gives the lines that are running.
@@ -32,6 +33,8 @@ type Options struct {
 	Log     *slog.Logger
 	Rooms   Rooms
 	Cache   Cache
+	// Workloads returns the status of each.
+	Workloads func() []scaling.Status
 	// Token returns the token that changes need. With none, nothing can change.
 	Token func() string
 	// Ready reports whether the process wants traffic.

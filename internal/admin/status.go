@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"seawall/room"
+	"seawall/scaling"
 )
 
 //go:embed status.html
@@ -15,7 +16,7 @@ func statusPage(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write(statusHTML)
 }
 
-// status serves what the page draws: the rooms, and this replica's counters,
+// status serves what the page draws: the rooms, the workloads, and this replica's counters,
 // each summed by one label.
 func (s server) status(w http.ResponseWriter, _ *http.Request) {
 	families, err := s.Metrics.Registry.Gather()
@@ -24,9 +25,10 @@ func (s server) status(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	body := struct {
-		Rooms    []room.Status                 `json:"rooms"`
-		Counters map[string]map[string]float64 `json:"counters"`
-	}{s.Rooms.Rooms(), map[string]map[string]float64{"requests": {}, "limits": {}, "cache": {}}}
+		Rooms     []room.Status                 `json:"rooms"`
+		Workloads []scaling.Status              `json:"workloads"`
+		Counters  map[string]map[string]float64 `json:"counters"`
+	}{s.Rooms.Rooms(), s.Workloads(), map[string]map[string]float64{"requests": {}, "limits": {}, "cache": {}}}
 	groups := map[string]string{"seawall_requests_total": "requests", "seawall_limit_checks_total": "limits", "seawall_cache_lookups_total": "cache"}
 	for _, family := range families {
 		sums := body.Counters[groups[family.GetName()]]

@@ -32,6 +32,9 @@ func (l *loader) check() {
 	for _, name := range sortedKeys(l.Limits) {
 		l.checkLimit(name, l.Limits[name])
 	}
+	for _, name := range sortedKeys(l.Workloads) {
+		l.checkWorkload(name, l.Workloads[name])
+	}
 	for _, name := range sortedKeys(l.Rooms) {
 		l.checkRoom(name, l.Rooms[name])
 	}
@@ -44,13 +47,15 @@ func (l *loader) checkListen() {
 	listen := &l.Listen
 	listen.GRPC = cmp.Or(listen.GRPC, Address{"tcp", "127.0.0.1:9002"})
 	listen.Admin = cmp.Or(listen.Admin, Address{"tcp", "127.0.0.1:9003"})
-	for _, a := range []*Address{&listen.GRPC, &listen.Admin} {
+	for _, a := range []*Address{&listen.GRPC, &listen.Admin, &listen.Scaler} {
 		if a.Network == "unix" {
 			a.Address = l.locate(a.Address)
 		}
 	}
 	l.require(listen.GRPC != listen.Admin || strings.HasSuffix(listen.Admin.Address, ":0"),
 		"listen.admin", "expected an address other than that of listen.grpc")
+	l.require(listen.Scaler != listen.GRPC && listen.Scaler != listen.Admin || strings.HasSuffix(listen.Scaler.Address, ":0"),
+		"listen.scaler", "expected an address other than those of listen.grpc and listen.admin")
 }
 
 // A name goes into headers, cookies, URLs and metric labels as it is.

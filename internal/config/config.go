@@ -13,20 +13,21 @@ import (
 // A File is a configuration that has passed every check, with its defaults
 // filled in and the files that it names read.
 type File struct {
-	Listen         Listen            `yaml:"listen"`
-	KeysFile       string            `yaml:"keys_file"`
-	AdminTokenFile string            `yaml:"admin_token_file"`
-	Redis          *Redis            `yaml:"redis"`
-	StateDir       string            `yaml:"state_dir"`
-	Cache          Cache             `yaml:"cache"`
-	RLS            *RLS              `yaml:"rls"`
-	ExtAuthz       ExtAuthz          `yaml:"ext_authz"`
-	CORS           CORS              `yaml:"cors"`
-	Cookie         Cookie            `yaml:"cookie"`
-	Identity       *Identity         `yaml:"identity"`
-	Limits         map[string]*Limit `yaml:"limits"`
-	Rooms          map[string]*Room  `yaml:"rooms"`
-	Routes         []*Route          `yaml:"routes"`
+	Listen         Listen               `yaml:"listen"`
+	KeysFile       string               `yaml:"keys_file"`
+	AdminTokenFile string               `yaml:"admin_token_file"`
+	Redis          *Redis               `yaml:"redis"`
+	StateDir       string               `yaml:"state_dir"`
+	Cache          Cache                `yaml:"cache"`
+	RLS            *RLS                 `yaml:"rls"`
+	ExtAuthz       ExtAuthz             `yaml:"ext_authz"`
+	CORS           CORS                 `yaml:"cors"`
+	Cookie         Cookie               `yaml:"cookie"`
+	Identity       *Identity            `yaml:"identity"`
+	Limits         map[string]*Limit    `yaml:"limits"`
+	Rooms          map[string]*Room     `yaml:"rooms"`
+	Workloads      map[string]*Workload `yaml:"workloads"`
+	Routes         []*Route             `yaml:"routes"`
 
 	Keys       keyring.Set // from KeysFile
 	AdminToken string      // from AdminTokenFile
@@ -37,6 +38,8 @@ type File struct {
 type Listen struct {
 	GRPC  Address `yaml:"grpc"`
 	Admin Address `yaml:"admin"`
+	// Scaler, if set, serves KEDA and health checks, and nothing else.
+	Scaler Address `yaml:"scaler"`
 }
 
 // ExtAuthz makes up for what that protocol does not say.
@@ -94,12 +97,13 @@ type Backoff struct {
 
 // A Route says what happens to the requests that it matches.
 type Route struct {
-	Name   string      `yaml:"name"`
-	Match  Match       `yaml:"match"`
-	Bypass bool        `yaml:"bypass"`
-	Rooms  []string    `yaml:"room"`
-	Limits []string    `yaml:"limits"`
-	Cache  *RouteCache `yaml:"cache"`
+	Name     string      `yaml:"name"`
+	Match    Match       `yaml:"match"`
+	Bypass   bool        `yaml:"bypass"`
+	Rooms    []string    `yaml:"room"`
+	Limits   []string    `yaml:"limits"`
+	Cache    *RouteCache `yaml:"cache"`
+	Workload string      `yaml:"workload"`
 	// EndsSession lets the origin's response end the visitor's session.
 	EndsSession bool `yaml:"ends_session"`
 }
@@ -119,9 +123,14 @@ const OwnPrefix = "/.seawall"
 func (f *File) LongestHold() time.Duration {
 	var longest time.Duration
 	for _, r := range f.Routes {
+		var wait time.Duration
 		if r.Cache != nil {
-			longest = max(longest, r.Cache.MaxWait)
+			wait = r.Cache.MaxWait
 		}
+		if w := f.Workloads[r.Workload]; w != nil {
+			wait += w.Hold
+		}
+		longest = max(longest, wait)
 	}
 	return longest
 }

@@ -34,6 +34,7 @@ type Room struct {
 	JoinsPerIP   Budget        `yaml:"joins_per_ip"`
 	RequireLogin bool          `yaml:"require_login"`
 	Observe      bool          `yaml:"observe"`
+	Workload     string        `yaml:"workload"`
 	Page         Page          `yaml:"page"`
 }
 
@@ -83,7 +84,7 @@ func (l *loader) checkRoom(name string, room *Room) {
 		l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, to sign this room's tickets and tokens")
 		return
 	}
-	for _, setting := range []string{"session", "call_window", "opens_at", "max_waiting", "joins_per_ip", "require_login", "observe", "page"} {
+	for _, setting := range []string{"session", "call_window", "opens_at", "max_waiting", "joins_per_ip", "require_login", "observe", "page", "workload"} {
 		l.require(!l.given(join(key, setting)), join(key, setting), "expected a capacity or a rate beside it, since only those give the room a line")
 	}
 	l.require(room.Verify != nil || l.given("keys_file"), key, "expected keys_file at the top of the file, or verify here, to check this room's tokens")
@@ -102,6 +103,9 @@ func (l *loader) checkLine(key string, room *Room) {
 	}
 	l.checkBudget(key+".joins_per_ip", &room.JoinsPerIP)
 	l.require(!room.RequireLogin || l.given("identity"), key+".require_login", "expected identity at the top of the file, to say who is logged in")
+	if w := l.checkWorkloadName(key+".workload", room.Workload); w != nil {
+		l.require(w.PerPod.Visitors > 0, key+".workload", "expected a workload with per_pod.visitors, to turn this room's visitors into pods")
+	}
 
 	p := &room.Page
 	p.Status = cmp.Or(p.Status, http.StatusTooManyRequests)

@@ -241,18 +241,6 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// ParseTime reads a moment, which must name its time zone. Its error completes
-// "expected ...".
-func ParseTime(text string) (time.Time, error) {
-	text = strings.ReplaceAll(strings.Replace(strings.ToUpper(text), " ", "T", 1), " ", "")
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, text); err == nil && t.Year() >= 2000 && t.Year() < 2200 {
-			return t, nil
-		}
-	}
-	return time.Time{}, errors.New("a time with its zone, such as 2027-01-10T10:00:00+09:00 or 2027-01-10T01:00:00Z")
-}
-
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":

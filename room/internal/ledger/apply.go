@@ -73,6 +73,7 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 			m.call()
 		}
 	}
+	m.Awaited = m.unanswered(m.Called)
 	result.State = m.State
 
 	// The feed is numbered afresh after a loss.

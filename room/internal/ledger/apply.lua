@@ -28,6 +28,7 @@ if not result.stale then
     end
   end
 end
+s.awaited = s.called > s.overdue and unanswered(s.called) or 0
 redis.call('SET', STATE, cjson.encode(s))
 
 -- The feed is numbered afresh after a loss.

@@ -199,6 +199,8 @@ type State struct {
 	Inside   int64 `json:"inside"`   // leases, and sessions presumed after a loss
 	Presumed int64 `json:"presumed"` // the second of those
 	Standing int64 `json:"standing"`
+	// Awaited is the number who have been called, and for whom a seat is held.
+	Awaited  int64 `json:"awaited"`
 	Feed     int64 `json:"feed"` // the number of the last Ending
 	Replicas int64 `json:"replicas"`
 	// KeepUntil suspends the expiry of leases, while renewals that an outage

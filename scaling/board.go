@@ -1,0 +1,93 @@
+package scaling
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const boardTimeout = time.Second
+
+//go:embed board.lua
+var boardSource string
+
+var boardScript = redis.NewScript(boardSource)
+
+// A report is all that one replica tells the others. It is a stored format, so
+// fields may only be added.
+type report struct {
+	// Sent dates the other times, so that no two clocks need agree.
+	Sent time.Time `json:"sent"`
+
+	// This replica's own requests: their rate over a short and a long window,
+	// their number within memory, and those that are held.
+	Rates     [2]float64 `json:"rates"`
+	Recent    int64      `json:"recent"`
+	Held      int        `json:"held,omitzero"`
+	HeldSince time.Time  `json:"held_since,omitzero"`
+
+	Pods   reading            `json:"pods"`
+	Guards map[string]reading `json:"guards,omitzero"`
+
+	// What it has made of the whole fleet.
+	Since    time.Time        `json:"since"` // from when the fleet has been watching
+	Wanted   int64            `json:"wanted"`
+	Throttle throttle         `json:"throttle"`
+	Claims   map[string]int64 `json:"claims,omitzero"` // see budget
+}
+
+// redate moves a report to this machine's clock, on which it was sent at sent.
+func (r *report) redate(sent time.Time) {
+	move := func(t *time.Time) {
+		if !t.IsZero() {
+			*t = sent.Add(t.Sub(r.Sent))
+		}
+	}
+	for _, t := range []*time.Time{&r.HeldSince, &r.Pods.At, &r.Since, &r.Throttle.Zero} {
+		move(t)
+	}
+	for name, g := range r.Guards {
+		move(&g.At)
+		r.Guards[name] = g
+	}
+	r.Sent = sent
+}
+
+// A board is the hash in Redis on which a workload's replicas post their reports.
+type board struct {
+	redis redis.Scripter
+	key   string
+}
+
+func newBoard(client redis.Scripter, prefix, workload string) *board {
+	return &board{client, prefix + ":v1:workload:{" + workload + "}"}
+}
+
+// exchange posts a report, and in the same step reads those of the other replicas.
+func (b *board) exchange(replica string, own *report) (map[string]*report, error) {
+	text, err := json.Marshal(own)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), boardTimeout)
+	defer cancel()
+	reply, err := boardScript.Run(ctx, b.redis, []string{b.key}, replica, text, memory.Milliseconds()).StringSlice()
+	others := map[string]*report{}
+	for fields := range slices.Chunk(reply, 3) {
+		r := new(report)
+		age, ageErr := strconv.ParseInt(fields[1], 10, 64)
+		if unreadable := errors.Join(ageErr, json.Unmarshal([]byte(fields[2]), r)); unreadable != nil {
+			err = unreadable
+			continue
+		}
+		r.redate(own.Sent.Add(-time.Duration(age) * time.Millisecond))
+		others[fields[0]] = r
+	}
+	return others, err
+}

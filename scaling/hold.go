@@ -1,0 +1,257 @@
+package scaling
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The reasons for which Hold does not let a request go.
+var (
+	ErrTooManyHeld = errors.New("too many requests are waiting for a pod")
+	ErrNoPod       = errors.New("no pod became ready in time")
+	ErrStopped     = errors.New("the workload holds no more requests")
+)
+
+const (
+	// unknown is the number of pods that have never been counted.
+	unknown = -1
+	// defaultPace is the requests a second released to a pod whose rate is not given.
+	defaultPace = 100
+	// proxyLag is the longest that a proxy is supposed to lag behind us.
+	proxyLag    = 30 * time.Second
+	recheckGap  = 100 * time.Millisecond
+	checkWithin = 2 * time.Second
+)
+
+// A Check asks the proxy whether it could get a held request to a pod. It fails
+// if it cannot tell.
+type Check func(context.Context) (reachable bool, err error)
+
+// A hold is the queue of requests that wait for a first pod.
+type hold struct {
+	closed atomic.Bool // requests must take the lock
+	wake   chan struct{}
+
+	mu    sync.Mutex
+	queue list.List // of *held, the longest held first
+	pods  int64
+	// readySince is when a first pod came. It is zero once the proxy has it too.
+	readySince time.Time
+	coldSince  time.Time // when the first request of this cold start came
+	coldStart  time.Duration
+	stopped    bool
+}
+
+type held struct {
+	since   time.Time
+	check   Check
+	element *list.Element // nil once the verdict has been sent
+	verdict chan error
+}
+
+func (h *hold) init() {
+	h.pods, h.wake = unknown, make(chan struct{}, 1)
+}
+
+// Cold reports whether a request would be held now.
+func (w *Workload) Cold() bool {
+	return w.hold.closed.Load() && w.rules.Load().Hold > 0
+}
+
+// Hold returns nil when a request may go to the pods: at once, unless there is no
+// pod, or requests that waited for one are still ahead. check may be nil.
+func (w *Workload) Hold(ctx context.Context, check Check) error {
+	if !w.Cold() {
+		return nil
+	}
+	rules, h := w.rules.Load(), &w.hold
+	request := &held{since: time.Now(), check: check, verdict: make(chan error, 1)}
+	if first := h.join(request, rules.MaxHeld); first {
+		w.changed.send()
+		poke(w.nudge)
+	}
+
+	timer := time.NewTimer(rules.Hold)
+	defer timer.Stop()
+	err := ErrNoPod
+	select {
+	case verdict := <-request.verdict:
+		return verdict
+	case <-timer.C:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.settle(request, err)
+	return <-request.verdict
+}
+
+// Held returns the number of requests that this replica holds.
+func (w *Workload) Held() int {
+	n, _, _ := w.hold.state()
+	return n
+}
+
+// join queues a request or settles it, and reports whether it is alone in the queue.
+func (h *hold) join(request *held, most int) (first bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case !h.closed.Load():
+		request.verdict <- nil
+	case h.stopped:
+		request.verdict <- ErrStopped
+	case h.queue.Len() >= most:
+		request.verdict <- ErrTooManyHeld
+	default:
+		request.element = h.queue.PushBack(request)
+		if first = h.queue.Len() == 1; h.pods == 0 && h.coldSince.IsZero() {
+			h.coldSince = request.since
+		}
+		poke(h.wake)
+	}
+	return first
+}
+
+func (h *hold) settle(request *held, verdict error) {
+	if request.element != nil {
+		h.queue.Remove(request.element)
+		request.element = nil
+		request.verdict <- verdict
+		h.review()
+	}
+}
+
+// review opens or closes the way past the lock.
+func (h *hold) review() {
+	h.closed.Store(h.pods == 0 || !h.readySince.IsZero() || h.queue.Len() > 0)
+}
+
+func (h *hold) setPods(pods int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if pods == h.pods {
+		return
+	}
+	if pods <= 0 {
+		h.readySince = time.Time{}
+	} else if h.pods == 0 {
+		if h.readySince = time.Now(); h.queue.Len() == 0 {
+			h.endColdStart()
+		}
+	}
+	h.pods = pods
+	h.review()
+	poke(h.wake)
+}
+
+func (h *hold) state() (count int, since time.Time, coldStart time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if first := h.first(); first != nil {
+		since = first.since
+	}
+	return h.queue.Len(), since, h.coldStart
+}
+
+func (h *hold) first() *held {
+	if front := h.queue.Front(); front != nil {
+		return front.Value.(*held)
+	}
+	return nil
+}
+
+func (h *hold) stop() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stopped = true
+	for h.queue.Len() > 0 {
+		h.settle(h.first(), ErrStopped)
+	}
+}
+
+// release lets held requests go, in order, until ctx ends.
+func (w *Workload) release(ctx context.Context) {
+	h := &w.hold
+	var next time.Time
+	for ctx.Err() == nil {
+		h.mu.Lock()
+		first, pods, readySince := h.first(), h.pods, h.readySince
+		h.mu.Unlock()
+		switch {
+		case first == nil || pods == 0:
+			select {
+			case <-h.wake:
+			case <-ctx.Done():
+			}
+		case readySince.IsZero():
+			h.letGo(first)
+			// A timer that fires late is made up for, but not a lull.
+			if floor := time.Now().Add(-5 * time.Millisecond); next.Before(floor) {
+				next = time.Now()
+			}
+			next = next.Add(w.releaseGap(pods))
+			sleep(ctx, time.Until(next))
+		case w.proxyHasPod(ctx, first.check, readySince):
+			h.confirm(readySince)
+		default:
+			sleep(ctx, recheckGap)
+		}
+	}
+}
+
+// releaseGap shares what the pods can take among the replicas that are holding.
+func (w *Workload) releaseGap(pods int64) time.Duration {
+	pace := cmp.Or(w.rules.Load().RatePerPod, defaultPace) * float64(max(pods, 1)) / float64(1+w.view.Load().otherHolders)
+	return time.Duration(float64(time.Second) / pace)
+}
+
+// proxyHasPod asks the proxy if it can, and else gives it time.
+func (w *Workload) proxyHasPod(ctx context.Context, check Check, readySince time.Time) bool {
+	if check != nil && time.Since(readySince) < proxyLag {
+		ctx, cancel := context.WithTimeout(ctx, checkWithin)
+		defer cancel()
+		if reachable, err := check(ctx); err == nil || ctx.Err() != nil {
+			return reachable
+		}
+	}
+	return time.Since(readySince) >= min(w.rules.Load().Settle, proxyLag)
+}
+
+func (h *hold) confirm(readySince time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.readySince.Equal(readySince) {
+		return // the pod has gone again
+	}
+	h.readySince = time.Time{}
+	h.endColdStart()
+	h.review()
+}
+
+func (h *hold) endColdStart() {
+	if !h.coldSince.IsZero() {
+		h.coldStart, h.coldSince = time.Since(h.coldSince), time.Time{}
+	}
+}
+
+func (h *hold) letGo(request *held) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pods != 0 && h.readySince.IsZero() {
+		h.settle(request, nil)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,103 @@
+package scaling
+
+import (
+	"fmt"
+	"time"
+)
+
+// A Status is a workload as this replica sees it, for the whole fleet.
+type Status struct {
+	Workload string `json:"workload"`
+	// Unknown, if set, says why Pods must not be acted on, nor an Active that is false.
+	Unknown string `json:"unknown,omitzero"`
+	Pods    int64  `json:"pods"`
+	Reason  string `json:"reason"`
+	Active  bool   `json:"active"`
+	// Terms are the pods for visitors, requests, schedule and held, each alone.
+	Terms map[string]int64 `json:"terms"`
+	// Partial says that some of the demand cannot be read just now. AgeSeconds is
+	// that of its oldest part.
+	Partial    bool    `json:"partial"`
+	AgeSeconds float64 `json:"age_seconds"`
+	Replicas   int     `json:"replicas"`
+
+	Visitors          int64   `json:"visitors"`
+	RequestRate       float64 `json:"request_rate"`
+	Held              int     `json:"held"`
+	OldestHeldSeconds float64 `json:"oldest_held_seconds"`
+	// ColdStartSeconds is how long the first request was held in this replica's
+	// last start from zero.
+	ColdStartSeconds float64 `json:"cold_start_seconds"`
+
+	// Ready is nil if the pods are not watched.
+	Ready  *Reading      `json:"ready,omitzero"`
+	Guards []GuardStatus `json:"guards"`
+	// Share is the part of their seats and rates that the guards leave to rooms.
+	Share   float64 `json:"share"`
+	Ceiling int64   `json:"ceiling,omitzero"`
+}
+
+// A Reading is the last value of something that is watched.
+type Reading struct {
+	// Known says that there has been a value. With a Problem, it is not current.
+	Known      bool    `json:"known"`
+	Value      float64 `json:"value"`
+	AgeSeconds float64 `json:"age_seconds"`
+	Problem    string  `json:"problem,omitzero"`
+}
+
+// A GuardStatus is a guard's reading, and what follows from it.
+type GuardStatus struct {
+	Name  string  `json:"name"`
+	State string  `json:"state"` // healthy, slowing, stopping or unknown
+	Max   float64 `json:"max"`
+	Reading
+}
+
+func (r reading) describe(now time.Time) Reading {
+	if !r.known() {
+		return Reading{Problem: r.Problem}
+	}
+	return Reading{true, r.Value, max(now.Sub(r.At), 0).Seconds(), r.Problem}
+}
+
+// A view is the result of one round. It never changes.
+type view struct {
+	Status
+	read         time.Time // when the oldest part of the demand was
+	unsure       bool      // neither the recent demand nor the pods are known
+	heldSince    time.Time
+	otherHolders int
+}
+
+// Status returns the workload's state from memory.
+func (w *Workload) Status() Status {
+	v := w.view.Load()
+	s := v.Status
+	if !v.read.IsZero() {
+		s.AgeSeconds = time.Since(v.read).Seconds()
+	}
+	switch {
+	case v.read.IsZero():
+		s.Unknown = "the fleet's demand has never been read from Redis"
+	case s.AgeSeconds > memory.Seconds():
+		s.Unknown = fmt.Sprintf("the fleet's demand was last read from Redis %.0f s ago", s.AgeSeconds)
+	case v.unsure:
+		s.Unknown = "the fleet has only just started, and cannot see the pods"
+	}
+
+	// A request that is held here counts before the next round has seen it.
+	held, since, coldStart := w.hold.state()
+	if held > 0 && s.Held == 0 {
+		s.Held, s.Active = held, true
+		if s.Pods == 0 {
+			s.Pods, s.Reason = 1, "a request is held"
+		}
+	} else {
+		since = v.heldSince
+	}
+	if s.ColdStartSeconds = coldStart.Seconds(); s.Held > 0 {
+		s.OldestHeldSeconds = time.Since(since).Seconds()
+	}
+	return s
+}

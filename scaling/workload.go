@@ -1,0 +1,208 @@
+// Package scaling closes the loop with an autoscaler. It works out how many pods
+// a workload needs before any pod has seen the load, and lets rooms and held
+// requests go only as fast as those pods become ready.
+package scaling
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// roundEvery is how often a replica reports, and reads the others' reports.
+	roundEvery = 500 * time.Millisecond
+	// silence is the age from which a report is that of a replica that has gone.
+	silence = 2 * time.Second
+	// memory is how long a request counts as activity, and a reading as news.
+	memory = time.Minute
+	// startTimeout bounds the wait for the first readings.
+	startTimeout = 1500 * time.Millisecond
+)
+
+// Options configure a Workload. Name and Log are required.
+type Options struct {
+	Name  string
+	Rules Rules
+	Log   *slog.Logger
+
+	// Redis is where replicas meet, under keys that begin with Prefix. Without
+	// it, this replica is the whole fleet.
+	Redis  redis.Scripter
+	Prefix string
+}
+
+// Rules are a workload's settings from the configuration file.
+type Rules struct {
+	// Ready counts the pods. Without it, rooms are not bounded and nothing is held.
+	Ready Source
+	// What one pod can take. Zero leaves that kind of demand out.
+	VisitorsPerPod int64
+	RatePerPod     float64
+	// Activation is the number of visitors and recent requests that must be
+	// exceeded for the workload to need any pod.
+	Activation int64
+	// Edge says that the pods are the proxy's own. They carry every visitor in
+	// line, and bound no room.
+	Edge  bool
+	Rooms []Room
+
+	Hold    time.Duration
+	MaxHeld int
+	// Settle is how long the proxy is given to learn of a first pod, if it cannot
+	// be asked.
+	Settle time.Duration
+
+	Guards []Guard
+	// Recovery is how long admission takes to climb from none to all.
+	Recovery time.Duration
+
+	Schedule []Event
+	// Opening applies around the opening of each room. Its At is not read, and
+	// without Pods it asks for enough to fill the room.
+	Opening Event
+}
+
+// An Event asks for Pods from Lead before At until For after it.
+type Event struct {
+	At        time.Time
+	Lead, For time.Duration
+	Pods      int64
+}
+
+func (e Event) covers(at, now time.Time) bool {
+	return !at.IsZero() && !now.Before(at.Add(-e.Lead)) && now.Before(at.Add(e.For))
+}
+
+// A Room is a line whose visitors the workload serves.
+type Room interface {
+	Name() string
+	Demand() Demand
+	// Supply bounds the room to this many seats, and then to a share of its
+	// seats and its rate.
+	Supply(seats int64, share float64)
+}
+
+// A Demand is a room's state, for the whole fleet.
+type Demand struct {
+	Inside, Waiting int64
+	Capacity        int64 // the room's own; 0 for no bound
+	OpensAt         time.Time
+	// Read is when the state was read, or zero if it never was. Partial says that
+	// some of it may be missing.
+	Read    time.Time
+	Partial bool
+}
+
+// A Workload is one replica's part in scaling a set of pods.
+type Workload struct {
+	name    string
+	replica string
+	log     *slog.Logger
+	board   *board // nil without Redis
+
+	rules    atomic.Pointer[Rules]
+	requests atomic.Int64
+	view     atomic.Pointer[view]
+	hold     hold
+	senses   senses
+	changed  signal
+	nudge    chan struct{}
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+}
+
+// New starts a workload, which must be closed. It waits a moment for the first
+// readings, and starts without them if it must.
+func New(opts Options) *Workload {
+	w := &Workload{name: opts.Name, replica: rand.Text(), log: opts.Log.With("workload", opts.Name), nudge: make(chan struct{}, 1)}
+	if opts.Redis != nil {
+		w.board = newBoard(opts.Redis, opts.Prefix, opts.Name)
+	}
+	w.hold.init()
+	w.Configure(opts.Rules)
+	w.senses.awaitFirst(startTimeout)
+
+	ctx, stop := context.WithCancel(context.Background())
+	w.stop = stop
+	r := newRounds(w)
+	r.round()
+	w.stopped.Go(func() { r.run(ctx) })
+	w.stopped.Go(func() { w.release(ctx) })
+	return w
+}
+
+// Configure puts new rules in force. Readings stand until new ones replace them.
+// It is not called during another Configure, or Close.
+func (w *Workload) Configure(rules Rules) {
+	w.rules.Store(&rules)
+	w.senses.restart(&rules, w.log, w.sensed)
+	w.sensed()
+}
+
+// sensed acts on a new reading. Held requests do not wait for Redis to hear of it.
+func (w *Workload) sensed() {
+	if pods, _ := w.senses.read(); pods.good() {
+		w.hold.setPods(int64(pods.Value))
+	} else if w.rules.Load().Ready == nil {
+		w.hold.setPods(unknown)
+	}
+	poke(w.nudge)
+}
+
+// Count notes one request that is bound for the pods.
+func (w *Workload) Count() { w.requests.Add(1) }
+
+// Changed returns a channel that is closed when the Status may next have changed.
+func (w *Workload) Changed() <-chan struct{} { return w.changed.next() }
+
+// Stop refuses the requests that are held, and those that would be.
+func (w *Workload) Stop() { w.hold.stop() }
+
+// Close ends all background work. The replica's last report stays behind, so
+// that its going does not look like a drop in load.
+func (w *Workload) Close() {
+	w.Stop()
+	w.senses.stop()
+	w.stop()
+	w.stopped.Wait()
+	w.changed.send()
+}
+
+// poke wakes the goroutine that reads a channel with room for one.
+func poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// A signal wakes any number of listeners.
+type signal struct {
+	mu sync.Mutex
+	c  chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.c == nil {
+		s.c = make(chan struct{})
+	}
+	return s.c
+}
+
+func (s *signal) send() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.c != nil {
+		close(s.c)
+		s.c = nil
+	}
+}
