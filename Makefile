@@ -1,4 +1,4 @@
-.PHONY: build demo test lint bench
+.PHONY: build demo test test-keda generate lint bench
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -8,11 +8,21 @@ demo: build
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 test:
-	@for tool in envoy envoy-oldest ratelimit redis-server chromium; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus etcd kube-apiserver; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
 
+# The real KEDA operator takes minutes to build, so it is apart from the rest.
+test-keda:
+	@scripts/tool keda >/dev/null
+	go test -count=1 -tags keda -run TestKEDA -v ./internal/e2e
+
+generate:
+	buf=$$(scripts/tool buf) && "$$buf" generate
+
 lint:
-	go vet ./...
+	go vet -tags keda ./...
+	buf=$$(scripts/tool buf) && "$$buf" lint && fresh=$$(mktemp -d) && "$$buf" generate --output "$$fresh" && \
+		diff -r "$$fresh/internal/gen" internal/gen && rm -r "$$fresh"
 	lint=$$(scripts/tool golangci-lint) && "$$lint" run ./...
 
 bench: build

@@ -22,7 +22,7 @@ type options struct {
 	duration         time.Duration
 	connections      int
 	only             string
-	profiles         string
+	profiles, chart  string
 }
 
 // A suite is one table of results.
@@ -44,7 +44,8 @@ func main() {
 	flag.IntVar(&opts.connections, "connections", 64, "client connections")
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
-	names := flag.String("suites", "cpu,limits,stampede,memory,line", "the suites to run")
+	flag.StringVar(&opts.chart, "chart", "", "a file for the SVG of the suite spike")
+	names := flag.String("suites", "cpu,limits,stampede,spike,memory,line", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -62,7 +63,7 @@ func main() {
 }
 
 func runSuites(ctx context.Context, opts options, names []string) error {
-	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"memory", memorySuite}, {"line", lineSuite}}
+	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"spike", spikeSuite}, {"memory", memorySuite}, {"line", lineSuite}}
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
 		if i < 0 {

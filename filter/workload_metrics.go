@@ -40,6 +40,7 @@ func (f *Filter) exportWorkloads() {
 		}
 	})
 	always("held", "Requests that the fleet holds for a first pod.", func(s scaling.Status) float64 { return float64(s.Held) })
+	always("held_here", "Requests that this replica holds.", func(s scaling.Status) float64 { return float64(s.HeldHere) })
 	always("oldest_held_seconds", "The wait so far of the longest held request.", func(s scaling.Status) float64 { return s.OldestHeldSeconds })
 	always("cold_start_seconds", "From the first held request to its release, in this replica's last start from zero.",
 		func(s scaling.Status) float64 { return s.ColdStartSeconds })

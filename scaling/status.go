@@ -24,6 +24,7 @@ type Status struct {
 	Visitors          int64   `json:"visitors"`
 	RequestRate       float64 `json:"request_rate"`
 	Held              int     `json:"held"`
+	HeldHere          int     `json:"held_here"` // by this replica
 	OldestHeldSeconds float64 `json:"oldest_held_seconds"`
 	// ColdStartSeconds is how long the first request was held in this replica's
 	// last start from zero.
@@ -88,7 +89,7 @@ func (w *Workload) Status() Status {
 
 	// A request that is held here counts before the next round has seen it.
 	held, since, coldStart := w.hold.state()
-	if held > 0 && s.Held == 0 {
+	if s.HeldHere = held; held > 0 && s.Held == 0 {
 		s.Held, s.Active = held, true
 		if s.Pods == 0 {
 			s.Pods, s.Reason = 1, "a request is held"

@@ -149,6 +149,7 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	s.row(o.Local, "note", "only this replica obeys; name the others with --admin")
 	s.row(o.Emergency.Rate > 0, "emergency", "%.4g/s until %s", o.Emergency.Rate, o.Emergency.Until.Format(time.RFC3339))
 	s.row(!o.OpensAt.IsZero(), "opening", "%s", o.OpensAt.Format(time.RFC3339))
+	s.row(o.LimitedBy != room.ByNothing, "limited by", "%s", o.LimitedBy)
 	s.row(true, "waiting", "%d", o.Waiting)
 	s.row(o.WaitSeconds > 0, "wait", "about %s for a newcomer", time.Duration(o.WaitSeconds)*time.Second)
 	s.row(o.Standing > 0, "standing", "%d called, and waiting for a seat", o.Standing)

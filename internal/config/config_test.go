@@ -112,7 +112,7 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"/buy", "/a/../buy", `10: routes[0].match.prefix: expected a plain path`},
 		{"/buy", "buy", `10: routes[0].match.prefix: expected a path that begins with /`},
 		{"[shop.example]", "'https://shop.example'", `10: routes[0].match.host[0]: expected a host name`},
-		{"name: buy", "bypass: true", `9: routes[0].bypass: expected no room, limits or cache`},
+		{"name: buy", "bypass: true", `9: routes[0].bypass: expected no room, limits, cache or workload`},
 		{"routes:\n", "routes:\n  - match: {prefix: /BUY}\n", `11: routes[1].match: expected a match that can be reached`},
 		{"keys_file: keys.json", "#", `7: rooms.sale: expected keys_file`},
 		{"keys.json", "gone.json", `1: keys_file: expected a file that can be read`},
@@ -153,6 +153,9 @@ func TestSecretsAndTimesAsPeopleSaveThem(t *testing.T) {
 	for _, c := range [][2]string{
 		{"0123456789abcdef", "2027-01-10T01:00:00Z"},
 		{"\ufeff0123456789abcdef\r\n", "2027-01-10 10:00:00 +09:00"},
+		{"0123456789abcdef", "2027-01-10 10:00 Asia/Seoul"},
+		{"0123456789abcdef", "2027-01-09T20:00:00 America/New_York"},
+		{"0123456789abcdef", "2027-01-10 01:00 UTC"},
 		{" 0123456789abcdef\n\n", "'2027-01-10t10:00+09:00'"},
 	} {
 		f, err := load("keys_file: keys.json\nadmin_token_file: t\nrooms: {sale: {rate: 1/s, opens_at: "+c[1]+"}}", "t", c[0])

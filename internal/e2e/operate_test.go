@@ -140,14 +140,7 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	if _, page := s.AdminGet("/metrics"); strings.Contains(page, "mine") || !strings.Contains(page, `route="seats"`) {
 		t.Errorf("the metrics hold a client's text, or lack the route:\n%s", page)
 	}
-	manual, err := os.ReadFile("../../docs/operating.md")
-	rig.Must(t, err)
-	_, page := s.AdminGet("/metrics")
-	for _, name := range regexp.MustCompile(`# TYPE (seawall_\w+)`).FindAllStringSubmatch(page, -1) {
-		if !strings.Contains(string(manual), "`"+name[1]+"`") {
-			t.Errorf("the manual lacks %s", name[1])
-		}
-	}
+	wantMetricsInManual(t, s, "operating.md")
 
 	rig.Must(t, s.Sidecar.Stop())
 	log := s.Sidecar.Output()
@@ -158,5 +151,20 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	}
 	if !strings.Contains(log, `"path":"/obey/mine"`) {
 		t.Errorf("the debug log lacks the request:\n%s", log)
+	}
+}
+
+func wantMetricsInManual(t *testing.T, s *rig.Stack, pages ...string) {
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile("../../docs/" + page)
+		rig.Must(t, err)
+		manual = append(manual, text...)
+	}
+	_, page := s.AdminGet("/metrics")
+	for _, name := range regexp.MustCompile(`# TYPE (seawall_\w+)`).FindAllStringSubmatch(page, -1) {
+		if !strings.Contains(string(manual), "`"+name[1]+"`") {
+			t.Errorf("the manual lacks %s", name[1])
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -60,6 +61,7 @@ func awaitRoom(t *testing.T, s *rig.Stack, what string, holds func(room.Status) 
 type app struct {
 	t             *testing.T
 	via           rig.Client
+	room          string // by default, sale
 	header        []string
 	ticket, token string
 	answer        map[string]any
@@ -77,7 +79,7 @@ func (a *app) at(s *rig.Stack) *app {
 }
 
 func (a *app) send() *rig.Response {
-	return a.via.Do("POST", pollURL, "", append(slices.Clone(a.header), "Seawall-Ticket: "+a.ticket)...)
+	return a.via.Do("POST", "/.seawall/rooms/"+cmp.Or(a.room, "sale")+"/poll", "", append(slices.Clone(a.header), "Seawall-Ticket: "+a.ticket)...)
 }
 
 func (a *app) poll() string {

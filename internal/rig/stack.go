@@ -51,6 +51,7 @@ type Stack struct {
 	File    string // the configuration's path
 	GRPC    config.Address
 	Admin   config.Address
+	Scaler  config.Address
 
 	t    testing.TB
 	opts Options
@@ -64,7 +65,7 @@ func Start(t testing.TB, opts Options) *Stack {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	s := &Stack{
 		t: t, opts: opts, Origin: opts.Origin, Dir: dir, File: filepath.Join(dir, "seawall.yaml"),
-		GRPC: FreeAddress(t), Admin: FreeAddress(t),
+		GRPC: FreeAddress(t), Admin: FreeAddress(t), Scaler: FreeAddress(t),
 	}
 	listen := FreeAddress(t)
 	s.Client = Client{t: t, Address: listen.Address}
@@ -151,7 +152,7 @@ func (s *Stack) Configure(text string) {
 }
 
 func (s *Stack) listen() string {
-	return fmt.Sprintf("listen: {grpc: %q, admin: %q}\n", s.GRPC, s.Admin)
+	return fmt.Sprintf("listen: {grpc: %q, admin: %q, scaler: %q}\n", s.GRPC, s.Admin, s.Scaler)
 }
 
 // Reloading makes a change, and waits until the sidecar has counted a reload
