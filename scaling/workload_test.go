@@ -136,10 +136,10 @@ func TestScheduleBeginsEarlyAndEnds(t *testing.T) {
 	at := time.Date(2000, 1, 1, 10, 0, 0, 0, time.FixedZone("", 9*3600)) // an hour after synctest's clock starts
 	play(t, Rules{Schedule: []Event{{At: at, Lead: 10 * time.Minute, For: 5 * time.Minute, Pods: 40}}}, 0, func(t *testing.T, w *Workload, _ dial) {
 		for _, step := range []struct {
-			offset time.Duration
+			second int
 			pods   int64
 		}{{-601, 0}, {-599, 40}, {299, 40}, {301, 0}} {
-			time.Sleep(time.Until(at.Add(step.offset * time.Second)))
+			time.Sleep(time.Until(at.Add(time.Duration(step.second) * time.Second)))
 			want(t, w, step.pods, step.pods > 0)
 		}
 	})
