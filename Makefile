@@ -8,7 +8,7 @@ demo: build
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 test:
-	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus etcd kube-apiserver; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus etcd kube-apiserver kafka; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
@@ -28,4 +28,4 @@ lint:
 bench: build
 	go build -o bin/bench ./bench
 	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
-		--ratelimit "$$(scripts/tool ratelimit)" --sidecar bin/extproc $(ARGS)
+		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc $(ARGS)
