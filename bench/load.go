@@ -20,11 +20,17 @@ import (
 
 // A load is a closed loop: each connection sends its next request when it has
 // read the last answer. It ends at its count or its duration.
+//
+// With a rate, each request has its own time, from which its latency counts even
+// if no connection was free then.
 type load struct {
 	address     string
 	connections int
 	count       int64
 	duration    time.Duration
+	rate        float64
+	// direct, if set, is called in place of a request.
+	direct func(n int64) error
 	// request returns the bytes of request number n.
 	request func(n int64) string
 	// status is the only answer that counts. Any other fails the run, which
@@ -49,27 +55,28 @@ func forwardedFor(n int64) string { return "X-Forwarded-For: " + clientAddress(n
 // run returns the latency of every request, in rising order.
 func (l load) run(ctx context.Context) ([]time.Duration, error) {
 	var sent atomic.Int64
-	end := time.Now().Add(l.duration)
+	start := time.Now()
+	end := start.Add(l.duration)
 	latencies := make([][]time.Duration, l.connections)
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range l.connections {
 		group.Go(func() error {
-			c, err := connect(ctx, l.address)
+			send, hangUp, err := l.sender(ctx)
 			if err != nil {
 				return err
 			}
-			defer c.Close()
+			defer hangUp()
 			for began := time.Now(); began.Before(end) && ctx.Err() == nil; began = time.Now() {
 				n := sent.Add(1)
 				if l.count > 0 && n > l.count {
 					break
 				}
-				resp, err := c.exchange(l.request(n), io.Discard)
-				if err != nil {
-					return err
+				if l.rate > 0 {
+					began = start.Add(connectTime + time.Duration(float64(n)/l.rate*float64(time.Second)))
+					time.Sleep(time.Until(began))
 				}
-				if resp.StatusCode != l.status {
-					return fmt.Errorf("want status %d, got %d with %v", l.status, resp.StatusCode, resp.Header)
+				if err := send(n); err != nil {
+					return err
 				}
 				latencies[i] = append(latencies[i], time.Since(began))
 			}
@@ -85,6 +92,23 @@ func (l load) run(ctx context.Context) ([]time.Duration, error) {
 	}
 	slices.Sort(all)
 	return all, nil
+}
+
+// connectTime lets a load with a rate open its connections before its first request.
+const connectTime = 200 * time.Millisecond
+
+func (l load) sender(ctx context.Context) (send func(n int64) error, hangUp func(), err error) {
+	if l.direct != nil {
+		return l.direct, func() {}, nil
+	}
+	c, err := connect(ctx, l.address)
+	return func(n int64) error {
+		resp, err := c.exchange(l.request(n), io.Discard)
+		if err == nil && resp.StatusCode != l.status {
+			return fmt.Errorf("want status %d, got %d with %v", l.status, resp.StatusCode, resp.Header)
+		}
+		return err
+	}, func() { _ = c.Close() }, err
 }
 
 // A connection speaks HTTP/1.1 without the goroutines of http.Transport, which

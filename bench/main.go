@@ -17,6 +17,7 @@ import (
 type options struct {
 	envoy, sidecar   string
 	redis, ratelimit string
+	kafka            string
 	varnish, nginx   string
 	rounds           int
 	duration         time.Duration
@@ -39,13 +40,14 @@ func main() {
 	flag.StringVar(&opts.ratelimit, "ratelimit", "ratelimit", "the program of envoyproxy/ratelimit")
 	flag.StringVar(&opts.varnish, "varnish", "varnishd", "Varnish's program")
 	flag.StringVar(&opts.nginx, "nginx", "nginx", "nginx's program")
+	flag.StringVar(&opts.kafka, "kafka", "kafka", "a program that runs a class of Kafka's")
 	flag.IntVar(&opts.rounds, "rounds", 5, "rounds, in each of which every contender has a turn")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "the length of a turn")
 	flag.IntVar(&opts.connections, "connections", 64, "client connections")
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
 	flag.StringVar(&opts.chart, "chart", "", "a file for the SVG of the suite spike")
-	names := flag.String("suites", "cpu,limits,stampede,spike,memory,line", "the suites to run")
+	names := flag.String("suites", "cpu,limits,stampede,writes,spike,memory,line", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -63,7 +65,7 @@ func main() {
 }
 
 func runSuites(ctx context.Context, opts options, names []string) error {
-	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"spike", spikeSuite}, {"memory", memorySuite}, {"line", lineSuite}}
+	suites := []suite{{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"writes", writesSuite}, {"spike", spikeSuite}, {"memory", memorySuite}, {"line", lineSuite}}
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
 		if i < 0 {

@@ -96,8 +96,8 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	if isName(opts.Listen) || isName(opts.Admin) {
 		return nil, errors.New("a listener needs an IP address, not a host name")
 	}
-	if jobs := file.JobsWithResponses(); opts.ExtAuthz && len(jobs) > 0 {
-		return nil, fmt.Errorf("ext_authz never sees a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
+	if jobs := file.JobsForExtProc(); opts.ExtAuthz && len(jobs) > 0 {
+		return nil, fmt.Errorf("ext_authz sees neither a body nor a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
 	}
 	var minor int
 	if _, err := fmt.Sscanf(strings.TrimPrefix(cmp.Or(opts.Version, "1.40"), "v"), "1.%d", &minor); err != nil || minor < 36 {

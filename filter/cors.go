@@ -23,7 +23,7 @@ func (p *policy) addCORS(header *web.Header, req *web.Request) {
 	default:
 		return
 	}
-	header.Add("access-control-expose-headers", "Retry-After, RateLimit, RateLimit-Policy, Seawall-Reason")
+	header.Add("access-control-expose-headers", "Location, Retry-After, RateLimit, RateLimit-Policy, Seawall-Reason")
 }
 
 // answerPreflight answers a preflight for one of our own paths.

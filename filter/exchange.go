@@ -29,6 +29,9 @@ type Decision struct {
 	// Watch asks to be shown what comes next: after the request, the head of
 	// the response, and after that, its body.
 	Watch bool
+	// WantBody asks for the whole body of the request, none of which may go on.
+	// RequestBody or NoRequestBody then gives the reply.
+	WantBody bool
 }
 
 // An Exchange is one request and its response. One goroutine calls its methods.
@@ -47,6 +50,9 @@ type Exchange struct {
 	fill        *cache.Fill
 	counted     bool // as load on the route's workload
 	invalidates bool
+
+	writeKey string // the Idempotency-Key
+	writing  bool   // counted in Filter.writing
 }
 
 // Begin starts an exchange, which must be closed. It keeps req until then.
@@ -75,7 +81,9 @@ func (x *Exchange) Decide(ctx context.Context) (Decision, error) {
 	if err != nil && ctx.Err() == nil {
 		return x.Fail(ctx, err), nil
 	}
-	x.record(ctx, d, err)
+	if !d.WantBody {
+		x.record(ctx, d, err)
+	}
 	return d, err
 }
 
@@ -119,6 +127,9 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 		return x.turnAway()
 	}
 
+	if x.buffers() {
+		return x.beginWrite(m.disputed), nil // it needs no pod
+	}
 	if d, done, err := x.awaitPods(ctx, m.disputed); done {
 		return d, err
 	}
@@ -170,6 +181,10 @@ func (x *Exchange) Close() {
 	if x.fill != nil {
 		x.notStored(x.fill.Close())
 		x.fill = nil
+	}
+	if x.writing {
+		x.filter.writing.Add(-1)
+		x.writing = false
 	}
 }
 

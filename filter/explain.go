@@ -3,6 +3,7 @@ package filter
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"seawall/cache"
@@ -55,9 +56,23 @@ func (e *explanation) explain(file *config.File, resp *web.Response) {
 	default:
 		e.explainRooms()
 		e.explainLimits()
+		if e.buffers() {
+			e.explainBuffer(m.disputed)
+			return
+		}
 		e.explainWorkload(file.Workloads[e.route.Workload])
 		e.explainCache(file, m.disputed, resp)
 	}
+}
+
+func (e *explanation) explainBuffer(disputed bool) {
+	if disputed {
+		e.say("refused", "%d %s: %s", ambiguousPath.status, ambiguousPath.reason, ambiguousPath.detail)
+		return
+	}
+	b := e.route.Buffer
+	e.say("buffer", "202 once the topic %s has it, with a body of at most %d bytes", b.Topic, b.MaxBody)
+	e.say("carried", "%s", strings.Join(slices.Compact(texts(slices.Concat(carried, b.Headers))), ", "))
 }
 
 func (e *explanation) explainRooms() {

@@ -5,6 +5,7 @@ package filter
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"log/slog"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/buffer"
 	"seawall/cache"
 	"seawall/internal/config"
 	"seawall/internal/metrics"
@@ -19,7 +21,7 @@ import (
 	"seawall/room"
 )
 
-// Options configure a Filter. All but the clients of Redis are required.
+// Options configure a Filter. Config, Metrics and Log are required.
 type Options struct {
 	Config  *config.File
 	Metrics *metrics.Metrics
@@ -28,6 +30,8 @@ type Options struct {
 	Redis redis.UniversalClient
 	// CacheRedis is a client of its own for Config.CacheRedis.
 	CacheRedis redis.UniversalClient
+	// Buffer is the one for Config.Kafka. The caller closes it.
+	Buffer *buffer.Buffer
 }
 
 // A Filter decides requests. What it has learned, such as the level of each
@@ -40,6 +44,8 @@ type Filter struct {
 	fleet    *limiter.Fleet // nil without Redis
 	cache    *cache.Cache
 	bounces  bounces
+	buffer   *buffer.Buffer // nil without Kafka
+	writing  atomic.Int64   // the writes under way
 
 	sharesCache bool
 	checks      sync.Map // the URL of each marker that proxyCheck has sent
@@ -71,6 +77,7 @@ func New(opts Options) (*Filter, error) {
 		verifier:    room.NewVerifier(),
 		buckets:     limiter.NewTable(limiter.Options{}),
 		cache:       cache.New(cacheOptions(opts.Config, nil), cacheFleet(opts), opts.Log),
+		buffer:      opts.Buffer,
 		sharesCache: opts.CacheRedis != nil,
 		redis:       opts.Redis,
 		stateDir:    opts.Config.StateDir,
@@ -89,6 +96,7 @@ func New(opts Options) (*Filter, error) {
 	f.exportRooms()
 	f.exportWorkloads()
 	f.exportFleet()
+	f.exportBuffer()
 	return f, nil
 }
 
@@ -98,6 +106,9 @@ func New(opts Options) (*Filter, error) {
 func (f *Filter) Reload(file *config.File) error {
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
+	if f.buffer == nil && len(file.Topics()) > 0 {
+		return errors.New("a route has a buffer, but this process started without kafka; restart it")
+	}
 	lines, err := f.startLines(file)
 	if err != nil {
 		return err
@@ -130,6 +141,9 @@ func (f *Filter) keepOnly(remotes remotes, lines lines, workloads workloads) {
 // Stop refuses the requests that are waiting, and those that would have to wait.
 func (f *Filter) Stop() {
 	f.cache.Stop()
+	if f.buffer != nil {
+		f.buffer.Stop()
+	}
 	if p := f.policy.Load(); p != nil {
 		for _, w := range p.workloads {
 			w.Stop()
@@ -155,7 +169,7 @@ func (f *Filter) Close() {
 
 // Held returns the number of requests that are waiting.
 func (f *Filter) Held() int {
-	held := f.cache.Stats().Waiters
+	held := f.cache.Stats().Waiters + int(f.writing.Load())
 	for _, w := range f.policy.Load().workloads {
 		held += w.Held()
 	}

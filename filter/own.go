@@ -24,6 +24,7 @@ func ownPath(req *web.Request) (string, bool) {
 // answerOwn answers the paths under /.seawall/.
 func (x *Exchange) answerOwn(ctx context.Context, now time.Time, path string) (Decision, error) {
 	rest, underRooms := strings.CutPrefix(path, "rooms/")
+	receipt, underReceipts := strings.CutPrefix(path, receiptsPath)
 	name, action, _ := strings.Cut(rest, "/")
 	switch g := x.policy.gates[name]; {
 	case x.req.IsPreflight():
@@ -34,6 +35,8 @@ func (x *Exchange) answerOwn(ctx context.Context, now time.Time, path string) (D
 			{Name: "cache-control", Value: "public, max-age=3600"},
 			{Name: "access-control-allow-origin", Value: "*"},
 		}}}, nil
+	case underReceipts && x.filter.buffer != nil:
+		return x.answerLookup(receipt), nil
 	case !underRooms || g == nil || g.line == nil || action != "poll" && action != "leave":
 		return x.refuse(&notFound, problem{}), nil
 	case x.req.Method != "POST":

@@ -28,7 +28,7 @@ var (
 	notFound = refusal{"not_found", http.StatusNotFound,
 		"There is nothing at this path."}
 	wrongMethod = refusal{"wrong_method", http.StatusMethodNotAllowed,
-		"This path takes only POST."}
+		"This path takes only the methods that Allow names."}
 
 	tokenMissing = refusal{"token_missing", http.StatusForbidden,
 		"This request needs a token from the waiting room, and was not processed."}
@@ -74,6 +74,29 @@ var (
 	tooManyHeld = refusal{"too_many_held", http.StatusServiceUnavailable,
 		"The service is starting, and too many requests are waiting for it. This one was not processed."}
 
+	keyInvalid = refusal{"key_invalid", http.StatusBadRequest,
+		"Send at most one Idempotency-Key, of 1 to 255 printable ASCII characters."}
+	keyReused = refusal{"key_reused", http.StatusUnprocessableEntity,
+		"This Idempotency-Key belongs to a request with another method, URL or body. This one was not stored."}
+	notBufferable = refusal{"not_bufferable", http.StatusBadRequest,
+		"This path stores plain writes, and takes no gRPC call, upgrade or tunnel."}
+	bodyTooLarge = refusal{"body_too_large", http.StatusRequestEntityTooLarge,
+		"The body is larger than this path takes. The write was not stored."}
+	bodyNotWhole = refusal{"body_not_whole", http.StatusRequestEntityTooLarge,
+		"The body is larger than the proxy's buffer, or has trailers and no Content-Length. The write was not stored."}
+	bodyTimeout = refusal{"body_timeout", http.StatusRequestTimeout,
+		"The body did not arrive within 30 seconds. The write was not stored."}
+	bufferFull = refusal{"buffer_full", http.StatusServiceUnavailable,
+		"Too many writes are waiting. This one was not stored."}
+	writeNotStored = refusal{"write_not_stored", http.StatusServiceUnavailable,
+		"The write was not stored. It is safe to send it again."}
+	writeUnknown = refusal{"write_unknown", http.StatusServiceUnavailable,
+		"Whether the write was stored is unknown: retry with the same key in Idempotency-Key."}
+	writeLoop = refusal{"write_loop", http.StatusLoopDetected,
+		"This write comes from a drain, whose url must name the origin and not the edge."}
+	needsExtProc = refusal{"needs_ext_proc", http.StatusNotImplemented,
+		"This path stores writes, which the proxy is not set up for. The write was not stored."}
+
 	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable,
 		"This replica is shutting down. The request was not processed."}
 	internalError = refusal{"internal_error", http.StatusServiceUnavailable,
@@ -90,6 +113,8 @@ type problem struct {
 	Room       string   `json:"room,omitempty"`
 	PollURL    string   `json:"poll_url,omitempty"`
 	Violated   []string `json:"violated-policies,omitempty"`
+	Outcome    string   `json:"outcome,omitempty"`
+	MaxBytes   int64    `json:"max_bytes,omitempty"`
 	RetryAfter int64    `json:"retry_after,omitempty"`
 }
 

@@ -15,7 +15,7 @@ const (
 	// a request allocates is garbage at once.
 	gcPercent = 800
 
-	// headroom is what the runtime may hold beyond cache.memory. The program's
+	// headroom is what the runtime may hold beyond the file's budget. The program's
 	// own pages come on top.
 	headroom = 192 << 20
 )
@@ -37,7 +37,7 @@ func governCollector(ctx context.Context, current func() *config.File) {
 	for {
 		metrics.Read(inUse)
 		live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
-		debug.SetMemoryLimit(max(int64(current().Cache.Memory)+headroom, live+live/8+32<<20))
+		debug.SetMemoryLimit(max(current().Budget()+headroom, live+live/8+32<<20))
 		select {
 		case <-ctx.Done():
 			return

@@ -10,11 +10,13 @@ import (
 )
 
 func TestImportsPointOneWay(t *testing.T) {
-	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|scaling|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
+	const capability = `^seawall/(cmd|filter|envoy|room|limiter|cache|buffer|scaling|internal/config|internal/metrics)|prometheus|envoyproxy|grpc`
 	for pkg, forbidden := range map[string]string{
 		"room":            capability,
 		"limiter":         capability,
 		"cache":           capability,
+		"buffer":          capability,
+		"buffer/drain":    strings.Replace(capability, "buffer|", "", 1),
 		"scaling":         capability,
 		"scaling/keda":    `^seawall/(cmd|filter|envoy|internal/config)`,
 		"filter":          `^seawall/(cmd|filter/|envoy)|envoyproxy|grpc`,

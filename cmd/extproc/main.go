@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -28,7 +29,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
+	root.AddCommand(serveCommand(), drainCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
 		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), demoCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -59,6 +60,22 @@ func withConfig(cmd *cobra.Command, run func(file *config.File, args []string) e
 		return run(file, args)
 	}
 	return cmd
+}
+
+// logFlags adds the flags of a command that logs, and returns what makes its log.
+func logFlags(cmd *cobra.Command) func() (*slog.Logger, error) {
+	var level slog.Level
+	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug (a line a request), info, warn or error")
+	format := cmd.Flags().String("log-format", "json", "json or text")
+	return func() (*slog.Logger, error) {
+		switch opts := (&slog.HandlerOptions{Level: level}); *format {
+		case "json":
+			return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), opts)), nil
+		case "text":
+			return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), opts)), nil
+		}
+		return nil, fmt.Errorf("--log-format: expected json or text, but found %q", *format)
+	}
 }
 
 func require(cmd *cobra.Command, flags ...string) {

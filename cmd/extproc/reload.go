@@ -108,8 +108,9 @@ func (r *reloader) reload(apply func(*config.File) error) {
 	}
 	r.current.Store(next)
 	if next.Listen != r.first.Listen || next.Redis.Fingerprint() != r.first.Redis.Fingerprint() ||
-		next.Cache.Redis.Fingerprint() != r.first.Cache.Redis.Fingerprint() || next.StateDir != r.first.StateDir {
-		r.log.Warn("listen, redis, cache.redis or state_dir has changed, which takes a restart")
+		next.Cache.Redis.Fingerprint() != r.first.Cache.Redis.Fingerprint() || next.Kafka.Fingerprint() != r.first.Kafka.Fingerprint() ||
+		next.StateDir != r.first.StateDir {
+		r.log.Warn("listen, redis, cache.redis, kafka or state_dir has changed, which takes a restart")
 	}
 	if !envoy.StillFits(r.first, next) {
 		r.log.Warn("Envoy's settings for the file that this process started with no longer fit; run envoy-config again")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -22,6 +21,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"k8s.io/klog/v2"
 
+	"seawall/buffer"
 	"seawall/filter"
 	"seawall/filter/extauthz"
 	"seawall/filter/extproc"
@@ -48,33 +48,20 @@ type serveOptions struct {
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the sidecar", Args: cobra.NoArgs}
 	var opts serveOptions
-	var level slog.Level
 	path := configFlag(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&opts.drainDelay, "drain-delay", 0, "how long to go on serving after SIGTERM, while Envoy drains")
 	flags.DurationVar(&opts.drainTimeout, "drain-timeout", 10*time.Second, "how long after that held requests may go on waiting")
 	flags.BoolVar(&opts.pprof, "pprof", false, "serve Go's profiles on the admin port")
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug (a line a request), info, warn or error")
-	format := flags.String("log-format", "json", "json or text")
+	newLogger := logFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
-		if opts.log, err = newLogger(cmd.ErrOrStderr(), *format, level); err != nil {
+		if opts.log, err = newLogger(); err != nil {
 			return err
 		}
 		opts.path = *path
 		return serve(cmd.Context(), opts)
 	}
 	return cmd
-}
-
-func newLogger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {
-	opts := &slog.HandlerOptions{Level: level}
-	switch format {
-	case "json":
-		return slog.New(slog.NewJSONHandler(w, opts)), nil
-	case "text":
-		return slog.New(slog.NewTextHandler(w, opts)), nil
-	}
-	return nil, fmt.Errorf("--log-format: expected json or text, but found %q", format)
 }
 
 // serve runs the sidecar until ctx ends, and then drains it.
@@ -117,7 +104,15 @@ func serve(ctx context.Context, opts serveOptions) error {
 		store = redisconn.Dial(file.Redis)
 		defer store.Close()
 	}
-	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore})
+	var writes *buffer.Buffer
+	if file.Kafka != nil {
+		var disconnect func()
+		if writes, disconnect, err = openBuffer(file, opts.log); err != nil {
+			return fmt.Errorf("kafka: %w", err)
+		}
+		defer disconnect()
+	}
+	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore, Buffer: writes})
 	if err != nil {
 		return err
 	}
@@ -162,6 +157,11 @@ func serve(ctx context.Context, opts serveOptions) error {
 	if store != nil {
 		background.Go(func() { watchEviction(ctx, store, opts.log) })
 	}
+	if writes != nil {
+		background.Go(func() {
+			watchTopics(ctx, file.Kafka, func() []string { return reloader.current.Load().Topics() }, opts.log)
+		})
+	}
 	opts.log.Info("serving", "grpc", grpcListener.Addr().String(), "admin", adminListener.Addr().String(), "routes", len(file.Routes))
 
 	select {
@@ -171,15 +171,15 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	opts.log.Info("draining", "timeout", opts.drainTimeout.String())
 	healthServer.Shutdown()
-	drain(core, opts, grpcServer, scalerServer)
+	windDown(core, opts, grpcServer, scalerServer)
 	opts.log.Info("stopped")
 	return err
 }
 
-// drain goes on serving until no request is held, since an Envoy that fails open
+// windDown goes on serving until no request is held, since an Envoy that fails open
 // would send every new one to the origin meanwhile. The core then answers any
 // that outlast the timeout: a stream that was simply cut would be forwarded too.
-func drain(core *filter.Filter, opts serveOptions, servers ...*grpc.Server) {
+func windDown(core *filter.Filter, opts serveOptions, servers ...*grpc.Server) {
 	time.Sleep(opts.drainDelay)
 	for deadline := time.Now().Add(opts.drainTimeout); core.Held() > 0 && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)

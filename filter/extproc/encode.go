@@ -33,6 +33,9 @@ func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
 	if p == requestHeaders && len(d.Append) > 0 {
 		writeMetadata(w, d.Append)
 	}
+	if d.WantBody {
+		writeBodyOverride(w)
+	}
 	if d.Watch && (p == requestHeaders || p == responseHeaders) {
 		writeModeOverride(w, p == responseHeaders)
 	}
@@ -120,6 +123,18 @@ func writeModeOverride(w *wire.Writer, body bool) {
 			w.Uint(4, streamed) // response_body_mode
 			w.Uint(6, send)     // response_trailer_mode, since trailers are then the only sign of the end
 		}
+	})
+}
+
+// writeBodyOverride asks for as much of the request's body as Envoy has room for.
+// STREAMED would let the origin have it too, and BUFFERED hangs if Envoy's buffer
+// has filled before this answer.
+func writeBodyOverride(w *wire.Writer) {
+	const send, skip, bufferedPartial = 1, 2, 3
+	w.Message(9, func() {
+		w.Uint(2, skip)            // response_header_mode
+		w.Uint(3, bufferedPartial) // request_body_mode
+		w.Uint(5, send)            // request_trailer_mode, or trailers after no body would let the request go
 	})
 }
 

@@ -7,9 +7,11 @@
 package extproc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -71,10 +73,42 @@ func (s *stream) process() (err error) {
 	if err != nil {
 		return status.FromContextError(err).Err()
 	}
-	if err := s.send(requestHeaders, d); err != nil || !d.Watch {
+	switch err := s.send(requestHeaders, d); {
+	case err == nil && d.WantBody:
+		return s.takeBody()
+	case err == nil && d.Watch:
+		return s.watch()
+	default:
 		return err
 	}
-	return s.watch()
+}
+
+// takeBody gives the exchange the request's body. Envoy holds the request until
+// we answer or the stream ends, so every way out sends a reply.
+func (s *stream) takeBody() error {
+	ctx, cancel := context.WithCancel(s.grpc.Context())
+	defer cancel()
+	timeout := time.NewTimer(filter.BodyTimeout)
+	defer timeout.Stop()
+	select {
+	case in, open := <-s.receiveAll():
+		if !open {
+			cancel() // the client has gone
+			break
+		}
+		var m message
+		switch m.decode(in); m.phase {
+		case requestBody:
+			return s.send(m.phase, s.exchange.RequestBody(ctx, m.chunk, m.end))
+		case requestTrailers: // with no body before them
+			return s.send(m.phase, s.exchange.RequestBody(ctx, nil, true))
+		default:
+			return s.fail(errUnexpected)
+		}
+	case <-timeout.C:
+	case <-s.filter.Stopped():
+	}
+	return s.send(requestBody, s.exchange.NoRequestBody(ctx))
 }
 
 // watch shows the exchange the response for as long as it wants to see it. The

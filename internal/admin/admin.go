@@ -14,8 +14,6 @@ import (
 	"net/http/pprof"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"seawall/internal/metrics"
 	"seawall/room"
 	"seawall/scaling"
@@ -48,7 +46,7 @@ type server struct{ Options }
 // Handler returns all that the admin port serves.
 func Handler(opts Options) http.Handler {
 	s, mux := server{opts}, http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(opts.Metrics.Registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", opts.Metrics.Handler())
 	mux.Handle("GET /healthz", probe(func() bool { return true }))
 	mux.Handle("GET /readyz", probe(opts.Ready))
 	mux.HandleFunc("GET /{$}", statusPage)

@@ -27,6 +27,7 @@ func (l *loader) check() {
 	}
 	l.checkRedis("redis", l.Redis)
 	l.require(l.Redis == nil || l.StateDir == "", "state_dir", "expected either state_dir or redis")
+	l.checkKafka()
 	l.checkIdentity()
 	l.checkRLS()
 	for _, name := range sortedKeys(l.Limits) {
@@ -38,6 +39,9 @@ func (l *loader) check() {
 	for _, name := range sortedKeys(l.Rooms) {
 		l.checkRoom(name, l.Rooms[name])
 	}
+	for _, topic := range sortedKeys(l.Drains) {
+		l.checkDrain(topic, l.Drains[topic])
+	}
 	for i := range l.Routes {
 		l.checkRoute(i)
 	}
@@ -47,7 +51,8 @@ func (l *loader) checkListen() {
 	listen := &l.Listen
 	listen.GRPC = cmp.Or(listen.GRPC, Address{"tcp", "127.0.0.1:9002"})
 	listen.Admin = cmp.Or(listen.Admin, Address{"tcp", "127.0.0.1:9003"})
-	for _, a := range []*Address{&listen.GRPC, &listen.Admin, &listen.Scaler} {
+	listen.Drain = cmp.Or(listen.Drain, Address{"tcp", "127.0.0.1:9005"})
+	for _, a := range []*Address{&listen.GRPC, &listen.Admin, &listen.Scaler, &listen.Drain} {
 		if a.Network == "unix" {
 			a.Address = l.locate(a.Address)
 		}

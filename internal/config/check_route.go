@@ -42,9 +42,12 @@ func (l *loader) checkRoute(i int) {
 	if r.Cache != nil {
 		l.checkRouteCache(key+".cache", r)
 	}
+	if r.Buffer != nil {
+		l.checkRouteBuffer(key+".buffer", r)
+	}
 	l.checkWorkloadName(key+".workload", r.Workload)
 	if r.Bypass {
-		l.require(!r.Guards() && r.Cache == nil && r.Workload == "", key+".bypass", "expected no room, limits, cache or workload on a route that skips the sidecar")
+		l.require(!r.Guards() && r.Cache == nil && r.Workload == "", key+".bypass", "expected no room, limits, cache, buffer or workload on a route that skips the sidecar")
 		l.require(plainPath.MatchString(string(r.Match.Prefix)), key+".match.prefix", "expected only letters, digits and . _ ~ : @ = , + - in the prefix of a bypass")
 	}
 }

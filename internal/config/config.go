@@ -17,6 +17,7 @@ type File struct {
 	KeysFile       string               `yaml:"keys_file"`
 	AdminTokenFile string               `yaml:"admin_token_file"`
 	Redis          *Redis               `yaml:"redis"`
+	Kafka          *Kafka               `yaml:"kafka"`
 	StateDir       string               `yaml:"state_dir"`
 	Cache          Cache                `yaml:"cache"`
 	RLS            *RLS                 `yaml:"rls"`
@@ -27,6 +28,7 @@ type File struct {
 	Limits         map[string]*Limit    `yaml:"limits"`
 	Rooms          map[string]*Room     `yaml:"rooms"`
 	Workloads      map[string]*Workload `yaml:"workloads"`
+	Drains         map[string]*Drain    `yaml:"drains"`
 	Routes         []*Route             `yaml:"routes"`
 
 	Keys       keyring.Set // from KeysFile
@@ -40,6 +42,8 @@ type Listen struct {
 	Admin Address `yaml:"admin"`
 	// Scaler, if set, serves KEDA and health checks, and nothing else.
 	Scaler Address `yaml:"scaler"`
+	// Drain is the admin port of extproc drain.
+	Drain Address `yaml:"drain"`
 }
 
 // ExtAuthz makes up for what that protocol does not say.
@@ -97,20 +101,21 @@ type Backoff struct {
 
 // A Route says what happens to the requests that it matches.
 type Route struct {
-	Name     string      `yaml:"name"`
-	Match    Match       `yaml:"match"`
-	Bypass   bool        `yaml:"bypass"`
-	Rooms    []string    `yaml:"room"`
-	Limits   []string    `yaml:"limits"`
-	Cache    *RouteCache `yaml:"cache"`
-	Workload string      `yaml:"workload"`
+	Name     string       `yaml:"name"`
+	Match    Match        `yaml:"match"`
+	Bypass   bool         `yaml:"bypass"`
+	Rooms    []string     `yaml:"room"`
+	Limits   []string     `yaml:"limits"`
+	Cache    *RouteCache  `yaml:"cache"`
+	Buffer   *RouteBuffer `yaml:"buffer"`
+	Workload string       `yaml:"workload"`
 	// EndsSession lets the origin's response end the visitor's session.
 	EndsSession bool `yaml:"ends_session"`
 }
 
 // Guards reports whether the route can refuse a request.
 func (r *Route) Guards() bool {
-	return len(r.Rooms) > 0 || len(r.Limits) > 0
+	return len(r.Rooms) > 0 || len(r.Limits) > 0 || r.Buffer != nil
 }
 
 // CookiePrefix begins the name of every cookie that Seawall names itself.
@@ -130,27 +135,41 @@ func (f *File) LongestHold() time.Duration {
 		if w := f.Workloads[r.Workload]; w != nil {
 			wait += w.Hold
 		}
+		if r.Buffer != nil {
+			wait = max(wait, f.Kafka.Timeout)
+		}
 		longest = max(longest, wait)
 	}
 	return longest
 }
 
+// Budget returns the bytes that the cache and the buffer may hold together.
+func (f *File) Budget() int64 {
+	if f.Kafka == nil {
+		return int64(f.Cache.Memory)
+	}
+	return int64(f.Cache.Memory + f.Kafka.Memory)
+}
+
 // FailsClosed reports whether requests must be refused while the sidecar is
-// down, because forwarding them would open a room.
+// down, because forwarding them would open a room, or show the origin a write.
 func (f *File) FailsClosed() bool {
 	for _, r := range f.Routes {
-		if len(r.Rooms) > 0 {
+		if len(r.Rooms) > 0 || r.Buffer != nil {
 			return true
 		}
 	}
 	return false
 }
 
-// JobsWithResponses names the settings that need to see the origin's response.
-func (f *File) JobsWithResponses() (jobs []string) {
+// JobsForExtProc names the settings that need to see a body or a response.
+func (f *File) JobsForExtProc() (jobs []string) {
 	for _, r := range f.Routes {
 		if r.Cache != nil {
 			jobs = append(jobs, "cache on the route "+r.Name)
+		}
+		if r.Buffer != nil {
+			jobs = append(jobs, "buffer on the route "+r.Name)
 		}
 		if r.EndsSession {
 			jobs = append(jobs, "ends_session on the route "+r.Name)

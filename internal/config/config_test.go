@@ -47,7 +47,7 @@ func TestValuesAndDefaults(t *testing.T) {
 	route := f.Routes[0]
 	got := []any{f.Listen, f.Cache, f.Limits["per-ip"].Budget, f.Rooms["sale"].Cookie, route.Match, *route.Cache, len(f.Keys)}
 	want := []any{
-		Listen{GRPC: Address{"unix", "etc/grpc.sock"}, Admin: Address{"tcp", "127.0.0.1:9003"}},
+		Listen{GRPC: Address{"unix", "etc/grpc.sock"}, Admin: Address{"tcp", "127.0.0.1:9003"}, Drain: Address{"tcp", "127.0.0.1:9005"}},
 		Cache{Memory: 64 << 20, MaxEntry: 1 << 20, MaxWaiters: 10_000, SharedMemory: 64 << 20},
 		Budget{Rate{600, time.Minute}, 600},
 		CookieName("seawall_sale"),
@@ -112,7 +112,7 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"/buy", "/a/../buy", `10: routes[0].match.prefix: expected a plain path`},
 		{"/buy", "buy", `10: routes[0].match.prefix: expected a path that begins with /`},
 		{"[shop.example]", "'https://shop.example'", `10: routes[0].match.host[0]: expected a host name`},
-		{"name: buy", "bypass: true", `9: routes[0].bypass: expected no room, limits, cache or workload`},
+		{"name: buy", "bypass: true", `9: routes[0].bypass: expected no room, limits, cache, buffer or workload`},
 		{"routes:\n", "routes:\n  - match: {prefix: /BUY}\n", `11: routes[1].match: expected a match that can be reached`},
 		{"keys_file: keys.json", "#", `7: rooms.sale: expected keys_file`},
 		{"keys.json", "gone.json", `1: keys_file: expected a file that can be read`},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -23,11 +22,8 @@ type Redis struct {
 	SentinelMaster       string    `yaml:"sentinel_master"`
 	PasswordFile         string    `yaml:"password_file"`
 	SentinelPasswordFile string    `yaml:"sentinel_password_file"`
-	CAFile               string    `yaml:"ca_file"`
-	CertFile             string    `yaml:"cert_file"`
-	KeyFile              string    `yaml:"key_file"`
-	ServerName           string    `yaml:"server_name"`
-	Prefix               string    `yaml:"prefix"`
+	ClientTLS
+	Prefix string `yaml:"prefix"`
 	// Timeout is how long a request waits for its limits.
 	Timeout time.Duration `yaml:"timeout"`
 
@@ -95,19 +91,8 @@ func (l *loader) checkRedis(key string, r *Redis) {
 	r.SentinelPassword = l.readSecret(key+".sentinel_password_file", r.SentinelPasswordFile)
 
 	if !r.URL.TLS {
-		l.require(r.CAFile+r.CertFile+r.KeyFile+r.ServerName == "", key+".url", "expected rediss://, since there are settings for TLS")
+		l.require(r.ClientTLS == ClientTLS{}, key+".url", "expected rediss://, since there are settings for TLS")
 		return
 	}
-	r.TLS = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: r.ServerName}
-	if pem, ok := l.readNamed(key+".ca_file", r.CAFile); ok {
-		r.TLS.RootCAs = x509.NewCertPool()
-		l.require(r.TLS.RootCAs.AppendCertsFromPEM(pem), key+".ca_file", "expected certificates in PEM")
-	}
-	l.require((r.CertFile == "") == (r.KeyFile == ""), key+".cert_file", "expected both cert_file and key_file, or neither")
-	cert, haveCert := l.readNamed(key+".cert_file", r.CertFile)
-	if secret, haveKey := l.readNamed(key+".key_file", r.KeyFile); haveCert && haveKey {
-		pair, err := tls.X509KeyPair(cert, secret)
-		l.require(err == nil, key+".cert_file", "expected a certificate and its key in PEM: %v", err)
-		r.TLS.Certificates = []tls.Certificate{pair}
-	}
+	r.TLS = l.readClientTLS(key, r.ClientTLS)
 }

@@ -140,7 +140,7 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	if _, page := s.AdminGet("/metrics"); strings.Contains(page, "mine") || !strings.Contains(page, `route="seats"`) {
 		t.Errorf("the metrics hold a client's text, or lack the route:\n%s", page)
 	}
-	wantMetricsInManual(t, s, "operating.md")
+	wantMetricsInManual(t, s.AdminPort, "operating.md")
 
 	rig.Must(t, s.Sidecar.Stop())
 	log := s.Sidecar.Output()
@@ -154,7 +154,7 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	}
 }
 
-func wantMetricsInManual(t *testing.T, s *rig.Stack, pages ...string) {
+func wantMetricsInManual(t *testing.T, s rig.AdminPort, pages ...string) {
 	var manual []byte
 	for _, page := range pages {
 		text, err := os.ReadFile("../../docs/" + page)

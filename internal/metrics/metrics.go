@@ -6,15 +6,14 @@ package metrics
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
 const namespace = "seawall"
 
-// Metrics holds one process's instruments.
+// Metrics holds the sidecar's instruments.
 type Metrics struct {
-	Registry *prometheus.Registry
+	Process
 
 	Requests       *prometheus.CounterVec // route, outcome
 	Refusals       *prometheus.CounterVec // route, reason
@@ -25,6 +24,8 @@ type Metrics struct {
 	CacheNotStored *prometheus.CounterVec // route, reason
 	RoomEntries    *prometheus.CounterVec // room, by
 	RoomPolls      *prometheus.CounterVec // room, state
+	BufferWrites   *prometheus.CounterVec // route, result
+	BufferSeconds  prometheus.Histogram
 	KeyFetches     *prometheus.CounterVec // host, result
 	Reloads        *prometheus.CounterVec // result
 	ConfigOK       prometheus.Gauge
@@ -32,14 +33,13 @@ type Metrics struct {
 
 // New returns the instruments, in a registry of their own.
 func New() *Metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	with := promauto.With(registry)
+	process := NewProcess()
+	with := promauto.With(process.Registry)
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	return &Metrics{
-		Registry: registry,
+		Process: process,
 
 		Requests: counters("requests_total",
 			"Requests, by whether they were forwarded, answered, refused or abandoned by the client.", "route", "outcome"),
@@ -59,6 +59,12 @@ func New() *Metrics {
 			"Requests that a room let in: by a session, a pass, an exempt address, or because it is off or only observed.", "room", "by"),
 		RoomPolls: counters("room_polls_total",
 			"Polls and page loads that a line answered, by the state that it gave.", "room", "state"),
+		BufferWrites: counters("buffer_writes_total",
+			"Writes that got a 202: stored, or a repeat of one that had been.", "route", "result"),
+		BufferSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Namespace: namespace, Name: "buffer_store_seconds", Buckets: prometheus.ExponentialBuckets(0.001, 2, 13),
+			Help: "How long a write that was stored waited for Kafka and Redis.",
+		}),
 		KeyFetches: counters("key_fetches_total",
 			"Fetches of a jwks_url: ok or error.", "host", "result"),
 		Reloads: counters("config_reloads_total",
@@ -68,33 +74,4 @@ func New() *Metrics {
 			Help: "1 if the files on disk are the ones in force, 0 if they were refused.",
 		}),
 	}
-}
-
-// Gauge exports a level that is read at each scrape.
-func (m *Metrics) Gauge(name, help string, read func() float64) {
-	m.Registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, read))
-}
-
-// Counter exports a count that is read at each scrape.
-func (m *Metrics) Counter(name, help string, read func() float64) {
-	m.Registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, read))
-}
-
-// Gauges exports levels that are read, with the values of their labels, at each
-// scrape.
-func (m *Metrics) Gauges(name, help string, labels []string, read func(report func(value float64, labels ...string))) {
-	m.Registry.MustRegister(gauges{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), read})
-}
-
-type gauges struct {
-	desc *prometheus.Desc
-	read func(report func(float64, ...string))
-}
-
-func (g gauges) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
-
-func (g gauges) Collect(out chan<- prometheus.Metric) {
-	g.read(func(value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value, labels...)
-	})
 }

@@ -2,14 +2,8 @@ package rig
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"math/big"
 	"net"
 	"os/exec"
 	"path/filepath"
@@ -160,27 +154,13 @@ func (d *Deployment) Holder() *Redis {
 	return nil
 }
 
-// newSecureDeployment makes one certificate, which serves for all parties.
 func newSecureDeployment(t testing.TB) *Deployment {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	Must(t, err)
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-	}
-	template.Subject.CommonName = "test"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	Must(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	Must(t, err)
-
-	certPEM, keyPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	cert := NewCertificate(t)
 	d := &Deployment{
 		t: t, dir: t.TempDir(),
-		Files:  map[string]string{"redis.crt": string(certPEM), "redis.key": string(keyPEM), "redis.password": redisPassword + "\r\n"},
-		secure: &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
+		Files:  map[string]string{"redis.crt": cert.PEM, "redis.key": cert.KeyPEM, "redis.password": redisPassword + "\r\n"},
+		secure: cert.TLS,
 	}
-	d.secure.RootCAs.AppendCertsFromPEM(certPEM)
 	for name, text := range d.Files {
 		WriteFile(t, filepath.Join(d.dir, name), text)
 	}

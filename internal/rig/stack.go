@@ -2,20 +2,16 @@ package rig
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"seawall/internal/config"
 	"seawall/internal/proc"
@@ -44,13 +40,13 @@ type Options struct {
 // A Stack is one Envoy with its sidecar, in front of an origin.
 type Stack struct {
 	Client
+	AdminPort
 	Origin  *Origin
 	Sidecar *proc.Process
 	Envoy   *proc.Process
 	Dir     string
 	File    string // the configuration's path
 	GRPC    config.Address
-	Admin   config.Address
 	Scaler  config.Address
 
 	t    testing.TB
@@ -65,7 +61,7 @@ func Start(t testing.TB, opts Options) *Stack {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	s := &Stack{
 		t: t, opts: opts, Origin: opts.Origin, Dir: dir, File: filepath.Join(dir, "seawall.yaml"),
-		GRPC: FreeAddress(t), Admin: FreeAddress(t), Scaler: FreeAddress(t),
+		GRPC: FreeAddress(t), AdminPort: AdminPort{t, FreeAddress(t)}, Scaler: FreeAddress(t),
 	}
 	listen := FreeAddress(t)
 	s.Client = Client{t: t, Address: listen.Address}
@@ -169,41 +165,4 @@ func (s *Stack) Reloading(result string, change func()) {
 func (s *Stack) Pass(room, visitor string) string {
 	s.t.Helper()
 	return Extproc(s.t, "token", "--config", s.File, "--room", room, "--visitor", visitor, "--ttl", "10m")
-}
-
-// AdminGet returns the status and body of a page on the admin port.
-func (s *Stack) AdminGet(path string) (int, string) {
-	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Admin.Address+path, nil)
-	Must(s.t, err)
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	Must(s.t, err)
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	Must(s.t, err)
-	return resp.StatusCode, string(body)
-}
-
-// Metric returns the value of a series, written as /metrics writes it. A series
-// that does not exist yet is 0.
-func (s *Stack) Metric(series string) float64 {
-	s.t.Helper()
-	_, page := s.AdminGet("/metrics")
-	for line := range strings.Lines(page) {
-		if text, ok := strings.CutPrefix(line, series+" "); ok {
-			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			Must(s.t, err)
-			return value
-		}
-	}
-	return 0
-}
-
-// AwaitMetric waits until a series has a value.
-func (s *Stack) AwaitMetric(series string, value float64) {
-	s.t.Helper()
-	Eventually(s.t, fmt.Sprintf("%s is %g", series, value), func() bool { return s.Metric(series) == value })
 }

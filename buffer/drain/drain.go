@@ -1,0 +1,181 @@
+// Package drain delivers buffered writes from Kafka to an HTTP origin, at least
+// once each, and each sender's in order.
+package drain
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"seawall/buffer/internal/ledger"
+)
+
+// Options configure a Drain.
+type Options struct {
+	// Kafka says how the brokers are reached.
+	Kafka                    []kgo.Opt
+	Topic, Group, DeadLetter string
+
+	// URL is the origin's scheme and address.
+	URL string
+	// Host, if set, replaces the one that the client sent.
+	Host string
+	// Token, if set, is sent as a bearer token.
+	Token   string
+	TLS     *tls.Config
+	Timeout time.Duration
+
+	// Rate bounds the requests in a second, and Concurrency those at one time.
+	Rate        float64
+	Concurrency int
+	// Attempts is how many failures that are a write's own fault make it dead.
+	Attempts int
+	// Grace is how long the writes under way may take when their partition is given up.
+	Grace time.Duration
+
+	// Redis, if set, holds receipts for as long as Remember says.
+	Redis        redis.UniversalClient
+	RedisPrefix  string
+	RedisTimeout time.Duration
+	Remember     time.Duration
+
+	Log *slog.Logger
+}
+
+// A Drain is one member of a topic's consumer group.
+type Drain struct {
+	opts     Options
+	client   *kgo.Client // set by Run
+	origin   *origin
+	pace     *pace
+	queue    *queue
+	receipts *receipts
+	backlog  atomic.Pointer[Backlog]
+
+	done, dead, repeats, retries atomic.Int64
+	complaints                   rate.Sometimes
+}
+
+// New returns a Drain, which does nothing until it is run.
+func New(opts Options) (*Drain, error) {
+	origin, err := newOrigin(opts)
+	if err != nil {
+		return nil, err
+	}
+	l := ledger.New(ledger.Options{Redis: opts.Redis, Prefix: opts.RedisPrefix, Timeout: opts.RedisTimeout, Remember: opts.Remember, Log: opts.Log})
+	return &Drain{
+		opts: opts, origin: origin, pace: newPace(opts.Rate), queue: newQueue(opts.Concurrency),
+		receipts: &receipts{ledger: l, kept: opts.Redis != nil, owed: map[string]ledger.Outcome{}}, complaints: rate.Sometimes{Interval: 10 * time.Second},
+	}, nil
+}
+
+// Run delivers writes until ctx ends. It then finishes those that it has begun,
+// and commits.
+func (d *Drain) Run(ctx context.Context) (err error) {
+	// The last commit must be able to outlast ctx, but not to wait for a dead broker.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	d.client, err = kgo.NewClient(slices.Concat(d.opts.Kafka, []kgo.Opt{
+		kgo.WithContext(life),
+		kgo.ConsumerGroup(d.opts.Group), kgo.ConsumeTopics(d.opts.Topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchMaxBytes(4 << 20), kgo.FetchMaxWait(time.Second),
+		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Second),
+		// A killed member's partitions stand still for as long as its session lasts.
+		kgo.SessionTimeout(10 * time.Second), kgo.HeartbeatInterval(time.Second), kgo.RebalanceTimeout(d.opts.Grace + 30*time.Second),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
+			if err := d.handOver(ctx, client, revoked[d.opts.Topic]); err != nil {
+				d.opts.Log.Warn("some writes will be delivered again", "error", err)
+			}
+		}),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
+			d.queue.release(lost[d.opts.Topic], 0) // another member may have them already
+		}),
+		kgo.ProducerLinger(0), kgo.RecordDeliveryTimeout(10 * time.Second),
+	})...)
+	if err != nil {
+		return err
+	}
+
+	var background sync.WaitGroup
+	background.Go(func() { d.dispatch(life) })
+	background.Go(func() { d.receipts.catchUp(life) })
+	background.Go(func() { d.watchBacklog(life) })
+	d.fetch(ctx)
+
+	partitions := d.queue.leaveAll()
+	d.opts.Log.Info("finishing the writes under way", "writes", d.queue.inFlight())
+	err = d.handOver(life, d.client, partitions)
+	defer time.AfterFunc(2*time.Second, end).Stop()
+	d.client.CloseAllowingRebalance()
+	end()
+	background.Wait()
+	d.origin.close()
+	return err
+}
+
+// fetch fills the queue until ctx ends. A partition cannot be revoked between a
+// poll and the moment at which its records are in the queue.
+func (d *Drain) fetch(ctx context.Context) {
+	for room := d.queue.awaitRoom(ctx); room > 0; room = d.queue.awaitRoom(ctx) {
+		fetches := d.client.PollRecords(ctx, room)
+		d.queue.add(fetches.Records())
+		d.client.AllowRebalance()
+		fetches.EachError(func(_ string, partition int32, err error) {
+			if !errors.Is(err, context.Canceled) {
+				d.complaints.Do(func() { d.opts.Log.Warn("cannot read from Kafka", "partition", partition, "error", err) })
+			}
+		})
+	}
+}
+
+// dispatch starts each job when it has its turn, a free worker and the pace's leave.
+func (d *Drain) dispatch(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for d.queue.awaitJob(ctx) && d.pace.wait(ctx) == nil {
+		if j := d.queue.take(); j != nil {
+			running.Go(func() { d.queue.end(j, d.deliver(j), d.mark) })
+		}
+	}
+}
+
+func (d *Drain) mark(partition int32, next kgo.EpochOffset) {
+	d.client.MarkCommitOffsets(map[string]map[int32]kgo.EpochOffset{d.opts.Topic: {partition: next}})
+}
+
+// handOver leaves partitions so that the next member repeats nothing.
+func (d *Drain) handOver(ctx context.Context, client *kgo.Client, partitions []int32) error {
+	if !d.queue.release(partitions, d.opts.Grace) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	if err := client.CommitMarkedOffsets(ctx); err != nil {
+		return fmt.Errorf("commit the offsets of %s: %w", d.opts.Topic, err)
+	}
+	return nil
+}
+
+// Stats are a Drain's counts and levels.
+type Stats struct {
+	Done, Dead, Repeats, Retries int64
+	InFlight                     int
+	// Backlog is the whole group's, or nil while Kafka does not say.
+	Backlog *Backlog
+}
+
+// Stats returns the counts and levels.
+func (d *Drain) Stats() Stats {
+	return Stats{d.done.Load(), d.dead.Load(), d.repeats.Load(), d.retries.Load(), d.queue.inFlight(), d.backlog.Load()}
+}

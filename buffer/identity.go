@@ -1,0 +1,61 @@
+package buffer
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"strings"
+
+	"seawall/internal/web"
+)
+
+const maxKeyBytes = 255
+
+// ParseKey returns a request's Idempotency-Key, or "" if it has none. The key may
+// be a Structured Field string or bare, and either spelling is the same key.
+func ParseKey(header web.Header) (key string, ok bool) {
+	key, lines := header.Lookup("idempotency-key")
+	if lines == 0 {
+		return "", true
+	}
+	if len(key) >= 2 && key[0] == '"' && key[len(key)-1] == '"' {
+		key = unescape.Replace(key[1 : len(key)-1])
+	}
+	unprintable := func(r rune) bool { return r < ' ' || r > '~' }
+	return key, lines == 1 && key != "" && len(key) <= maxKeyBytes && !strings.ContainsFunc(key, unprintable)
+}
+
+var unescape = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// sender stands for whoever sent the write, or is empty if nothing tells.
+func (w *Write) sender() string {
+	switch {
+	case w.Visitor != "":
+		return digest("visitor", w.Room, w.Visitor)
+	case w.Request.Client.IsValid():
+		return digest("address", w.Request.Client.String())
+	}
+	return ""
+}
+
+// print stands for what the write asks for.
+func (w *Write) print() string {
+	body := sha256.Sum256(w.Body)
+	return digest(w.Request.Method, web.Hostname(w.Request.Host), w.Request.Target, string(body[:]))
+}
+
+// digest returns 32 hexadecimal digits. Stored keys depend on it.
+func digest(parts ...string) string {
+	text := make([]byte, 0, 256)
+	for _, part := range parts {
+		text = append(binary.BigEndian.AppendUint32(text, uint32(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// uuid writes a digest as a UUID of version 8 (RFC 9562), since that is what
+// origins expect of an idempotency key.
+func uuid(d string) string {
+	return d[:8] + "-" + d[8:12] + "-8" + d[13:16] + "-8" + d[17:20] + "-" + d[20:]
+}

@@ -1,0 +1,137 @@
+package buffer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/time/rate"
+
+	"seawall/buffer/internal/record"
+)
+
+const (
+	// waiterBytes is about what a waiting request holds beside its record.
+	waiterBytes = 16 << 10
+	// lastChance is how long a write goes on waiting after stop.
+	lastChance = time.Second
+)
+
+// A producer gives records to Kafka, and says within a bounded time what is known
+// of each.
+type producer struct {
+	client  *kgo.Client
+	timeout time.Duration
+	memory  int64
+	log     *slog.Logger
+
+	held        atomic.Int64
+	lostReplies atomic.Int64
+	complaints  rate.Sometimes
+
+	stopping sync.Once
+	stopped  atomic.Bool
+	givenUp  chan struct{}
+}
+
+func newProducer(opts Options) (_ *producer, err error) {
+	p := &producer{
+		timeout: opts.Timeout, memory: opts.Memory, log: opts.Log,
+		complaints: rate.Sometimes{Interval: 10 * time.Second}, givenUp: make(chan struct{}),
+	}
+	p.client, err = kgo.NewClient(slices.Concat(opts.Kafka, []kgo.Opt{
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		// Batches form by themselves while a request is in flight.
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		// This fails a record that is not in flight, early enough to tell its client.
+		kgo.RecordDeliveryTimeout(max(opts.Timeout/2, time.Second)),
+		kgo.MaxBufferedRecords(math.MaxInt32), // memory is the bound
+		kgo.WithHooks(p),
+	})...)
+	return p, err
+}
+
+// produce returns nil once all in-sync replicas have the record. A record that it
+// gives up on stays with the client, and counts against memory, until Kafka answers.
+func (p *producer) produce(r *kgo.Record) error {
+	if p.stopped.Load() {
+		return ErrNotStored
+	}
+	size := int64(record.Size(r)) + waiterBytes
+	if p.held.Add(size) > p.memory {
+		p.held.Add(-size)
+		return ErrFull
+	}
+	topic, lostBefore, answer := r.Topic, p.lostReplies.Load(), make(chan error, 1)
+	p.client.TryProduce(context.Background(), r, func(_ *kgo.Record, err error) {
+		p.held.Add(-size)
+		answer <- err
+	})
+
+	timer := time.NewTimer(p.timeout)
+	defer timer.Stop()
+	var err error
+	select {
+	case err = <-answer:
+	case <-timer.C:
+		err = errors.New("no answer in " + p.timeout.String())
+	case <-p.givenUp:
+		err = errors.New("no answer before shutdown")
+	}
+	if err == nil {
+		return nil
+	}
+	p.complaints.Do(func() { p.log.Error("Kafka has not acknowledged a write", "topic", topic, "error", err) })
+	if p.lostReplies.Load() != lostBefore {
+		return ErrUnknown
+	}
+	return verdict(err)
+}
+
+// verdict says what an error tells of a record, none of whose replies was lost.
+func verdict(err error) error {
+	is := func(target error) bool { return errors.Is(err, target) }
+	switch {
+	case is(kerr.MessageTooLarge), is(kerr.RecordListTooLarge):
+		return ErrTooLarge
+	case slices.ContainsFunc(refusals, is):
+		return ErrNotStored
+	}
+	return ErrUnknown
+}
+
+var refusals = []error{
+	kgo.ErrRecordTimeout, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.InvalidRecord, kerr.InvalidTimestamp,
+	kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism,
+}
+
+// OnBrokerE2E counts the batches that were sent and not answered. franz-go
+// forgets such a loss as soon as a broker refuses the next try, and may then fail
+// a record that has been stored.
+func (p *producer) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e kgo.BrokerE2E) {
+	if kmsg.Key(key) == kmsg.Produce && e.BytesWritten > 0 && e.Err() != nil {
+		p.lostReplies.Add(1)
+	}
+}
+
+func (p *producer) stop() {
+	p.stopping.Do(func() {
+		p.stopped.Store(true)
+		time.AfterFunc(lastChance, func() { close(p.givenUp) })
+	})
+}
+
+// close flushes nothing: the client of any record that is left has been told to retry.
+func (p *producer) close() {
+	p.stop()
+	p.client.Close()
+}

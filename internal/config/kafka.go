@@ -1,0 +1,181 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	defaultBufferMemory = 64 << 20
+	defaultMaxBody      = 256 << 10
+	// largestBody leaves room for headers within Kafka's default of 1 MB a batch,
+	// and is within Envoy's default buffer of 1 MiB.
+	largestBody = 900 << 10
+)
+
+// Kafka says where writes are kept.
+type Kafka struct {
+	Brokers []Address  `yaml:"brokers"`
+	TLS     *ClientTLS `yaml:"tls"`
+	SASL    *SASL      `yaml:"sasl"`
+	// Timeout is how long a write waits for its acknowledgement.
+	Timeout time.Duration `yaml:"timeout"`
+	// Memory bounds the writes that have not been acknowledged.
+	Memory Size `yaml:"memory"`
+	// Remember is how long receipts and idempotency keys last.
+	Remember time.Duration `yaml:"remember"`
+
+	Secure *tls.Config // nil without TLS
+}
+
+// Fingerprint changes with any setting that a client is made from.
+func (k *Kafka) Fingerprint() [sha256.Size]byte {
+	if k == nil {
+		return [sha256.Size]byte{}
+	}
+	return sha256.Sum256(fmt.Append(nil, k.Brokers, k.TLS, k.SASL, k.Timeout, k.Memory, k.Remember))
+}
+
+// SASL is a login at the brokers.
+type SASL struct {
+	Mechanism    Mechanism `yaml:"mechanism"`
+	Username     string    `yaml:"username"`
+	PasswordFile string    `yaml:"password_file"`
+
+	Password string
+}
+
+// A Mechanism is a way to log in.
+type Mechanism string
+
+// The mechanisms.
+const (
+	Plain       Mechanism = "PLAIN"
+	ScramSHA256 Mechanism = "SCRAM-SHA-256"
+	ScramSHA512 Mechanism = "SCRAM-SHA-512"
+)
+
+func (m *Mechanism) parse(text string) error {
+	if *m = Mechanism(strings.ToUpper(text)); *m != Plain && *m != ScramSHA256 && *m != ScramSHA512 {
+		return errors.New("PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	}
+	return nil
+}
+
+// A RouteBuffer sends a route's writes to Kafka.
+type RouteBuffer struct {
+	Topic   string `yaml:"topic"`
+	MaxBody Size   `yaml:"max_body"`
+	// Headers travel with a write, beside those that always do.
+	Headers []HeaderName `yaml:"headers"`
+}
+
+// A Drain says how the writes of one topic reach their origin.
+type Drain struct {
+	URL         URL           `yaml:"url"`
+	Host        string        `yaml:"host"`
+	TokenFile   string        `yaml:"token_file"`
+	TLS         ClientTLS     `yaml:"tls"`
+	Rate        Rate          `yaml:"rate"`
+	Concurrency Count         `yaml:"concurrency"`
+	Timeout     time.Duration `yaml:"timeout"`
+	Attempts    Count         `yaml:"attempts"`
+	DeadLetter  string        `yaml:"dead_letter"`
+	Group       string        `yaml:"group"`
+
+	Token  string
+	Secure *tls.Config
+}
+
+// Topics returns the topics that routes write to.
+func (f *File) Topics() (topics []string) {
+	for _, r := range f.Routes {
+		if r.Buffer != nil && !slices.Contains(topics, r.Buffer.Topic) {
+			topics = append(topics, r.Buffer.Topic)
+		}
+	}
+	return topics
+}
+
+func (l *loader) checkKafka() {
+	k := l.Kafka
+	if k == nil {
+		return
+	}
+	l.require(len(k.Brokers) > 0, "kafka.brokers", "missing; expected addresses such as [127.0.0.1:9092]")
+	for i, broker := range k.Brokers {
+		l.require(broker.Network != "unix", index("kafka.brokers", i), "expected host:port")
+	}
+	l.defaultDuration("kafka.timeout", &k.Timeout, 5*time.Second)
+	l.require(k.Timeout >= 2*time.Second && k.Timeout <= time.Minute, "kafka.timeout", "expected 2s to 1m")
+	l.defaultDuration("kafka.remember", &k.Remember, 24*time.Hour)
+	l.require(k.Remember >= time.Minute, "kafka.remember", "expected at least 1m")
+	k.Memory = cmp.Or(k.Memory, defaultBufferMemory)
+	l.require(k.Memory >= 1<<20, "kafka.memory", "expected at least 1MiB")
+	if k.TLS != nil {
+		k.Secure = l.readClientTLS("kafka.tls", *k.TLS)
+	}
+	if s := k.SASL; s != nil {
+		l.require(s.Mechanism != "", "kafka.sasl.mechanism", "missing; expected PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+		l.require(s.Username != "", "kafka.sasl.username", "missing; expected the name to log in with")
+		l.require(s.PasswordFile != "", "kafka.sasl.password_file", "missing; expected the file that holds the password")
+		s.Password = l.readSecret("kafka.sasl.password_file", s.PasswordFile)
+	}
+}
+
+var topicPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+func (l *loader) checkTopic(key, topic string) {
+	l.require(topicPattern.MatchString(topic) && topic != "." && topic != "..", key, "expected a topic's name, of up to 249 letters, digits, . _ and -")
+}
+
+// These describe one connection, or are written by Seawall.
+var unlistable = []HeaderName{
+	"connection", "content-length", "expect", "host", "idempotency-key", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
+}
+
+func (l *loader) checkRouteBuffer(key string, r *Route) {
+	b := r.Buffer
+	l.require(l.given("kafka"), key, "expected kafka at the top of the file, to say where the brokers are")
+	l.checkTopic(key+".topic", b.Topic)
+	b.MaxBody = cmp.Or(b.MaxBody, defaultMaxBody)
+	l.require(b.MaxBody <= largestBody, key+".max_body", "expected at most 900KiB")
+	for i, name := range b.Headers {
+		l.require(!slices.Contains(unlistable, name) && !strings.HasPrefix(string(name), "seawall-"), index(key+".headers", i),
+			"expected a header other than %s, which Seawall sets or which belongs to one connection", name)
+	}
+	writes := func(m Method) bool { return !slices.Contains([]Method{"GET", "HEAD", "OPTIONS", "TRACE"}, m) }
+	l.require(len(r.Match.Methods) == 0 || slices.ContainsFunc(r.Match.Methods, writes), key, "expected a route that matches a method that writes, such as POST")
+}
+
+func (l *loader) checkDrain(topic string, d *Drain) {
+	key := join("drains", topic)
+	l.require(l.given("kafka"), key, "expected kafka at the top of the file, to say where the brokers are")
+	l.checkTopic(key, topic)
+	l.require(d.URL != "", key+".url", "missing; expected the origin's address, such as http://shop:8080")
+	u, _ := url.Parse(string(d.URL)) // a URL has been parsed before
+	l.require(u.User == nil && u.RequestURI() == "/", key+".url", "expected only an address such as http://shop:8080, since each write brings its own path")
+	l.require(u.Scheme == "https" || !l.given(key+".tls"), key+".tls", "expected a url that begins with https://")
+	l.require(httpguts.ValidHostHeader(d.Host), key+".host", "expected a host's name, with or without a port")
+	d.Token, d.Secure = l.readSecret(key+".token_file", d.TokenFile), l.readClientTLS(key+".tls", d.TLS)
+
+	d.Rate = cmp.Or(d.Rate, Rate{100, time.Second})
+	d.Concurrency, d.Attempts = cmp.Or(d.Concurrency, 8), cmp.Or(d.Attempts, 10)
+	l.require(d.Concurrency <= 1000, key+".concurrency", "expected at most 1000")
+	l.defaultDuration(key+".timeout", &d.Timeout, 30*time.Second)
+	d.Group, d.DeadLetter = cmp.Or(d.Group, "seawall-"+topic), cmp.Or(d.DeadLetter, topic+"-dead")
+	if l.sound(key) {
+		l.checkTopic(key+".dead_letter", d.DeadLetter)
+		l.require(d.DeadLetter != topic, key+".dead_letter", "expected a topic other than the one that is drained")
+	}
+}

@@ -1,0 +1,44 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+)
+
+// ClientTLS says how a server is checked, and what is shown to it.
+type ClientTLS struct {
+	CAFile     string `yaml:"ca_file"`
+	CertFile   string `yaml:"cert_file"`
+	KeyFile    string `yaml:"key_file"`
+	ServerName string `yaml:"server_name"`
+}
+
+func (l *loader) readClientTLS(key string, c ClientTLS) *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, ServerName: c.ServerName,
+		RootCAs: l.readAuthorities(key+".ca_file", c.CAFile), Certificates: l.readKeyPair(key, c.CertFile, c.KeyFile),
+	}
+}
+
+// readAuthorities returns nil if no file is named.
+func (l *loader) readAuthorities(key, path string) *x509.CertPool {
+	pem, ok := l.readNamed(key, path)
+	if !ok {
+		return nil
+	}
+	pool := x509.NewCertPool()
+	l.require(pool.AppendCertsFromPEM(pem), key, "expected certificates in PEM")
+	return pool
+}
+
+func (l *loader) readKeyPair(key, certFile, keyFile string) []tls.Certificate {
+	l.require((certFile == "") == (keyFile == ""), key+".cert_file", "expected both cert_file and key_file, or neither")
+	cert, haveCert := l.readNamed(key+".cert_file", certFile)
+	secret, haveKey := l.readNamed(key+".key_file", keyFile)
+	if !haveCert || !haveKey {
+		return nil
+	}
+	pair, err := tls.X509KeyPair(cert, secret)
+	l.require(err == nil, key+".cert_file", "expected a certificate and its key in PEM: %v", err)
+	return []tls.Certificate{pair}
+}

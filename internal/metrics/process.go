@@ -1,0 +1,61 @@
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// A Process exports Go's own metrics, and values that are read at each scrape.
+type Process struct{ Registry *prometheus.Registry }
+
+// NewProcess returns a Process with a registry of its own.
+func NewProcess() Process {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return Process{registry}
+}
+
+// Handler serves the metrics.
+func (p Process) Handler() http.Handler {
+	return promhttp.HandlerFor(p.Registry, promhttp.HandlerOpts{})
+}
+
+// Gauge exports a level.
+func (p Process) Gauge(name, help string, read func() float64) {
+	p.Gauges(name, help, nil, func(report func(float64, ...string)) { report(read()) })
+}
+
+// Counter exports a count.
+func (p Process) Counter(name, help string, read func() float64) {
+	p.Counters(name, help, nil, func(report func(float64, ...string)) { report(read()) })
+}
+
+// A Reader reports each series of a family, with the values of its labels.
+type Reader = func(report func(value float64, labels ...string))
+
+// Gauges exports a family of levels.
+func (p Process) Gauges(name, help string, labels []string, read Reader) {
+	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.GaugeValue, read})
+}
+
+// Counters exports a family of counts.
+func (p Process) Counters(name, help string, labels []string, read Reader) {
+	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.CounterValue, read})
+}
+
+type family struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+	read Reader
+}
+
+func (f family) Describe(out chan<- *prometheus.Desc) { out <- f.desc }
+
+func (f family) Collect(out chan<- prometheus.Metric) {
+	f.read(func(value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
+	})
+}
