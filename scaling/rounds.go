@@ -143,9 +143,7 @@ func (r *rounds) learnPods(rules *Rules, own *report, live []*report) {
 	if r.pods = best; !best.good() {
 		r.pods.Problem = cmp.Or(own.Pods.Problem, "no answer yet")
 	}
-	if best.known() {
-		r.hold.setPods(int64(best.Value))
-	}
+	r.tellHold(best)
 }
 
 // seats returns how many visitors the ready pods can take.

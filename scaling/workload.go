@@ -110,6 +110,7 @@ type Workload struct {
 	requests atomic.Int64
 	view     atomic.Pointer[view]
 	hold     hold
+	telling  sync.Mutex // orders the counts that the hold is given
 	senses   senses
 	changed  signal
 	nudge    chan struct{}
@@ -148,12 +149,24 @@ func (w *Workload) Configure(rules Rules) {
 
 // sensed acts on a new reading. Held requests do not wait for Redis to hear of it.
 func (w *Workload) sensed() {
-	if pods, _ := w.senses.read(); pods.good() {
-		w.hold.setPods(int64(pods.Value))
-	} else if w.rules.Load().Ready == nil {
-		w.hold.setPods(unknown)
-	}
+	w.tellHold(reading{})
 	poke(w.nudge)
+}
+
+// tellHold gives the hold this replica's count of the pods, or else the fallback.
+// The count is read afresh under a lock, since a round that has waited for Redis
+// would otherwise undo a newer one, which no sensor would report again.
+func (w *Workload) tellHold(fallback reading) {
+	w.telling.Lock()
+	defer w.telling.Unlock()
+	switch pods, _ := w.senses.read(); {
+	case w.rules.Load().Ready == nil:
+		w.hold.setPods(unknown)
+	case pods.good():
+		w.hold.setPods(int64(pods.Value))
+	case fallback.known():
+		w.hold.setPods(int64(fallback.Value))
+	}
 }
 
 // Count notes one request that is bound for the pods.

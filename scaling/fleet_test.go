@@ -1,0 +1,69 @@
+package scaling
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// A fakeBoard does what board.lua does, on synctest's clock.
+type fakeBoard struct{ posts sync.Map }
+
+type post struct {
+	text string
+	at   time.Time
+}
+
+// A link is one replica's way to a board. While it is down, calls hang.
+type link struct {
+	redis.Scripter
+	board *fakeBoard
+	down  atomic.Bool
+}
+
+func (l *link) EvalSha(ctx context.Context, _ string, _ []string, args ...any) *redis.Cmd {
+	if l.down.Load() {
+		<-ctx.Done()
+		return redis.NewCmdResult(nil, ctx.Err())
+	}
+	l.board.posts.Store(args[0], post{string(args[1].([]byte)), time.Now()})
+	others := []any{}
+	for replica, value := range l.board.posts.Range {
+		if p := value.(post); replica != args[0] && time.Since(p.at) <= memory {
+			others = append(others, replica, fmt.Sprint(time.Since(p.at).Milliseconds()), p.text)
+		}
+	}
+	return redis.NewCmdResult(others, nil)
+}
+
+// join starts a replica, which ends with the test.
+func (b *fakeBoard) join(t *testing.T, rules Rules) (*Workload, *link) {
+	l := &link{board: b}
+	w := New(Options{Name: "shop", Rules: rules, Log: slog.New(slog.DiscardHandler), Redis: l})
+	t.Cleanup(w.Close)
+	return w, l
+}
+
+func TestSlowRoundDoesNotHideANewPod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pods := make(dial, 1)
+		pods <- 0
+		w, link := new(fakeBoard).join(t, Rules{Ready: pods, Hold: 30 * time.Second, MaxHeld: 1})
+		link.down.Store(true)
+		pods.set(-1)
+		time.Sleep(3300 * time.Millisecond)
+		pods.set(1)
+		link.down.Store(false)
+		time.Sleep(5 * time.Second)
+		if err := w.Hold(t.Context(), nil); err != nil {
+			t.Errorf("with a pod ready: %v", err)
+		}
+	})
+}
