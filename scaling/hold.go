@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,10 @@ const (
 	unknown = -1
 	// defaultPace is the requests a second released to a pod whose rate is not given.
 	defaultPace = 100
+	// The pace is steady for long enough that more pods can come, and then doubles
+	// again and again. New requests join the queue, so a pace below their rate would
+	// otherwise stay for good, as a limit that nobody has asked for.
+	steadyFor, doubleEvery = 30 * time.Second, 10 * time.Second
 	// proxyLag is the longest that a proxy is supposed to lag behind us.
 	proxyLag    = 30 * time.Second
 	recheckGap  = 100 * time.Millisecond
@@ -41,10 +46,11 @@ type hold struct {
 	queue list.List // of *held, the longest held first
 	pods  int64
 	// readySince is when a first pod came. It is zero once the proxy has it too.
-	readySince time.Time
-	coldSince  time.Time // when the first request of this cold start came
-	coldStart  time.Duration
-	stopped    bool
+	readySince     time.Time
+	releasingSince time.Time // when the queue could last begin to move
+	coldSince      time.Time // when the first request of this cold start came
+	coldStart      time.Duration
+	stopped        bool
 }
 
 type held struct {
@@ -140,7 +146,7 @@ func (h *hold) setPods(pods int64) {
 		return
 	}
 	if pods <= 0 {
-		h.readySince = time.Time{}
+		h.readySince, h.releasingSince = time.Time{}, time.Now()
 	} else if h.pods == 0 {
 		if h.readySince = time.Now(); h.queue.Len() == 0 {
 			h.endColdStart()
@@ -182,7 +188,7 @@ func (w *Workload) release(ctx context.Context) {
 	var next time.Time
 	for ctx.Err() == nil {
 		h.mu.Lock()
-		first, pods, readySince := h.first(), h.pods, h.readySince
+		first, pods, readySince, releasingSince := h.first(), h.pods, h.readySince, h.releasingSince
 		h.mu.Unlock()
 		switch {
 		case first == nil || pods == 0:
@@ -196,7 +202,7 @@ func (w *Workload) release(ctx context.Context) {
 			if floor := time.Now().Add(-5 * time.Millisecond); next.Before(floor) {
 				next = time.Now()
 			}
-			next = next.Add(w.releaseGap(pods))
+			next = next.Add(w.releaseGap(pods, time.Since(releasingSince)))
 			sleep(ctx, time.Until(next))
 		case w.proxyHasPod(ctx, first.check, readySince):
 			h.confirm(readySince)
@@ -207,8 +213,9 @@ func (w *Workload) release(ctx context.Context) {
 }
 
 // releaseGap shares what the pods can take among the replicas that are holding.
-func (w *Workload) releaseGap(pods int64) time.Duration {
+func (w *Workload) releaseGap(pods int64, releasingFor time.Duration) time.Duration {
 	pace := cmp.Or(w.rules.Load().RatePerPod, defaultPace) * float64(max(pods, 1)) / float64(1+w.view.Load().otherHolders)
+	pace *= math.Exp2(float64(max(releasingFor-steadyFor, 0)) / float64(doubleEvery))
 	return time.Duration(float64(time.Second) / pace)
 }
 
@@ -230,7 +237,7 @@ func (h *hold) confirm(readySince time.Time) {
 	if !h.readySince.Equal(readySince) {
 		return // the pod has gone again
 	}
-	h.readySince = time.Time{}
+	h.readySince, h.releasingSince = time.Time{}, time.Now()
 	h.endColdStart()
 	h.review()
 }

@@ -187,6 +187,28 @@ func TestReleaseIsOrderedAndPaced(t *testing.T) {
 	})
 }
 
+func TestQueueEndsThoughRequestsComeFasterThanThePace(t *testing.T) {
+	play(t, Rules{RatePerPod: 10, Hold: 30 * time.Second, MaxHeld: 100}, 0, func(t *testing.T, w *Workload, pods dial) {
+		var requests sync.WaitGroup
+		defer requests.Wait()
+		send := func(d time.Duration) {
+			const gap = time.Second / 40
+			for range d / gap {
+				requests.Go(func() { _ = w.Hold(t.Context(), nil) })
+				time.Sleep(gap)
+			}
+		}
+		send(3 * time.Second)
+		pods.set(1)
+		if send(30 * time.Second); w.Held() < 99 {
+			t.Errorf("only %d are held, so the pace has not been kept", w.Held())
+		}
+		if send(30 * time.Second); w.Cold() {
+			t.Errorf("a minute after the pod came, %d are held", w.Held())
+		}
+	})
+}
+
 func TestCheckThatCannotTellFallsBackOnSettle(t *testing.T) {
 	for wait, check := range map[time.Duration]Check{
 		0:               func(context.Context) (bool, error) { return true, nil },
