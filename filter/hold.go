@@ -29,6 +29,7 @@ func (x *Exchange) awaitPods(ctx context.Context, disputed bool) (d Decision, do
 		if result, _ := x.filter.cache.Peek(ctx, x.req, x.route.cache); result.Response != nil {
 			if result.Outcome == cache.Stale {
 				x.countForPods() // it would have led a refresh
+				w.Offer(x.proxyCheck())
 			}
 			return x.follow(result), true, nil
 		}

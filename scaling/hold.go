@@ -50,7 +50,9 @@ type hold struct {
 	releasingSince time.Time // when the queue could last begin to move
 	coldSince      time.Time // when the first request of this cold start came
 	coldStart      time.Duration
-	stopped        bool
+	// offered stands in for a held request's check while there is none. See Offer.
+	offered *Check
+	stopped bool
 }
 
 type held struct {
@@ -96,6 +98,18 @@ func (w *Workload) Hold(ctx context.Context, check Check) error {
 	defer h.mu.Unlock()
 	h.settle(request, err)
 	return <-request.verdict
+}
+
+// Offer lends the check of a request that was answered without being held, as from
+// a cache. Such requests would otherwise never find out that there is a pod again.
+func (w *Workload) Offer(check Check) {
+	h := &w.hold
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.readySince.IsZero() && h.offered == nil {
+		h.offered = &check
+		poke(h.wake)
+	}
 }
 
 // Held returns the number of requests that this replica holds.
@@ -148,7 +162,7 @@ func (h *hold) setPods(pods int64) {
 	if pods <= 0 {
 		h.readySince, h.releasingSince = time.Time{}, time.Now()
 	} else if h.pods == 0 {
-		if h.readySince = time.Now(); h.queue.Len() == 0 {
+		if h.readySince, h.offered = time.Now(), nil; h.queue.Len() == 0 {
 			h.endColdStart()
 		}
 	}
@@ -189,9 +203,13 @@ func (w *Workload) release(ctx context.Context) {
 	for ctx.Err() == nil {
 		h.mu.Lock()
 		first, pods, readySince, releasingSince := h.first(), h.pods, h.readySince, h.releasingSince
+		check := h.offered
+		if first != nil {
+			check = &first.check
+		}
 		h.mu.Unlock()
 		switch {
-		case first == nil || pods == 0:
+		case pods == 0 || first == nil && readySince.IsZero():
 			select {
 			case <-h.wake:
 			case <-ctx.Done():
@@ -204,7 +222,14 @@ func (w *Workload) release(ctx context.Context) {
 			}
 			next = next.Add(w.releaseGap(pods, time.Since(releasingSince)))
 			sleep(ctx, time.Until(next))
-		case w.proxyHasPod(ctx, first.check, readySince):
+		case check == nil:
+			select {
+			case <-time.After(time.Until(readySince.Add(proxyLag))):
+				h.confirm(readySince)
+			case <-h.wake:
+			case <-ctx.Done():
+			}
+		case w.proxyHasPod(ctx, *check, readySince):
 			h.confirm(readySince)
 		default:
 			sleep(ctx, recheckGap)

@@ -209,6 +209,21 @@ func TestQueueEndsThoughRequestsComeFasterThanThePace(t *testing.T) {
 	})
 }
 
+func TestColdStartEndsWithNoRequestHeld(t *testing.T) {
+	for wait, offer := range map[time.Duration]bool{3 * time.Second: true, proxyLag: false} {
+		play(t, Rules{Hold: time.Minute, MaxHeld: 1, Settle: 3 * time.Second}, 0, func(t *testing.T, w *Workload, pods dial) {
+			if pods.set(1); offer {
+				w.Offer(nil)
+			}
+			time.Sleep(wait - time.Second)
+			before := w.Cold()
+			if time.Sleep(2 * time.Second); !before || w.Cold() {
+				t.Errorf("around %s, cold went from %t to %t", wait, before, w.Cold())
+			}
+		})
+	}
+}
+
 func TestCheckThatCannotTellFallsBackOnSettle(t *testing.T) {
 	for wait, check := range map[time.Duration]Check{
 		0:               func(context.Context) (bool, error) { return true, nil },

@@ -126,6 +126,22 @@ func TestCacheServesWhileThereIsNoPod(t *testing.T) {
 	}
 }
 
+func TestStaleCopyIsReplacedOnceThereIsAPod(t *testing.T) {
+	t.Parallel()
+	p := startPods(t, 1)
+	s := rig.Start(t, rig.Options{Config: holding(p, "hold: 1m, settle: 0s"), Handler: numbered()})
+	s.Get("/page").WantBody("1")
+	p.Store(0)
+	s.AwaitMetric(gauge("pods_ready"), 0)
+	p.Store(1)
+	s.AwaitMetric(gauge("pods_ready"), 1)
+	ready := time.Now()
+	rig.Eventually(t, "the page is fetched again", func() bool { return s.Get("/page").Body == "2" })
+	if took := time.Since(ready); took > 10*time.Second {
+		t.Errorf("that took %s", took)
+	}
+}
+
 func TestEnvoyLearnsOfThePodLater(t *testing.T) {
 	for name, c := range map[string]struct{ top, settle string }{
 		"asked":      {"cache: {" + replay + "}\n", "0s"},
