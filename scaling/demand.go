@@ -24,7 +24,7 @@ func podsFor(demand, perPod float64) int64 {
 
 // estimate works out the pods that are wanted, and whether any is.
 func (r *rounds) estimate(v *view, rules *Rules, now time.Time, rooms map[string]Demand, live, silent []*report) {
-	v.read, v.Partial = r.heard, r.deaf
+	v.read, v.Partial = r.heard, r.heard.Before(now)
 	var opening int64 // seats, counting the rooms that are about to open as full
 	opens := false
 	for _, d := range rooms {

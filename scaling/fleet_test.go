@@ -67,3 +67,35 @@ func TestSlowRoundDoesNotHideANewPod(t *testing.T) {
 		}
 	})
 }
+
+func TestFirstReplicaBackFromAnOutageDoesNotAnswerLow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		board, fleet := new(fakeBoard), map[*Workload]*link{}
+		for range 4 {
+			w, link := board.join(t, Rules{RatePerPod: 3})
+			fleet[w] = link
+			time.Sleep(120 * time.Millisecond)
+		}
+		// Each replica has 10 requests a second, so the fleet wants 14 pods.
+		run := func(d time.Duration, down bool, least int64) {
+			for range d / (100 * time.Millisecond) {
+				for w, link := range fleet {
+					link.down.Store(down)
+					w.Count()
+					if s := w.Status(); s.Unknown == "" && s.Pods < least {
+						t.Fatalf("got %+v", s)
+					}
+				}
+				time.Sleep(100 * time.Millisecond)
+			}
+		}
+		run(20*time.Second, false, 0)
+		run(70*time.Second, true, 14)
+		run(5*time.Second, false, 14)
+		for w := range fleet {
+			if s := w.Status(); s.Unknown != "" || s.Partial {
+				t.Errorf("after the outage: %+v", s)
+			}
+		}
+	})
+}

@@ -8,15 +8,21 @@ import (
 	"time"
 )
 
-// roundGap is the least time between two rounds, however much is happening.
-const roundGap = 20 * time.Millisecond
+const (
+	// roundGap is the least time between two rounds, however much is happening.
+	roundGap = 20 * time.Millisecond
+	// rejoinWithin is how long the others are given to post again after an outage.
+	// The first replica that is back would otherwise take its own load for the fleet's.
+	rejoinWithin = 3 * time.Second
+)
 
 // rounds is the one goroutine that turns a workload's readings into its view.
 type rounds struct {
 	*Workload
 	tally    tally
 	others   map[string]*report // the last of each replica, until memory has passed
-	heard    time.Time          // when the board last answered
+	heard    time.Time          // when the board last answered in full
+	missed   time.Time          // when an exchange last failed
 	deaf     bool               // the last exchange failed
 	since    time.Time
 	pods     reading
@@ -103,7 +109,9 @@ func (r *rounds) exchange(own *report) (live, silent []*report) {
 	case err == nil && r.deaf:
 		r.log.Info("the other replicas can be reached again")
 	}
-	if r.deaf = err != nil; !r.deaf {
+	if r.deaf = err != nil; r.deaf {
+		r.missed = time.Now()
+	} else if own.Sent.Sub(r.missed) >= rejoinWithin {
 		r.heard = own.Sent
 	}
 
