@@ -67,14 +67,14 @@ func (r servedRoom) Name() string           { return r.name }
 func (r servedRoom) Demand() scaling.Demand { return scaling.Demand(r.Line.Demand()) }
 
 // startWorkloads puts rules in force, and starts the workloads that are new. Each
-// of those may wait for its first readings, so they start side by side.
+// may wait for its first readings, so they do that side by side.
 func (f *Filter) startWorkloads(all map[string]scaling.Rules) workloads {
 	names := slices.Collect(maps.Keys(all))
 	running := make([]*scaling.Workload, len(names))
 	var starting sync.WaitGroup
 	for i, name := range names {
 		if running[i] = f.workloads[name]; running[i] != nil {
-			running[i].Configure(all[name])
+			starting.Go(func() { running[i].Configure(all[name]) })
 			continue
 		}
 		starting.Go(func() {

@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -98,4 +99,37 @@ func TestFirstReplicaBackFromAnOutageDoesNotAnswerLow(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A forbidden Source is another Service, which cannot be seen.
+type forbidden struct{}
+
+func (forbidden) subject() string { return "shop/other" }
+
+func (forbidden) watch(_ context.Context, report func(float64, error)) {
+	report(0, errors.New("forbidden"))
+}
+
+func TestPodsOfOneServiceDoNotCountForAnother(t *testing.T) {
+	for _, count := range []float64{0, 40} {
+		synctest.Test(t, func(t *testing.T) {
+			var w *Workload
+			board, room := new(fakeBoard), &fakeRoom{demand: Demand{Waiting: 400}}
+			rules := Rules{VisitorsPerPod: 10, Hold: time.Minute, MaxHeld: 1}
+			for _, rules.Rooms = range [][]Room{nil, {room}} {
+				pods := make(dial, 1)
+				pods <- count
+				rules.Ready = pods
+				w, _ = board.join(t, rules)
+			}
+			rules.Ready = forbidden{}
+			w.Configure(rules)
+			time.Sleep(time.Second)
+			room.change(func() {
+				if ready := w.Status().Ready; room.seats != 0 || ready.Known || w.Cold() {
+					t.Errorf("after %g pods: %d seats, cold is %t, and ready is %+v", count, room.seats, w.Cold(), ready)
+				}
+			})
+		})
+	}
 }

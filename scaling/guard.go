@@ -51,6 +51,8 @@ func (g *Guard) judge(r reading) (share float64, state string) {
 	return 1, "healthy"
 }
 
+func (g *Guard) subject() string { return g.Query }
+
 func (g *Guard) watch(ctx context.Context, report func(float64, error)) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	defer transport.CloseIdleConnections()

@@ -66,10 +66,12 @@ type endpoints struct {
 	service Service
 }
 
+func (e *endpoints) subject() string { return e.service.Namespace + "/" + e.service.Name }
+
 func (e *endpoints) watch(ctx context.Context, report func(float64, error)) {
 	every(ctx, time.Second, func() {
 		if err := e.follow(ctx, report); err != nil {
-			report(0, fmt.Errorf("EndpointSlices of %s/%s: %w", e.service.Namespace, e.service.Name, err))
+			report(0, fmt.Errorf("EndpointSlices of %s: %w", e.subject(), err))
 		}
 	})
 }

@@ -13,6 +13,9 @@ const probeEvery = time.Second
 
 // A Source counts a workload's ready pods.
 type Source interface {
+	// subject names what is watched. Readings of one subject can stand in for each other.
+	subject() string
+	// watch reports values, or failures to get one, until ctx ends.
 	watch(ctx context.Context, report func(float64, error))
 }
 
@@ -21,6 +24,9 @@ type Source interface {
 func URLs(urls []string) Source { return probes(urls) }
 
 type probes []string
+
+// The subject does not depend on the list, which changes as pods come and go.
+func (probes) subject() string { return "urls" }
 
 func (urls probes) watch(ctx context.Context, report func(float64, error)) {
 	transport := new(http.Transport)

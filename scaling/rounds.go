@@ -53,12 +53,13 @@ func (r *rounds) run(ctx context.Context) {
 }
 
 func (r *rounds) round() {
-	rules := r.rules.Load()
+	setup := r.rules.Load()
+	rules := &setup.Rules
 	rooms := map[string]Demand{}
 	for _, room := range rules.Rooms {
 		rooms[room.Name()] = room.Demand()
 	}
-	own := r.report()
+	own := r.report(setup.senses)
 	r.learnPods(rules, own, nil)
 	seats := r.seats(rules)
 	own.Claims = r.budget.claim(seats, rooms)
@@ -82,7 +83,7 @@ func (r *rounds) round() {
 	}
 }
 
-func (r *rounds) report() *report {
+func (r *rounds) report(senses *senses) *report {
 	own := &report{Sent: time.Now(), Since: r.since, Wanted: r.wanted, Throttle: r.throttle}
 	r.tally.add(own.Sent, r.requests.Load())
 	own.Recent, _ = r.tally.over(memory)
@@ -90,7 +91,7 @@ func (r *rounds) report() *report {
 		_, own.Rates[i] = r.tally.over(window)
 	}
 	own.Held, own.HeldSince, _ = r.hold.state()
-	own.Pods, own.Guards = r.senses.read()
+	own.Pods, own.Guards = senses.read()
 	return own
 }
 
@@ -134,16 +135,15 @@ func (r *rounds) exchange(own *report) (live, silent []*report) {
 
 // learnPods prefers this replica's own sight, then another's, then the last count.
 func (r *rounds) learnPods(rules *Rules, own *report, live []*report) {
-	if rules.Ready == nil || own.Pods.good() {
+	if own.Pods.good() || own.Pods.Of != r.pods.Of {
 		r.pods = own.Pods
+	}
+	if rules.Ready == nil || own.Pods.good() || live == nil {
 		return
 	}
-	if live == nil {
-		return
-	}
-	best := reading{r.pods.Value, r.pods.At, "not seen"}
+	best := r.pods.lost("not seen")
 	for _, other := range r.others {
-		best = best.better(reading{other.Pods.Value, other.Pods.At, "not seen"})
+		best = best.better(other.Pods.lost("not seen"))
 	}
 	for _, other := range live {
 		best = best.better(other.Pods)

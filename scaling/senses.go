@@ -14,27 +14,36 @@ type reading struct {
 	Value   float64   `json:"value"`
 	At      time.Time `json:"at,omitzero"` // zero if there has never been a value
 	Problem string    `json:"problem,omitzero"`
+	// Of names what is watched. A reload may change that, and not on every replica at once.
+	Of string `json:"of,omitzero"`
 }
 
 func (r reading) known() bool { return !r.At.IsZero() }
 func (r reading) good() bool  { return r.known() && r.Problem == "" }
 
-// better returns the more trustworthy of two readings.
+// lost returns the reading as it stands once a problem has kept it from being renewed.
+func (r reading) lost(problem string) reading {
+	r.Problem = problem
+	return r
+}
+
+// better returns other if it is of the same thing and more trustworthy, or else r.
 func (r reading) better(other reading) reading {
+	if other.Of != r.Of {
+		return r
+	}
 	if other.good() && !r.good() || other.good() == r.good() && other.At.After(r.At) {
 		return other
 	}
 	return r
 }
 
-// A sensor reports values, or failures to get one, until ctx ends.
-type sensor func(ctx context.Context, report func(float64, error))
-
-// senses are this replica's own readings of the pods and the guards.
+// senses are this replica's own readings of the pods and the guards, under one
+// set of rules.
 type senses struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	firsts  []chan struct{} // each is closed by a sensor's first report
+	firsts  []chan struct{} // each is closed by a new sensor's first report
 
 	mu       sync.Mutex
 	readings map[string]reading // by the guard's name, or podsName
@@ -43,31 +52,28 @@ type senses struct {
 // podsName is a name that no guard has.
 const podsName = ""
 
-func (s *senses) restart(rules *Rules, log *slog.Logger, changed func()) {
-	s.stop()
-	sensors := map[string]sensor{}
+// startSenses takes over those earlier readings that are still of the same thing.
+func startSenses(rules *Rules, earlier map[string]reading, log *slog.Logger, changed func()) *senses {
+	sensors := map[string]Source{}
 	if rules.Ready != nil {
-		sensors[podsName] = rules.Ready.watch
+		sensors[podsName] = rules.Ready
 	}
 	for _, g := range rules.Guards {
-		sensors[g.Name] = g.watch
+		sensors[g.Name] = &g
 	}
-	s.mu.Lock()
-	kept := map[string]reading{}
-	for name := range sensors {
-		kept[name] = s.readings[name]
-	}
-	s.readings = kept
-	s.mu.Unlock()
-
 	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel, s.firsts = cancel, nil
-	for name, watch := range sensors {
+	s := &senses{cancel: cancel, readings: map[string]reading{}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, sensor := range sensors {
 		first := make(chan struct{})
-		s.firsts = append(s.firsts, first)
+		if s.readings[name] = earlier[name]; earlier[name].Of != sensor.subject() {
+			s.readings[name] = reading{Of: sensor.subject()}
+			s.firsts = append(s.firsts, first)
+		}
 		reported := sync.OnceFunc(func() { close(first) })
 		s.running.Go(func() {
-			watch(ctx, func(value float64, err error) {
+			sensor.watch(ctx, func(value float64, err error) {
 				if ctx.Err() == nil && s.note(name, value, err, log) {
 					changed()
 				}
@@ -75,15 +81,17 @@ func (s *senses) restart(rules *Rules, log *slog.Logger, changed func()) {
 			})
 		})
 	}
+	return s
 }
 
 // note stores a report, and says whether it differs from the last.
 func (s *senses) note(name string, value float64, err error, log *slog.Logger) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	was, now := s.readings[name], reading{Value: value, At: time.Now()}
+	was := s.readings[name]
+	now := reading{Value: value, At: time.Now(), Of: was.Of}
 	if err != nil {
-		now = reading{was.Value, was.At, err.Error()}
+		now = was.lost(err.Error())
 	}
 	s.readings[name] = now
 	switch failing := err != nil; {
@@ -120,11 +128,11 @@ func (s *senses) awaitFirst(timeout time.Duration) {
 	}
 }
 
-func (s *senses) stop() {
-	if s.cancel != nil {
-		s.cancel()
-	}
+// stop returns the last readings.
+func (s *senses) stop() map[string]reading {
+	s.cancel()
 	s.running.Wait()
+	return s.readings
 }
 
 // every calls do at once, and then at each interval, until ctx ends.

@@ -106,17 +106,24 @@ type Workload struct {
 	log     *slog.Logger
 	board   *board // nil without Redis
 
-	rules    atomic.Pointer[Rules]
+	rules    atomic.Pointer[setup]
 	requests atomic.Int64
 	view     atomic.Pointer[view]
 	hold     hold
-	telling  sync.Mutex // orders the counts that the hold is given
-	senses   senses
+	telling  sync.Mutex // orders the counts that the hold is given, and guards told
+	told     string     // the subject of the last of those
 	changed  signal
 	nudge    chan struct{}
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
+}
+
+// A setup is a set of rules with the senses that were started for it, so that no
+// reading is judged by rules that are meant for another.
+type setup struct {
+	Rules
+	senses *senses
 }
 
 // New starts a workload, which must be closed. It waits a moment for the first
@@ -128,7 +135,6 @@ func New(opts Options) *Workload {
 	}
 	w.hold.init()
 	w.Configure(opts.Rules)
-	w.senses.awaitFirst(startTimeout)
 
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop
@@ -139,11 +145,17 @@ func New(opts Options) *Workload {
 	return w
 }
 
-// Configure puts new rules in force. Readings stand until new ones replace them.
+// Configure puts new rules in force. Readings stand until new ones replace them,
+// and like New it waits a moment for the first of a Service or a query that is new.
 // It is not called during another Configure, or Close.
 func (w *Workload) Configure(rules Rules) {
-	w.rules.Store(&rules)
-	w.senses.restart(&rules, w.log, w.sensed)
+	var earlier map[string]reading
+	if old := w.rules.Load(); old != nil {
+		earlier = old.senses.stop()
+	}
+	senses := startSenses(&rules, earlier, w.log, w.sensed)
+	senses.awaitFirst(startTimeout)
+	w.rules.Store(&setup{rules, senses})
 	w.sensed()
 }
 
@@ -159,13 +171,20 @@ func (w *Workload) sensed() {
 func (w *Workload) tellHold(fallback reading) {
 	w.telling.Lock()
 	defer w.telling.Unlock()
-	switch pods, _ := w.senses.read(); {
-	case w.rules.Load().Ready == nil:
-		w.hold.setPods(unknown)
-	case pods.good():
+	rules := w.rules.Load()
+	if rules == nil {
+		return
+	}
+	pods, _ := rules.senses.read()
+	if !pods.good() && fallback.known() && fallback.Of == pods.Of {
+		pods = fallback
+	} else if !pods.good() && w.told == pods.Of {
+		return // the last count stands
+	}
+	if w.told = pods.Of; pods.known() {
 		w.hold.setPods(int64(pods.Value))
-	case fallback.known():
-		w.hold.setPods(int64(fallback.Value))
+	} else {
+		w.hold.setPods(unknown)
 	}
 }
 
@@ -182,7 +201,7 @@ func (w *Workload) Stop() { w.hold.stop() }
 // that its going does not look like a drop in load.
 func (w *Workload) Close() {
 	w.Stop()
-	w.senses.stop()
+	w.rules.Load().senses.stop()
 	w.stop()
 	w.stopped.Wait()
 	w.changed.send()

@@ -16,6 +16,8 @@ import (
 // A dial is a Source that the test turns. A negative count is a failure.
 type dial chan float64
 
+func (dial) subject() string { return "shop/shop" }
+
 func (d dial) watch(ctx context.Context, report func(float64, error)) {
 	for {
 		select {
