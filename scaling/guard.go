@@ -21,6 +21,10 @@ const (
 	largestAnswer = 4 << 20
 	// unknownShare is what a guard that cannot be read lets in at most.
 	unknownShare = 0.5
+	// podsStartWithin is how long after a stop a new pod is taken for one that was
+	// starting already. A later one is a rollout's surge, and to keep it would
+	// scale out step by step.
+	podsStartWithin = 2 * time.Minute
 )
 
 // A Guard is a Prometheus query for something that more visitors, or more pods,
@@ -154,4 +158,21 @@ func (t *throttle) step(now time.Time, recovery time.Duration, allowed float64, 
 	} else if stopping || t.Ceiling > 0 {
 		t.Ceiling = max(t.Ceiling, pods, 1)
 	}
+}
+
+// A peak holds when each count of ready pods was last seen. What trips a guard
+// often fails readiness first, and that must not turn a stop into a scale-in.
+type peak map[int64]time.Time
+
+// note returns the greatest count within memory.
+func (p peak) note(now time.Time, pods int64) int64 {
+	p[pods] = now
+	for count, seen := range p {
+		if now.Sub(seen) > memory {
+			delete(p, count)
+		} else {
+			pods = max(pods, count)
+		}
+	}
+	return pods
 }

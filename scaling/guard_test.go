@@ -29,3 +29,32 @@ func TestGuardJudgesOnlyItsOwnQuery(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestStopNeitherScalesInNorCreepsOut(t *testing.T) {
+	rules := &Rules{Recovery: 30 * time.Second, Guards: []Guard{{Name: "db", Slow: 60, Max: 80}}}
+	r, now := newRounds(new(Workload)), time.Now()
+	for _, step := range []struct {
+		what         string
+		lasts        time.Duration
+		ready, value float64
+		ceiling      int64
+	}{
+		{"an earlier crowd", time.Minute, 90, 10, 0},
+		{"health", 2 * time.Minute, 40, 10, 0},
+		{"pods fail with the database", 20 * time.Second, 0, 10, 0},
+		{"the guard sees it", time.Minute, 0, 90, 40},
+		{"a pod was starting already", 2 * time.Minute, 41, 90, 41},
+		{"a rollout's surge", time.Minute, 50, 90, 41},
+		{"recovery", time.Minute, 41, 10, 0},
+	} {
+		v := new(view)
+		for range step.lasts / roundEvery {
+			now = now.Add(roundEvery)
+			r.pods = reading{Value: step.ready, At: now}
+			r.guard(v, rules, now, []*report{{Guards: map[string]reading{"db": {Value: step.value, At: now}}}})
+		}
+		if v.Ceiling != step.ceiling {
+			t.Errorf("%s: the ceiling is %d, want %d", step.what, v.Ceiling, step.ceiling)
+		}
+	}
+}

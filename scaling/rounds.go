@@ -26,14 +26,17 @@ type rounds struct {
 	deaf     bool               // the last exchange failed
 	since    time.Time
 	pods     reading
+	peak     peak
 	throttle throttle
+	// uncapped is the last round that ended without a ceiling.
+	uncapped time.Time
 	budget   budget
 	// wanted is the last round's demand, and whole that of the last which lacked nothing.
 	wanted, whole int64
 }
 
 func newRounds(w *Workload) *rounds {
-	return &rounds{Workload: w, others: map[string]*report{}, since: time.Now()}
+	return &rounds{Workload: w, others: map[string]*report{}, since: time.Now(), peak: peak{}, uncapped: time.Now()}
 }
 
 func (r *rounds) run(ctx context.Context) {
@@ -178,15 +181,20 @@ func (r *rounds) guard(v *view, rules *Rules, now time.Time, live []*report) {
 		allowed, stopping = min(allowed, share), stopping || state == "stopping"
 		v.Guards = append(v.Guards, GuardStatus{Name: g.Name, State: state, Max: g.Max, Reading: best.describe(now)})
 	}
-	pods := int64(r.pods.Value)
-	if !r.pods.known() && r.throttle.Ceiling == 0 {
+	pods := r.peak.note(now, int64(r.pods.Value))
+	switch {
+	case !r.pods.known() && r.throttle.Ceiling == 0:
 		pods = r.wanted
+	case r.throttle.Ceiling > 0 && now.Sub(r.uncapped) > podsStartWithin:
+		pods = r.throttle.Ceiling
 	}
 	if len(rules.Guards) == 0 {
 		r.throttle = throttle{}
 	}
 	r.throttle.step(now, rules.Recovery, allowed, stopping, pods)
-	v.Share, v.Ceiling = r.throttle.share(now, rules.Recovery), r.throttle.Ceiling
+	if v.Share, v.Ceiling = r.throttle.share(now, rules.Recovery), r.throttle.Ceiling; v.Ceiling == 0 {
+		r.uncapped = now
+	}
 }
 
 func (r *rounds) supply(v *view, rules *Rules, live []*report) {
