@@ -84,6 +84,8 @@ type Demand struct {
 	// Capacity is the room's own, whatever its supply.
 	Capacity int64
 	OpensAt  time.Time
+	// Shut says that the room would admit nobody now, however many seats it had.
+	Shut bool
 	// Read is zero if the line's state has never been read.
 	Read    time.Time
 	Partial bool
@@ -93,6 +95,7 @@ type Demand struct {
 func (l *Line) Demand() Demand {
 	m := l.moment()
 	d := Demand{Inside: m.Inside, Capacity: cmp.Or(m.settings.Capacity, m.setup.Capacity), Read: m.read, Partial: m.down || m.Settling}
+	d.Shut = m.time < m.OpensAt || !m.Calling && !m.starved
 	if m.mode != SoldOut && m.mode != Off {
 		d.Waiting, d.OpensAt = m.Joined-m.Called+m.Awaited+m.Standing, cmp.Or(m.settings.OpensAt, m.setup.OpensAt)
 	}

@@ -49,15 +49,15 @@ func (b *budget) shrink() {
 	}
 }
 
-// divide gives each room what it wants, or else an equal part. What is left over
+// divide gives each room what it can use, or else an equal part. What is left over
 // is spread too, so that a newcomer need not wait for the next round.
 func divide(seats int64, rooms map[string]Demand) map[string]int64 {
 	names := slices.SortedFunc(maps.Keys(rooms), func(a, b string) int {
-		return cmp.Or(cmp.Compare(rooms[a].wanted(), rooms[b].wanted()), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(rooms[a].usable(), rooms[b].usable()), cmp.Compare(a, b))
 	})
 	parts := map[string]int64{}
 	for i, name := range names {
-		parts[name] = min(rooms[name].wanted(), seats/int64(len(names)-i))
+		parts[name] = min(rooms[name].usable(), seats/int64(len(names)-i))
 		seats -= parts[name]
 	}
 	for i, name := range names {
@@ -68,7 +68,15 @@ func divide(seats int64, rooms map[string]Demand) map[string]int64 {
 	return parts
 }
 
-// wanted returns the seats that a room could fill now.
+// usable returns the seats that a room could fill now.
+func (d Demand) usable() int64 {
+	if d.Shut {
+		return d.Inside
+	}
+	return d.wanted()
+}
+
+// wanted returns the seats that a room could fill if it were admitting.
 func (d Demand) wanted() int64 {
 	if d.Capacity > 0 {
 		return min(d.Inside+d.Waiting, max(d.Capacity, d.Inside))

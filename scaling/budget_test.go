@@ -17,6 +17,7 @@ func TestDivide(t *testing.T) {
 		{100, Demand{Waiting: 1000, Capacity: 20}, Demand{Waiting: 1000}, [2]int64{20, 80}},
 		{100, Demand{Inside: 100, Waiting: 5}, Demand{Waiting: 1000}, [2]int64{50, 50}},
 		{100, Demand{}, Demand{Inside: 20}, [2]int64{40, 60}},
+		{100, Demand{Waiting: 1000}, Demand{Inside: 10, Waiting: 1000, Shut: true}, [2]int64{90, 10}},
 		{0, Demand{Waiting: 5}, Demand{Inside: 20}, [2]int64{0, 0}},
 	} {
 		if got := divide(c.seats, map[string]Demand{"a": c.a, "b": c.b}); [2]int64{got["a"], got["b"]} != c.want {

@@ -93,6 +93,8 @@ type Demand struct {
 	Inside, Waiting int64
 	Capacity        int64 // the room's own; 0 for no bound
 	OpensAt         time.Time
+	// Shut says that the room would admit nobody now, however many seats it had.
+	Shut bool
 	// Read is when the state was read, or zero if it never was. Partial says that
 	// some of it may be missing.
 	Read    time.Time

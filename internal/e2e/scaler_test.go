@@ -190,6 +190,19 @@ rooms: {sale: {capacity: 10, workload: shop}, club: {capacity: 10, workload: sho
 	wantInside(t, sales[1:], 4)
 }
 
+func TestRoomThatIsNotOpenLeavesItsSeatsToOthers(t *testing.T) {
+	t.Parallel()
+	s := startFleet(t, 1, rig.StartRedis(t), rig.Options{Config: "keys_file: keys.json\nworkloads: {shop: {" + startPods(t, 1).ready + `, per_pod: {visitors: 4}}}
+rooms: {sale: {capacity: 10, workload: shop}, club: {capacity: 10, workload: shop, opens_at: 2199-01-01T00:00:00Z}}`})[0]
+	for range 6 {
+		early := &app{t: t, via: s.Client, room: "club"}
+		early.poll()
+		early.poll()
+	}
+	asKEDA(t, s, "shop").awaits(2)
+	wantInside(t, joinMany(t, s, 6), 4)
+}
+
 func TestOnlyLoadOnTheOriginCounts(t *testing.T) {
 	t.Parallel()
 	fleet := startFleet(t, 2, rig.StartRedis(t), rig.Options{Config: `
