@@ -73,7 +73,13 @@ func (r *rounds) estimate(v *view, rules *Rules, now time.Time, rooms map[string
 	}
 	v.Active = v.Held > 0 || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||
 		(young || v.Partial) && r.pods.Value > 0 // there may have been requests that nobody here has heard of
-	v.unsure = young && !r.pods.known() && rules.Ready != nil
+	switch {
+	case young && !r.pods.known() && rules.Ready != nil:
+		v.unsure = "the fleet has only just started, and cannot see the pods"
+	case r.board == nil && rules.Ready == nil && rules.RatePerPod > 0 && now.Sub(r.since) < rateWindows[0]:
+		// Neither an earlier report nor the pods say what the load was before a restart.
+		v.unsure = "this replica has only just started, and has not measured the request rate"
+	}
 }
 
 // addRequests sums the replicas' requests, and returns their number within memory.

@@ -66,7 +66,7 @@ func (r reading) describe(now time.Time) Reading {
 type view struct {
 	Status
 	read         time.Time // when the oldest part of the demand was
-	unsure       bool      // neither the recent demand nor the pods are known
+	unsure       string    // if set, why neither the recent demand nor the pods are known
 	heldSince    time.Time
 	otherHolders int
 }
@@ -83,8 +83,8 @@ func (w *Workload) Status() Status {
 		s.Unknown = "the fleet's demand has never been read from Redis"
 	case s.AgeSeconds > memory.Seconds():
 		s.Unknown = fmt.Sprintf("the fleet's demand was last read from Redis %.0f s ago", s.AgeSeconds)
-	case v.unsure:
-		s.Unknown = "the fleet has only just started, and cannot see the pods"
+	default:
+		s.Unknown = v.unsure
 	}
 
 	// A request that is held here counts before the next round has seen it.

@@ -108,6 +108,22 @@ func TestRequestsCountForAMinute(t *testing.T) {
 	})
 }
 
+func TestRateIsUnknownUntilItHasBeenMeasured(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := New(Options{Name: "shop", Rules: Rules{RatePerPod: 10}, Log: slog.New(slog.DiscardHandler)})
+		defer w.Close()
+		for range 95 {
+			if s := w.Status(); s.Unknown == "" {
+				t.Fatalf("got %+v", s)
+			}
+			w.Count()
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(100 * time.Millisecond)
+		want(t, w, 10, true)
+	})
+}
+
 func TestOldReadingIsAnErrorAndNeverLower(t *testing.T) {
 	room := &fakeRoom{demand: Demand{Capacity: 100}}
 	play(t, Rules{VisitorsPerPod: 10, Activation: 5, Rooms: []Room{room}}, 2, func(t *testing.T, w *Workload, pods dial) {
