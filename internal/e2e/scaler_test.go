@@ -229,6 +229,11 @@ routes:
 	rig.Eventually(t, "the replicas' requests add up", func() bool { n, _ := shop.pods(); return n >= 18 })
 	shop.isActive(true)
 
+	// A replica reports what it saw a round later, so it is given time for that.
+	doomed := asKEDA(t, fleet[0], "shop")
+	rig.Eventually(t, "the other replica sees them too", func() bool { n, _ := doomed.pods(); return n >= 18 })
+	doomed.keeps(15, time.Second)
+
 	// The dead replica served half, and its successor has served none.
 	fleet[0].Sidecar.Kill()
 	fleet[0].StartSidecar()
