@@ -70,7 +70,7 @@ func (l *lab) race(ctx context.Context, contenders []*contender) error {
 	}
 	for _, c := range contenders {
 		if l.profiles != "" && c.peers != nil {
-			if err := l.profile(ctx, c); err != nil {
+			if err := l.profile(ctx, c.name, c.edge, l.loadFor(c, 0)); err != nil {
 				return fmt.Errorf("profile %s: %w", c.name, err)
 			}
 		}
@@ -150,18 +150,19 @@ func (l *lab) report(contenders []*contender) error {
 	return out.Flush()
 }
 
-func (l *lab) profile(ctx context.Context, c *contender) error {
+func (l *lab) profile(ctx context.Context, name string, e *edge, work load) error {
+	work.duration = 8 * time.Second
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		_, err := l.loadFor(c, 8*time.Second).run(ctx)
+		_, err := work.run(ctx)
 		return err
 	})
 	group.Go(func() error {
-		profile, err := c.edge.admin(ctx, "/debug/pprof/profile?seconds=8")
+		profile, err := e.admin(ctx, "/debug/pprof/profile?seconds=8")
 		if err != nil {
 			return err
 		}
-		name := strings.NewReplacer(" ", "-", ",", "", ":", "").Replace(c.name)
+		name := strings.NewReplacer(" ", "-", ",", "", ":", "").Replace(name)
 		return os.WriteFile(filepath.Join(l.profiles, name+".pprof"), profile, 0o600)
 	})
 	return group.Wait()

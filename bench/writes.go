@@ -22,6 +22,7 @@ const bufferedRoute = "routes: [{buffer: {topic: orders}}]\n"
 // A writer is one way to send writes.
 type writer struct {
 	name string
+	edge *edge
 	load load
 	// peak is its best rate, and paced its 99th percentile at each pace, by round.
 	peak  []float64
@@ -59,8 +60,8 @@ func writesSuite(ctx context.Context, l *lab) error {
 		return client.ProduceSync(ctx, &kgo.Record{Topic: "orders", Key: []byte(clientAddress(n)), Value: []byte(body)}).FirstErr()
 	}}}
 	ours := []*writer{
-		{name: "Seawall", load: load{address: alone.address, request: plain, status: http.StatusAccepted}},
-		{name: "Seawall, with Redis and keys", load: load{address: shared.address, request: keyed, status: http.StatusAccepted}},
+		{name: "Seawall", edge: alone, load: load{address: alone.address, request: plain, status: http.StatusAccepted}},
+		{name: "Seawall, with Redis and keys", edge: shared, load: load{address: shared.address, request: keyed, status: http.StatusAccepted}},
 	}
 	all := append([]*writer{proxying, producing}, ours...)
 
@@ -92,6 +93,15 @@ func writesSuite(ctx context.Context, l *lab) error {
 		}
 	}
 
+	for _, w := range ours {
+		if l.profiles == "" {
+			break
+		}
+		if err := l.profile(ctx, w.name, w.edge, w.load); err != nil {
+			return err
+		}
+	}
+
 	fmt.Println("\n| Path | Writes a second | Against direct | p99 at half of that, ms | Direct at that rate | Proxying at that rate | Over proxying |\n|---|---|---|---|---|---|---|")
 	for _, w := range all {
 		fmt.Printf("| %s | %.0f | %.2f |", w.name, median(w.peak), median(w.peak)/median(producing.peak))
@@ -108,8 +118,7 @@ func writesSuite(ctx context.Context, l *lab) error {
 	}
 	fmt.Printf("\nRedis holds %.0f bytes for each of %d writes with a key.\n", used/float64(keys.Load()), keys.Load())
 
-	broker.Signal(syscall.SIGSTOP)
-	return l.floodFrozenBroker(ctx, kafka)
+	return l.floodFrozenBroker(ctx, broker, kafka)
 }
 
 func (l *lab) startKafka(ctx context.Context) (broker *proc.Process, client *kgo.Client, config string, err error) {
@@ -130,22 +139,28 @@ func (l *lab) startKafka(ctx context.Context) (broker *proc.Process, client *kgo
 }
 
 // floodFrozenBroker reports a new sidecar's peak memory while nothing is acknowledged.
-func (l *lab) floodFrozenBroker(ctx context.Context, kafka string) error {
+func (l *lab) floodFrozenBroker(ctx context.Context, broker *proc.Process, kafka string) error {
 	fmt.Println("\n| Body | Connections | Refused in 20 s | Slowest refusal | Peak resident memory |\n|---|---|---|---|---|")
 	for _, flood := range []struct{ size, connections int }{{1 << 10, 6000}, {256 << 10, 500}} {
-		e, err := l.seawall(ctx, kafka+bufferedRoute)
+		e, err := l.seawall(ctx, "cache: {memory: 1MiB}\n"+kafka+bufferedRoute)
 		if err != nil {
 			return err
 		}
-		latencies, err := load{
-			address: e.address, connections: flood.connections, duration: 20 * time.Second,
-			request: always(post(strings.Repeat("x", flood.size))), status: http.StatusServiceUnavailable,
-		}.run(ctx)
+		work := load{address: e.address, connections: 1, duration: time.Second, request: always(post(strings.Repeat("x", flood.size))), status: http.StatusAccepted}
+		if _, err := work.run(ctx); err != nil {
+			return err
+		}
+		broker.Signal(syscall.SIGSTOP)
+		work.connections, work.duration, work.status = flood.connections, 20*time.Second, http.StatusServiceUnavailable
+		latencies, err := work.run(ctx)
+		broker.Signal(syscall.SIGCONT)
 		_, peak, usageErr := usage(e.service)
 		if err := errors.Join(err, usageErr); err != nil {
 			return err
 		}
 		fmt.Printf("| %d KiB | %d | %d | %.1f s | %d MiB |\n", flood.size>>10, flood.connections, len(latencies), latencies[len(latencies)-1].Seconds(), peak>>20)
+		e.service.Kill()
+		time.Sleep(5 * time.Second) // for the broker to find its controller again
 	}
 	return nil
 }

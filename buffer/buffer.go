@@ -52,7 +52,7 @@ type Buffer struct {
 	producer *producer
 	ledger   *ledger.Ledger
 	keys     *keys
-	// readers keeps those who poll receipts from taking the writes' connections.
+	// readers keeps those who poll receipts from filling the writes' round trips.
 	readers chan struct{}
 }
 
@@ -63,7 +63,7 @@ func New(opts Options) (*Buffer, error) {
 		return nil, err
 	}
 	l := ledger.New(ledger.Options{Redis: opts.Redis, Prefix: opts.RedisPrefix, Timeout: opts.RedisTimeout, Remember: opts.Remember, Log: opts.Log})
-	return &Buffer{producer: p, ledger: l, keys: newKeys(l, opts.Remember), readers: make(chan struct{}, 8)}, nil
+	return &Buffer{producer: p, ledger: l, keys: newKeys(l, opts.Remember), readers: make(chan struct{}, 64)}, nil
 }
 
 // A Write is a request to be stored.
@@ -89,7 +89,10 @@ func (b *Buffer) Accept(w *Write) (receipt string, repeat bool, err error) {
 	sender := w.sender()
 	if w.Key == "" {
 		receipt = rand.Text()
-		return receipt, false, b.store(w, sender, receipt, digest(receipt))
+		if err = b.store(w, sender, receipt, digest(receipt)); err == nil {
+			b.ledger.Queue(receipt)
+		}
+		return receipt, false, err
 	}
 
 	attempt := ledger.Attempt{ID: rand.Text(), Key: digest(sender, w.Key), Print: w.print()}
@@ -120,14 +123,10 @@ func (b *Buffer) store(w *Write, sender, receipt, key string) error {
 		header.Add("seawall-visitor", w.Visitor)
 		header.Add("seawall-room", w.Room)
 	}
-	err := b.producer.produce(record.Encode(&record.Write{
+	return b.producer.produce(record.Encode(&record.Write{
 		Method: w.Request.Method, Host: w.Request.Host, Target: w.Request.Target,
 		Receipt: receipt, Time: time.Now(), Header: append(header, w.Header...), Body: w.Body,
 	}, w.Topic, cmp.Or(sender, key)))
-	if err == nil {
-		b.ledger.Queue(receipt)
-	}
-	return err
 }
 
 // Drained reports whether a drain has sent the request, which storing it again

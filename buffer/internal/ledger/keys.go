@@ -7,11 +7,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-var (
-	//go:embed key.lua
-	keySource string
-	keyScript = redis.NewScript(keySource)
-)
+// keyScript is short, and is sent whole, since a batch could not load it midway.
+//
+//go:embed key.lua
+var keyScript string
 
 // An Attempt is one request to store the write of an idempotency key.
 type Attempt struct {
@@ -34,27 +33,32 @@ const (
 
 // Begin notes an attempt, and returns the key's standing and its receipt.
 func (l *Ledger) Begin(a Attempt) (Standing, string, error) {
-	reply, err := l.run("begin", a)
+	var step *redis.Cmd
+	if err := l.call(func(ctx context.Context, pipe redis.Pipeliner) { step = l.step(ctx, pipe, "begin", a) }); err != nil {
+		return "", "", err
+	}
+	reply, err := step.StringSlice()
 	if err != nil {
 		return "", "", err
 	}
 	return Standing(reply[0]), reply[1], nil
 }
 
-// Confirm notes that an attempt has stored its write.
+// Confirm notes that an attempt has stored its write, and opens its receipt.
 func (l *Ledger) Confirm(a Attempt) {
-	_, _ = l.run("confirm", a) // without it, a repeat is stored too
+	// Without it, a repeat is stored too.
+	_ = l.call(func(ctx context.Context, pipe redis.Pipeliner) {
+		l.step(ctx, pipe, "confirm", a)
+		l.queue(ctx, pipe, a.Receipt)
+	})
 }
 
 // Withdraw notes that an attempt has surely stored nothing.
 func (l *Ledger) Withdraw(a Attempt) {
-	_, _ = l.run("withdraw", a) // without it, the key stays doubtful
+	// Without it, the key stays doubtful.
+	_ = l.call(func(ctx context.Context, pipe redis.Pipeliner) { l.step(ctx, pipe, "withdraw", a) })
 }
 
-func (l *Ledger) run(step string, a Attempt) (reply []string, err error) {
-	err = l.call(func(ctx context.Context, r redis.UniversalClient) (err error) {
-		reply, err = keyScript.Run(ctx, r, []string{l.key("write", a.Key)}, step, a.ID, a.Print, a.Receipt, l.opts.Remember.Milliseconds()).StringSlice()
-		return err
-	})
-	return reply, err
+func (l *Ledger) step(ctx context.Context, pipe redis.Pipeliner, name string, a Attempt) *redis.Cmd {
+	return pipe.Eval(ctx, keyScript, []string{l.key("write", a.Key)}, name, a.ID, a.Print, a.Receipt, l.opts.Remember.Milliseconds())
 }

@@ -4,17 +4,22 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// retryEvery is how often one call tries a Redis that has failed.
-const retryEvery = time.Second
+const (
+	// retryEvery is how often one call tries a Redis that has failed.
+	retryEvery   = time.Second
+	largestBatch = 256
+)
 
 var errDown = errors.New("no Redis answers")
 
@@ -29,8 +34,13 @@ type Options struct {
 
 // A Ledger is safe for concurrent use.
 type Ledger struct {
-	opts    Options
-	retryAt atomic.Pointer[time.Time] // nil while Redis answers
+	opts Options
+
+	mu       sync.Mutex // guards the fields below
+	waiting  []call
+	sending  bool
+	down     bool
+	failedAt time.Time
 }
 
 // New returns a Ledger.
@@ -41,30 +51,82 @@ func New(opts Options) *Ledger {
 }
 
 // Up reports whether there is a Redis, and it answered when last asked.
-func (l *Ledger) Up() bool { return l.opts.Redis != nil && l.retryAt.Load() == nil }
+func (l *Ledger) Up() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.opts.Redis != nil && !l.down
+}
 
 func (l *Ledger) key(kind, name string) string {
 	return l.opts.Prefix + ":v1:" + kind + ":" + name
 }
 
-// call takes no context from a client, whose hang-up would look like an outage.
-func (l *Ledger) call(do func(context.Context, redis.UniversalClient) error) error {
+// A call is some commands that wait for the next round trip.
+type call struct {
+	add  func(context.Context, redis.Pipeliner)
+	done chan error
+}
+
+// call sends the commands that add makes, with those of all who wait meanwhile. It
+// takes no context from a client, whose hang-up would look like an outage.
+func (l *Ledger) call(add func(context.Context, redis.Pipeliner)) error {
 	if l.opts.Redis == nil {
 		return errDown
 	}
-	if at := l.retryAt.Load(); at != nil && (time.Now().Before(*at) || !l.retryAt.CompareAndSwap(at, new(time.Now().Add(retryEvery)))) {
+	c := call{add, make(chan error, 1)}
+	l.mu.Lock()
+	if l.down && (l.sending || time.Since(l.failedAt) < retryEvery) {
+		l.mu.Unlock()
 		return errDown
 	}
+	if l.waiting = append(l.waiting, c); !l.sending {
+		l.sending = true
+		go l.sendAll()
+	}
+	l.mu.Unlock()
+	return <-c.done
+}
+
+func (l *Ledger) sendAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.waiting) > 0 {
+		batch := l.waiting[:min(len(l.waiting), largestBatch)]
+		l.waiting = l.waiting[len(batch):]
+		l.mu.Unlock()
+		err := l.send(batch)
+		l.mu.Lock()
+
+		switch {
+		case err != nil && !l.down:
+			l.opts.Log.Warn("Redis does not answer; writes go on without receipts or shared idempotency keys", "error", err)
+		case err == nil && l.down:
+			l.opts.Log.Info("receipts and idempotency keys are in Redis again")
+		}
+		if l.down = err != nil; l.down {
+			l.failedAt, batch, l.waiting = time.Now(), slices.Concat(batch, l.waiting), nil
+		}
+		for _, c := range batch {
+			c.done <- err
+		}
+	}
+	l.waiting, l.sending = nil, false
+}
+
+func (l *Ledger) send(batch []call) error {
 	ctx, cancel := context.WithTimeout(context.Background(), l.opts.Timeout)
 	defer cancel()
-	if err := do(ctx, l.opts.Redis); err != nil && !errors.Is(err, redis.Nil) {
-		if l.retryAt.Swap(new(time.Now().Add(retryEvery))) == nil {
-			l.opts.Log.Warn("Redis does not answer; writes go on without receipts or shared idempotency keys", "error", err)
-		}
-		return err
+	pipe := l.opts.Redis.Pipeline()
+	for _, c := range batch {
+		c.add(ctx, pipe)
 	}
-	if l.retryAt.Load() != nil && l.retryAt.Swap(nil) != nil {
-		l.opts.Log.Info("receipts and idempotency keys are in Redis again")
+	commands, err := pipe.Exec(ctx)
+	// A key that is absent is no failure, but may hide one that comes after it.
+	for i := 0; i < len(commands) && errors.Is(err, redis.Nil); i++ {
+		err = cmp.Or(commands[i].Err(), err)
 	}
-	return nil
+	if errors.Is(err, redis.Nil) {
+		return nil
+	}
+	return err
 }

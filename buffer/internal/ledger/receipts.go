@@ -25,29 +25,28 @@ type Outcome struct {
 // Queue opens a receipt, unless a drain has been quicker.
 func (l *Ledger) Queue(receipt string) {
 	// Without it, the receipt says "unknown" until it is settled.
-	_ = l.call(func(ctx context.Context, r redis.UniversalClient) error {
-		return r.SetNX(ctx, l.key("receipt", receipt), Queued, l.opts.Remember).Err()
-	})
+	_ = l.call(func(ctx context.Context, pipe redis.Pipeliner) { l.queue(ctx, pipe, receipt) })
+}
+
+func (l *Ledger) queue(ctx context.Context, pipe redis.Pipeliner, receipt string) {
+	pipe.SetNX(ctx, l.key("receipt", receipt), Queued, l.opts.Remember)
 }
 
 // Settle notes how a write ended.
 func (l *Ledger) Settle(receipt string, o Outcome) error {
-	return l.call(func(ctx context.Context, r redis.UniversalClient) error {
-		return r.Set(ctx, l.key("receipt", receipt), o.State+" "+strconv.Itoa(o.Status), l.opts.Remember).Err()
+	return l.call(func(ctx context.Context, pipe redis.Pipeliner) {
+		pipe.Set(ctx, l.key("receipt", receipt), o.State+" "+strconv.Itoa(o.Status), l.opts.Remember)
 	})
 }
 
 // Lookup reads a receipt.
 func (l *Ledger) Lookup(receipt string) Outcome {
-	var text string
-	err := l.call(func(ctx context.Context, r redis.UniversalClient) (err error) {
-		text, err = r.Get(ctx, l.key("receipt", receipt)).Result()
-		return err
-	})
-	if err != nil || text == "" {
+	var get *redis.StringCmd
+	err := l.call(func(ctx context.Context, pipe redis.Pipeliner) { get = pipe.Get(ctx, l.key("receipt", receipt)) })
+	if err != nil || get.Val() == "" {
 		return Outcome{State: Unknown}
 	}
-	state, rest, _ := strings.Cut(text, " ")
+	state, rest, _ := strings.Cut(get.Val(), " ")
 	status, _ := strconv.Atoi(rest) // a queued write has none
 	return Outcome{state, status}
 }
