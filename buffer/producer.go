@@ -49,8 +49,8 @@ func newProducer(opts Options) (_ *producer, err error) {
 	}
 	p.client, err = kgo.NewClient(slices.Concat(opts.Kafka, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		// Batches form by themselves while a request is in flight.
-		kgo.ProducerLinger(0),
+		// A request for each record costs both ends more time than this.
+		kgo.ProducerLinger(3 * time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		// This fails a record that is not in flight, early enough to tell its client.
 		kgo.RecordDeliveryTimeout(max(opts.Timeout/2, time.Second)),
