@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"seawall/internal/config"
+	"seawall/internal/web"
 )
 
 const (
@@ -37,8 +38,17 @@ type Options struct {
 	Upstream config.Address
 	// Sidecar is where Envoy finds Seawall. The default is listen.grpc.
 	Sidecar config.Address
+	// SidecarCA is the file of the authority that signed the certificate of listen.tls.
+	// SidecarCert and SidecarKey are those that Envoy shows in turn.
+	SidecarCA, SidecarCert, SidecarKey string
 	// Admin opens Envoy's admin interface, which is otherwise off.
 	Admin config.Address
+	// Stats opens a listener for /ready and /stats/prometheus alone. It needs Admin.
+	Stats config.Address
+	// TLSCert and TLSKey are the files of the listener's certificate. In their
+	// place, TLSSecret is a file that holds the SDS secret "edge", whose
+	// certificate Envoy renews without a restart.
+	TLSCert, TLSKey, TLSSecret string
 	// TrustedHops is the number of proxies in front of Envoy.
 	TrustedHops uint
 	// UpstreamTimeout bounds a whole response. The default is a minute.
@@ -47,6 +57,13 @@ type Options struct {
 	Version string
 	// ExtAuthz calls the sidecar through ext_authz, and not ext_proc.
 	ExtAuthz bool
+}
+
+func (opts Options) minorVersion() (minor int, err error) {
+	if _, err := fmt.Sscanf(strings.TrimPrefix(cmp.Or(opts.Version, "1.40"), "v"), "1.%d", &minor); err != nil || minor < 36 {
+		return 0, fmt.Errorf("expected an Envoy version from 1.36 on, but found %q", opts.Version)
+	}
+	return minor, nil
 }
 
 // settings are the parts of a bootstrap that follow from the file alone.
@@ -80,6 +97,7 @@ type cluster struct {
 	Name    string
 	Address config.Address
 	HTTP2   bool
+	TLS     bool
 }
 
 // Resolve reports whether the address holds a name, and not a number.
@@ -90,41 +108,63 @@ func isName(a config.Address) bool {
 	return a.Network == "tcp" && err != nil
 }
 
+// Host returns the name or number that a certificate must hold.
+func (c cluster) Host() string {
+	host, _, _ := net.SplitHostPort(c.Address.Address) // a socket has none
+	return host
+}
+
+// A view is all that the template shows.
+type view struct {
+	Options
+	settings
+	Admin, Stats *config.Address
+	Envoy136     bool // 1.40 logs its runtime flag as a bug
+	Clusters     []cluster
+	// Secure says that clients use TLS, and Local that these filters serve the same machine without it.
+	Secure, Local bool
+}
+
+// Locally returns the view of the filter chain that has no TLS.
+func (v view) Locally() view {
+	v.Local = true
+	return v
+}
+
 // Bootstrap returns a whole Envoy configuration, as YAML.
 func Bootstrap(file *config.File, opts Options) ([]byte, error) {
-	opts.Listen, opts.Admin = bindable(opts.Listen), bindable(opts.Admin)
-	if isName(opts.Listen) || isName(opts.Admin) {
+	opts.Listen, opts.Admin, opts.Stats = bindable(opts.Listen), bindable(opts.Admin), bindable(opts.Stats)
+	if isName(opts.Listen) || isName(opts.Admin) || isName(opts.Stats) {
 		return nil, errors.New("a listener needs an IP address, not a host name")
 	}
 	if jobs := file.JobsForExtProc(); opts.ExtAuthz && len(jobs) > 0 {
 		return nil, fmt.Errorf("ext_authz sees neither a body nor a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
 	}
-	var minor int
-	if _, err := fmt.Sscanf(strings.TrimPrefix(cmp.Or(opts.Version, "1.40"), "v"), "1.%d", &minor); err != nil || minor < 36 {
-		return nil, fmt.Errorf("expected an Envoy version from 1.36 on, but found %q", opts.Version)
+	minor, err := opts.minorVersion()
+	if err != nil {
+		return nil, err
 	}
 	opts.UpstreamTimeout = cmp.Or(opts.UpstreamTimeout, time.Minute)
 	upstream, sidecar := opts.Upstream.Dialable(), cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
 
-	data := struct {
-		Options
-		settings
-		Admin    *config.Address
-		Envoy136 bool // 1.40 logs its runtime flag as a bug
-		Clusters []cluster
-		Appended []string
-	}{
-		Options:  opts,
-		settings: settingsFor(file),
-		Envoy136: minor == 36,
-		Clusters: []cluster{{"seawall", sidecar, true}, {"origin", upstream, false}, {"origin-grpc", upstream, true}},
-		Appended: []string{"ratelimit", "ratelimit-policy", "cache-status", "set-cookie", "seawall-token", "access-control-expose-headers", "cache-control"},
+	data := view{
+		Options: opts, settings: settingsFor(file), Envoy136: minor == 36, Secure: opts.TLSCert != "" || opts.TLSSecret != "",
+		Clusters: []cluster{{"seawall", sidecar, true, file.GRPCTLS != nil}, {"origin", upstream, false, false}, {"origin-grpc", upstream, true, false}},
 	}
 	if opts.Admin.Network != "" {
 		data.Admin = &opts.Admin
 	}
+	if opts.Stats.Network != "" {
+		if data.Admin == nil {
+			return nil, errors.New("the listener for statistics needs an admin interface, which may be a Unix socket")
+		}
+		data.Stats, data.Clusters = &opts.Stats, append(data.Clusters, cluster{Name: "admin", Address: opts.Admin.Dialable()})
+	}
+	if file.GRPCTLS != nil && opts.SidecarCA == "" {
+		return nil, errors.New("the file has listen.tls, so Envoy needs the authority that signed the sidecar's certificate")
+	}
 
-	funcs := template.FuncMap{"quote": strconv.Quote, "address": address, "duration": duration}
+	funcs := template.FuncMap{"quote": strconv.Quote, "address": address, "duration": duration, "appended": web.Appended}
 	var out bytes.Buffer
 	if err := template.Must(template.New("bootstrap").Funcs(funcs).Parse(bootstrapTemplate)).Execute(&out, data); err != nil {
 		return nil, fmt.Errorf("write the bootstrap: %w", err)

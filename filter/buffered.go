@@ -12,6 +12,7 @@ import (
 
 	"seawall/buffer"
 	"seawall/internal/config"
+	"seawall/internal/doctor"
 	"seawall/internal/web"
 )
 
@@ -69,6 +70,8 @@ func (x *Exchange) declaredLength() int64 {
 func (x *Exchange) RequestBody(ctx context.Context, body []byte, end bool) Decision {
 	var d Decision
 	switch length := int64(len(body)); {
+	case x.route == nil:
+		d = x.report(doctor.Report{BodyBytes: len(body)})
 	case length > int64(x.route.Buffer.MaxBody):
 		d = x.refuse(&bodyTooLarge, problem{MaxBytes: int64(x.route.Buffer.MaxBody)})
 	case !end && length != x.declaredLength():

@@ -16,6 +16,7 @@ import (
 	"seawall/buffer"
 	"seawall/cache"
 	"seawall/internal/config"
+	"seawall/internal/doctor"
 	"seawall/internal/metrics"
 	"seawall/limiter"
 	"seawall/room"
@@ -32,6 +33,8 @@ type Options struct {
 	CacheRedis redis.UniversalClient
 	// Buffer is the one for Config.Kafka. The caller closes it.
 	Buffer *buffer.Buffer
+	// Describe returns what the doctor compares among replicas.
+	Describe func() doctor.Replica
 }
 
 // A Filter decides requests. What it has learned, such as the level of each
@@ -63,6 +66,9 @@ type Filter struct {
 	lines     lines
 	workloads workloads
 
+	describe func() doctor.Replica
+	examined atomic.Int64 // the doctor's requests that are being held
+
 	warnNoAddress sync.Once
 	stopped       context.Context
 	stop          context.CancelFunc
@@ -78,6 +84,7 @@ func New(opts Options) (*Filter, error) {
 		buckets:     limiter.NewTable(limiter.Options{}),
 		cache:       cache.New(cacheOptions(opts.Config, nil), cacheFleet(opts), opts.Log),
 		buffer:      opts.Buffer,
+		describe:    opts.Describe,
 		sharesCache: opts.CacheRedis != nil,
 		redis:       opts.Redis,
 		stateDir:    opts.Config.StateDir,

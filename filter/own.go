@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"seawall/internal/config"
+	"seawall/internal/doctor"
 	"seawall/internal/page"
 	"seawall/internal/web"
 	"seawall/limiter"
@@ -35,6 +36,8 @@ func (x *Exchange) answerOwn(ctx context.Context, now time.Time, path string) (D
 			{Name: "cache-control", Value: "public, max-age=3600"},
 			{Name: "access-control-allow-origin", Value: "*"},
 		}}}, nil
+	case path == doctor.Path && x.filter.describe != nil:
+		return x.answerDoctor(ctx, now)
 	case underReceipts && x.filter.buffer != nil:
 		return x.answerLookup(receipt), nil
 	case !underRooms || g == nil || g.line == nil || action != "poll" && action != "leave":

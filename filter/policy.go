@@ -12,6 +12,7 @@ import (
 
 // A policy is one configuration, arranged for deciding. It never changes.
 type policy struct {
+	file    *config.File
 	routes  *routeTable
 	gates   map[string]*gate
 	origins []config.Origin
@@ -44,7 +45,7 @@ type route struct {
 }
 
 func newPolicy(file *config.File, keys remotes, lines lines, running workloads) *policy {
-	p := &policy{origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}, cookieDomain: file.Cookie.Domain}
+	p := &policy{file: file, origins: file.CORS.Origins, gates: map[string]*gate{}, cookies: map[string]bool{}, cookieDomain: file.Cookie.Domain}
 	p.quotas, p.clientHeader = newQuotas(file.RLS), string(file.ExtAuthz.ClientHeader)
 	if id := file.Identity; id != nil {
 		p.identity = &identity{id, []room.Signer{keys.signer(&id.Verify)}}

@@ -30,6 +30,9 @@ var (
 	wrongMethod = refusal{"wrong_method", http.StatusMethodNotAllowed,
 		"This path takes only the methods that Allow names."}
 
+	proofInvalid = refusal{"proof_invalid", http.StatusForbidden,
+		"This path answers only extproc doctor, run with this replica's keys or admin token."}
+
 	tokenMissing = refusal{"token_missing", http.StatusForbidden,
 		"This request needs a token from the waiting room, and was not processed."}
 	tokenInvalid = refusal{"token_invalid", http.StatusForbidden,

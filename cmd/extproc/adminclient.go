@@ -67,14 +67,7 @@ func (r adminRequest) send(ctx context.Context, replica, token string, answer an
 	if r.method != http.MethodGet {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	addr = addr.Dialable()
-	client := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, addr.Network, addr.Address)
-		},
-	}}
-	resp, err := client.Do(req)
+	resp, err := clientOf(addr).Do(req)
 	if err != nil {
 		return fmt.Errorf("the sidecar does not answer: %w", errors.Unwrap(err))
 	}
@@ -85,4 +78,15 @@ func (r adminRequest) send(ctx context.Context, replica, token string, answer an
 		return problem
 	}
 	return json.NewDecoder(resp.Body).Decode(answer)
+}
+
+// clientOf returns a client whose every request goes to one listener.
+func clientOf(addr config.Address) *http.Client {
+	addr = addr.Dialable()
+	return &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, addr.Network, addr.Address)
+		},
+	}}
 }

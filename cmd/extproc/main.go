@@ -30,7 +30,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), drainCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
-		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), demoCommand())
+		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), doctorCommand(), demoCommand(),
+		versionCommand(), envoyDrainCommand(), pauseCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

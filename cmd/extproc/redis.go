@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,8 +12,8 @@ import (
 )
 
 // watchEviction warns whenever Redis comes to have a policy that evicts keys. A
-// failover can bring another policy with it.
-func watchEviction(ctx context.Context, client redis.UniversalClient, log *slog.Logger) {
+// failover can bring another policy with it. It keeps the policy in found.
+func watchEviction(ctx context.Context, client redis.UniversalClient, found *atomic.Value, log *slog.Logger) {
 	warned := ""
 	for {
 		wait := time.Minute
@@ -24,6 +25,7 @@ func watchEviction(ctx context.Context, client redis.UniversalClient, log *slog.
 			fallthrough
 		default:
 			warned = policy
+			found.Store(policy)
 		}
 		select {
 		case <-ctx.Done():

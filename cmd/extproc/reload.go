@@ -43,6 +43,7 @@ type reloader struct {
 
 	first   *config.File
 	current atomic.Pointer[config.File]
+	refused atomic.Bool // the files on disk are not the ones in force
 }
 
 func newReloader(path string, m *metrics.Metrics, log *slog.Logger) *reloader {
@@ -100,7 +101,7 @@ func (r *reloader) reload(apply func(*config.File) error) {
 	if err == nil {
 		err = apply(next)
 	}
-	if err != nil {
+	if r.refused.Store(err != nil); err != nil {
 		r.metrics.ConfigOK.Set(0)
 		r.metrics.Reloads.WithLabelValues("error").Inc()
 		r.log.Error("the configuration was refused; the old one stays in force", "error", err)

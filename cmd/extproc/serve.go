@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,12 +12,15 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -112,7 +117,11 @@ func serve(ctx context.Context, opts serveOptions) error {
 		}
 		defer disconnect()
 	}
-	core, err := filter.New(filter.Options{Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore, Buffer: writes})
+	var evicts atomic.Value
+	describe := describer(reloader, &evicts)
+	core, err := filter.New(filter.Options{
+		Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore, Buffer: writes, Describe: describe,
+	})
 	if err != nil {
 		return err
 	}
@@ -123,7 +132,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	grpcServer, healthServer := newGRPCServer(), health.NewServer()
+	grpcServer, healthServer := newGRPCServer(reloader), health.NewServer()
 	extproc.Register(grpcServer, core)
 	extauthz.Register(grpcServer, core)
 	rls.Register(grpcServer, core)
@@ -137,7 +146,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	adminServer := &http.Server{
 		Handler: admin.Handler(admin.Options{
-			Metrics: m, Log: opts.log, Rooms: core, Cache: core, Workloads: core.Workloads, Pprof: opts.pprof,
+			Metrics: m, Log: opts.log, Rooms: core, Cache: core, Workloads: core.Workloads, Describe: describe, Pprof: opts.pprof,
 			Token: func() string { return reloader.current.Load().AdminToken },
 			Ready: func() bool { return ctx.Err() == nil && core.WarmedUp() },
 		}),
@@ -155,14 +164,14 @@ func serve(ctx context.Context, opts serveOptions) error {
 	background.Go(func() { reloader.watch(ctx, core.Reload) })
 	background.Go(func() { core.KeepWarm(ctx) })
 	if store != nil {
-		background.Go(func() { watchEviction(ctx, store, opts.log) })
+		background.Go(func() { watchEviction(ctx, store, &evicts, opts.log) })
 	}
 	if writes != nil {
 		background.Go(func() {
 			watchTopics(ctx, file.Kafka, func() []string { return reloader.current.Load().Topics() }, opts.log)
 		})
 	}
-	opts.log.Info("serving", "grpc", grpcListener.Addr().String(), "admin", adminListener.Addr().String(), "routes", len(file.Routes))
+	opts.log.Info("serving", "version", version(), "grpc", grpcListener.Addr().String(), "admin", adminListener.Addr().String(), "routes", len(file.Routes))
 
 	select {
 	case err = <-failed:
@@ -195,8 +204,16 @@ func windDown(core *filter.Filter, opts serveOptions, servers ...*grpc.Server) {
 	stopping.Wait()
 }
 
-func newGRPCServer() *grpc.Server {
+func newGRPCServer(r *reloader) *grpc.Server {
+	security := insecure.NewCredentials()
+	if r.first.GRPCTLS != nil {
+		// Each new connection gets the certificates of the latest reload.
+		security = credentials.NewTLS(&tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			return cmp.Or(r.current.Load().GRPCTLS, r.first.GRPCTLS), nil
+		}})
+	}
 	return grpc.NewServer(
+		grpc.Creds(security),
 		grpc.ForceServerCodecV2(wire.NewCodec()),
 		// Every request is a new stream. Workers keep the stacks that they
 		// have grown, and when all are busy a stream gets a new goroutine.

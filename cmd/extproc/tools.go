@@ -3,13 +3,16 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"seawall/envoy"
 	"seawall/internal/config"
 	"seawall/internal/keyring"
 	"seawall/room"
@@ -23,47 +26,54 @@ func checkCommand() *cobra.Command {
 	})
 }
 
-func envoyConfigCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "envoy-config", Short: "Print an Envoy bootstrap that fits a configuration file", Args: cobra.NoArgs}
-	var opts envoy.Options
-	flags := cmd.Flags()
-	flags.Var(addressFlag{&opts.Listen}, "listen", "where Envoy listens for clients")
-	flags.Var(addressFlag{&opts.Upstream}, "upstream", "the origin")
-	flags.Var(addressFlag{&opts.Sidecar}, "sidecar", "where Envoy finds the sidecar (default listen.grpc)")
-	flags.Var(addressFlag{&opts.Admin}, "admin", "where Envoy's admin interface listens (default off)")
-	flags.UintVar(&opts.TrustedHops, "trusted-hops", 0, "the number of proxies in front of Envoy that append to X-Forwarded-For")
-	flags.DurationVar(&opts.UpstreamTimeout, "upstream-timeout", time.Minute, "how long the origin has for a whole response")
-	flags.StringVar(&opts.Version, "envoy-version", "", "Envoy's version; 1.36 needs a setting that later ones refuse")
-	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar: extproc or extauthz")
-	require(cmd, "listen", "upstream")
-	return withConfig(cmd, func(file *config.File, _ []string) error {
-		if opts.ExtAuthz = *protocol == "extauthz"; !opts.ExtAuthz && *protocol != "extproc" {
-			return fmt.Errorf("--filter: expected extproc or extauthz, but found %q", *protocol)
-		}
-		if opts.UpstreamTimeout < time.Millisecond {
-			return errors.New("--upstream-timeout: expected at least 1ms")
-		}
-		bootstrap, err := envoy.Bootstrap(file, opts)
-		if err != nil {
-			return err
-		}
-		_, err = cmd.OutOrStdout().Write(bootstrap)
-		return err
-	})
-}
-
 func keygenCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "keygen", Short: "Print a new JWK Set for keys_file", Args: cobra.NoArgs}
 	algorithm := cmd.Flags().String("alg", "HS256", "the key's algorithm: HS256, EdDSA, ES256 or RS256")
+	output := cmd.Flags().StringP("output", "o", "", "write the set to this `file`, for its owner alone, unless it exists")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		set, err := keyring.Generate(*algorithm)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", set)
-		return err
+		if *output == "" {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", set)
+			return err
+		}
+		file, err := os.OpenFile(*output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			cmd.PrintErrln(*output, "exists, and is left as it is")
+			return nil
+		} else if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(file, "%s\n", set)
+		return errors.Join(err, file.Close())
 	}
 	return cmd
+}
+
+// release is set by the Makefile.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "seawall %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		return err
+	}}
+}
+
+// pauseCommand spares the chart's placeholder pods an image of their own.
+func pauseCommand() *cobra.Command {
+	return &cobra.Command{Use: "pause", Short: "Do nothing until SIGTERM", Args: cobra.NoArgs, Hidden: true, Run: func(cmd *cobra.Command, _ []string) {
+		<-cmd.Context().Done()
+	}}
 }
 
 func tokenCommand() *cobra.Command {

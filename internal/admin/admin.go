@@ -14,6 +14,7 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"seawall/internal/doctor"
 	"seawall/internal/metrics"
 	"seawall/room"
 	"seawall/scaling"
@@ -33,6 +34,8 @@ type Options struct {
 	Cache   Cache
 	// Workloads returns the status of each.
 	Workloads func() []scaling.Status
+	// Describe returns what the doctor compares among replicas.
+	Describe func() doctor.Replica
 	// Token returns the token that changes need. With none, nothing can change.
 	Token func() string
 	// Ready reports whether the process wants traffic.
@@ -51,6 +54,7 @@ func Handler(opts Options) http.Handler {
 	mux.Handle("GET /readyz", probe(opts.Ready))
 	mux.HandleFunc("GET /{$}", statusPage)
 	mux.HandleFunc("GET /status", s.status)
+	mux.HandleFunc("GET /replica", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, opts.Describe()) })
 	mux.HandleFunc("GET /rooms/{room}", s.withLine(roomStatus))
 	mux.HandleFunc("GET /rooms/{room}/visitors/{visitor}", s.withLine(lookUp))
 	mux.HandleFunc("DELETE /rooms/{room}/visitors/{visitor}", s.guarded(s.withLine(s.revoke)))

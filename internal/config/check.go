@@ -18,6 +18,7 @@ const (
 // check fills in the defaults, and reports what no single value can show.
 func (l *loader) check() {
 	l.checkListen()
+	l.GRPCTLS = l.readServerTLS("listen.tls", l.Listen.TLS)
 	l.checkCache()
 	l.Keys = l.readKeys("keys_file", l.KeysFile, keyring.ParseOwn)
 	l.AdminToken = l.readSecret("admin_token_file", l.AdminTokenFile)

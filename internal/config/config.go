@@ -3,6 +3,7 @@ package config
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"strings"
 	"time"
@@ -33,7 +34,11 @@ type File struct {
 
 	Keys       keyring.Set // from KeysFile
 	AdminToken string      // from AdminTokenFile
-	Blank      bool        // the file holds nothing but white space and comments
+	GRPCTLS    *tls.Config // from Listen.TLS, or nil
+	// Digest is the same for files that differ only in layout, comments, and what
+	// is particular to one machine.
+	Digest string
+	Blank  bool // the file holds nothing but white space and comments
 }
 
 // Listen says where the sidecar listens.
@@ -44,6 +49,8 @@ type Listen struct {
 	Scaler Address `yaml:"scaler"`
 	// Drain is the admin port of extproc drain.
 	Drain Address `yaml:"drain"`
+	// TLS is for GRPC alone.
+	TLS ServerTLS `yaml:"tls"`
 }
 
 // ExtAuthz makes up for what that protocol does not say.

@@ -34,6 +34,9 @@ func LoadWith(path string, read func(path string) ([]byte, error)) (*File, error
 	if l.nodes < maxNodes {
 		l.check()
 	}
+	if len(l.mistakes) == 0 {
+		l.Digest = digest(root)
+	}
 	slices.SortStableFunc(l.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
 	if mistakes := slices.Concat(l.mistakes, l.elsewhere); len(mistakes) > 0 {
 		return nil, mistakes

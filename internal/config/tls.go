@@ -20,6 +20,29 @@ func (l *loader) readClientTLS(key string, c ClientTLS) *tls.Config {
 	}
 }
 
+// ServerTLS says what a listener shows, and whom it lets in.
+type ServerTLS struct {
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+	// ClientCAFile, if set, makes every client show a certificate.
+	ClientCAFile string `yaml:"client_ca_file"`
+}
+
+func (l *loader) readServerTLS(key string, s ServerTLS) *tls.Config {
+	if !l.given(key) {
+		return nil
+	}
+	l.require(s.CertFile != "", key+".cert_file", "missing; expected the listener's certificate")
+	c := &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2"},
+		Certificates: l.readKeyPair(key, s.CertFile, s.KeyFile), ClientCAs: l.readAuthorities(key+".client_ca_file", s.ClientCAFile),
+	}
+	if s.ClientCAFile != "" {
+		c.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return c
+}
+
 // readAuthorities returns nil if no file is named.
 func (l *loader) readAuthorities(key, path string) *x509.CertPool {
 	pem, ok := l.readNamed(key, path)

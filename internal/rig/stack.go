@@ -22,6 +22,8 @@ type Options struct {
 	// Config is the file, without its listen section. A keys.json lies beside it.
 	// $ENVOY in it stands for the address of the stack's Envoy.
 	Config string
+	// Listen is more of the listen section.
+	Listen string
 	// Files are written beside the configuration.
 	Files map[string]string
 
@@ -148,7 +150,7 @@ func (s *Stack) Configure(text string) {
 }
 
 func (s *Stack) listen() string {
-	return fmt.Sprintf("listen: {grpc: %q, admin: %q, scaler: %q}\n", s.GRPC, s.Admin, s.Scaler)
+	return fmt.Sprintf("listen: {grpc: %q, admin: %q, scaler: %q, %s}\n", s.GRPC, s.Admin, s.Scaler, s.opts.Listen)
 }
 
 // Reloading makes a change, and waits until the sidecar has counted a reload

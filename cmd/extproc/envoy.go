@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"seawall/envoy"
+	"seawall/internal/config"
+)
+
+func envoyConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "envoy-config", Short: "Print an Envoy bootstrap that fits a configuration file", Args: cobra.NoArgs}
+	var opts envoy.Options
+	flags := cmd.Flags()
+	flags.Var(addressFlag{&opts.Listen}, "listen", "where Envoy listens for clients")
+	flags.Var(addressFlag{&opts.Upstream}, "upstream", "the origin")
+	flags.Var(addressFlag{&opts.Sidecar}, "sidecar", "where Envoy finds the sidecar (default listen.grpc)")
+	flags.Var(addressFlag{&opts.Admin}, "admin", "where Envoy's admin interface listens (default off)")
+	flags.Var(addressFlag{&opts.Stats}, "stats", "where Envoy serves /ready and /stats/prometheus, and nothing else of --admin (default off)")
+	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the `file` of the certificate that clients see")
+	flags.StringVar(&opts.TLSKey, "tls-key", "", "the `file` of its key")
+	flags.StringVar(&opts.TLSSecret, "tls-sds", "", `in their place, a `+"`file`"+` with the SDS secret "edge", which Envoy can renew`)
+	flags.StringVar(&opts.SidecarCA, "sidecar-ca", "", "the `file` of the authority that signed the certificate of listen.tls")
+	flags.StringVar(&opts.SidecarCert, "sidecar-cert", "", "the `file` of the certificate that Envoy shows the sidecar")
+	flags.StringVar(&opts.SidecarKey, "sidecar-key", "", "the `file` of its key")
+	flags.UintVar(&opts.TrustedHops, "trusted-hops", 0, "the number of proxies in front of Envoy that append to X-Forwarded-For")
+	flags.DurationVar(&opts.UpstreamTimeout, "upstream-timeout", time.Minute, "how long the origin has for a whole response")
+	flags.StringVar(&opts.Version, "envoy-version", "", "Envoy's version; 1.36 needs a setting that later ones refuse")
+	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar: extproc or extauthz")
+	pieces := flags.Bool("pieces", false, "print only what an existing Envoy needs, without --listen and --upstream")
+	output := flags.StringP("output", "o", "", "write to this `file`")
+	cmd.MarkFlagsOneRequired("listen", "pieces")
+	cmd.MarkFlagsRequiredTogether("listen", "upstream")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.MarkFlagsRequiredTogether("sidecar-cert", "sidecar-key")
+	cmd.MarkFlagsMutuallyExclusive("tls-cert", "tls-sds")
+	return withConfig(cmd, func(file *config.File, _ []string) error {
+		if opts.ExtAuthz = *protocol == "extauthz"; !opts.ExtAuthz && *protocol != "extproc" {
+			return fmt.Errorf("--filter: expected extproc or extauthz, but found %q", *protocol)
+		}
+		if opts.UpstreamTimeout < time.Millisecond {
+			return errors.New("--upstream-timeout: expected at least 1ms")
+		}
+		write := envoy.Bootstrap
+		if *pieces {
+			write = envoy.Pieces
+		}
+		text, err := write(file, opts)
+		if err != nil {
+			return err
+		}
+		if *output != "" {
+			return os.WriteFile(*output, text, 0o644)
+		}
+		_, err = cmd.OutOrStdout().Write(text)
+		return err
+	})
+}
+
+// envoyDrainCommand is a hook for pods whose images hold no HTTP client.
+func envoyDrainCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "envoy-drain", Short: "Make Envoy close each connection after its next response", Args: cobra.NoArgs}
+	var admin config.Address
+	cmd.Flags().Var(addressFlag{&admin}, "admin", "Envoy's admin interface")
+	require(cmd, "admin")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		// Unlike /drain_listeners, this leaves the listeners open for those who
+		// have not yet heard that the pod is going.
+		resp, err := clientOf(admin).Post("http://envoy/healthcheck/fail", "", nil)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
+			return fmt.Errorf("the admin interface answered %s", resp.Status)
+		}
+		return nil
+	}
+	return cmd
+}

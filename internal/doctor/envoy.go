@@ -1,0 +1,144 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"seawall/internal/web"
+)
+
+const proofInvalid = "proof_invalid"
+
+// checkFilter finds out whether the sidecar is in the path, and by which protocol.
+func (e *examination) checkFilter(ctx context.Context) (reply, bool) {
+	const check = "filter"
+	r := e.send(ctx, probe{})
+	answer, answered := errors.AsType[strangeAnswer](r.err)
+	switch jobs := e.File.JobsForExtProc(); {
+	case answer.reason == proofInvalid:
+		e.fault(check, "Run the doctor with the file, keys and admin token that the replicas have, on a clock within an hour of theirs.",
+			"the sidecar shares no secret with this file")
+	case answered:
+		e.fault(check, "See that the sidecar is up, that Envoy's filter covers this host and /.seawall/, and that it sends request headers. "+
+			"If the edge wants a login, give it with --header.", "%v", r.err)
+	case r.err != nil:
+		e.fault(check, "Give --url as visitors reach the edge, and --ca-file for a private authority.", "the edge cannot be reached: %v", r.err)
+	case !r.ExtAuthz:
+		e.fine(check, "Envoy calls the sidecar through ext_proc")
+	default:
+		e.pass = true
+		both := e.send(ctx, probe{})
+		if e.pass = both.err == nil; e.pass {
+			e.checkBothFilters(both)
+			return both, true
+		}
+		if len(jobs) > 0 {
+			e.fault(check, "Add the ext_proc filter that `extproc envoy-config --pieces` prints.",
+				"Envoy calls the sidecar only through ext_authz, which cannot do these jobs: %s", strings.Join(jobs, ", "))
+		} else {
+			e.fine(check, "Envoy calls the sidecar through ext_authz")
+		}
+	}
+	return r, r.err == nil
+}
+
+func (e *examination) checkBothFilters(r reply) {
+	if r.Charged {
+		e.fine("filter", "Envoy calls the sidecar through ext_authz and ext_proc, and each request is charged once")
+		return
+	}
+	e.fault("filter", "Add envoy.filters.http.ext_authz to metadata_options.forwarding_namespaces.untyped of the ext_proc filter.",
+		"Envoy calls the sidecar through ext_authz and ext_proc, and each request is charged twice")
+}
+
+func (e *examination) checkBodyFormat(r reply) {
+	if r.body == Sample && r.header.Get("Content-Type") == SampleType {
+		e.fine("body format", "the sidecar's answers arrive unchanged")
+		return
+	}
+	e.fault("body format", `Remove body_format from local_reply_config, or put first the mapper under "With local_reply_config" in docs/cache.md.`,
+		"a local reply is rewritten, as every cache hit would be: it came as %q, of type %q", r.body, r.header.Get("Content-Type"))
+}
+
+// checkOverridesAndMetadata sends a body. The sidecar asks for it, and at the same
+// time sets metadata, which Envoy should copy to whatever answer follows.
+func (e *examination) checkOverridesAndMetadata(ctx context.Context) {
+	size := 1
+	for _, route := range e.File.Routes {
+		if route.Buffer != nil {
+			size = max(size, int(route.Buffer.MaxBody))
+		}
+	}
+	r := e.send(ctx, probe{body: size})
+	const check = "mode override"
+	switch {
+	case r.err != nil:
+		e.fault(check, "Set allow_mode_override: true on the filter, and leave out allowed_override_modes and send_body_without_waiting_for_header_response.",
+			"Envoy did not show the body that was asked for, so nothing is cached and buffered writes reach the origin: %v", r.err)
+	case r.BodyBytes < size:
+		e.fault(check, "Raise per_connection_buffer_limit_bytes on the listener, and initial_stream_window_size for HTTP/2, to 1 MiB. Leave request_body_mode at NONE.",
+			"Envoy showed %d bytes of a body of %d, so large writes are refused", r.BodyBytes, size)
+	default:
+		e.fine(check, "Envoy shows a body when it is asked to, as large as any route takes")
+	}
+
+	missing := slices.DeleteFunc(web.Appended(), func(name string) bool { return strings.Contains(strings.Join(r.header.Values(name), ","), Marker) })
+	if len(missing) == 0 {
+		e.fine("metadata", "headers reach responses through dynamic metadata")
+		return
+	}
+	e.fault("metadata", "Add seawall to metadata_options.receiving_namespaces.untyped of the filter, and give the route configuration "+
+		"the response_headers_to_add that `extproc envoy-config --pieces` prints.",
+		"forwarded responses lack %s, so sessions may not be renewed", strings.Join(missing, ", "))
+}
+
+// checkTimeout holds one request for as long as any may be held.
+func (e *examination) checkTimeout(ctx context.Context) bool {
+	const check = "timeout"
+	hold := e.File.LongestHold() + time.Second // a poll may wait for Redis
+	r := e.send(ctx, probe{hold: hold})
+	if r.err != nil {
+		e.fault(check, fmt.Sprintf("Set the filter's message_timeout (timeout, for ext_authz) to at least %v, and likewise any timeout of a proxy in front.", hold+4*time.Second),
+			"a request that was to be held for %v was let go after %v: %v", hold, r.ended.Sub(r.sent).Round(time.Millisecond), r.err)
+		return false
+	}
+	e.fine(check, "a request can be held for %v", hold)
+	return true
+}
+
+// checkBreakers holds more requests than Envoy's default of 1,024 allows.
+func (e *examination) checkBreakers(ctx context.Context) {
+	const check = "circuit breaker"
+	needed := int(int64(e.File.Cache.MaxWaiters) + e.File.MostHeld())
+	if e.File.LongestHold() == 0 || e.Streams == 0 {
+		return
+	}
+	replies := make([]reply, min(e.Streams, needed))
+	var sending sync.WaitGroup
+	for i := range replies {
+		sending.Go(func() { replies[i] = e.send(ctx, probe{hold: min(e.File.LongestHold(), 5*time.Second)}) })
+	}
+	sending.Wait()
+
+	var most, failed int
+	var failure error
+	for _, r := range replies {
+		if most = max(most, r.Held); r.err != nil {
+			failed, failure = failed+1, r.err
+		}
+	}
+	switch {
+	case failed > 0:
+		e.fault(check, fmt.Sprintf("Raise max_requests and max_pending_requests of the sidecar's cluster well above %d, and any limit on connections in front.", needed),
+			"%d of %d requests could not be held: %v", failed, len(replies), failure)
+	case most < needed:
+		e.fine(check, "one replica held %d requests at once; the file allows %d, which a higher --streams would try", most, needed)
+	default:
+		e.fine(check, "one replica held %d requests at once", most)
+	}
+}

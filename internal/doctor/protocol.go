@@ -1,0 +1,119 @@
+// Package doctor examines a running edge from outside. It sends requests through
+// Envoy to an endpoint of the sidecar, and compares what each end saw.
+package doctor
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"seawall/internal/config"
+)
+
+const (
+	// Path is the endpoint's, under /.seawall/.
+	Path = "doctor"
+	// Header carries the proof to the endpoint, and the Report back as JSON.
+	Header = "seawall-doctor"
+
+	// Sample is the body of every answer. A body_format would change it.
+	Sample     = "\"seawall\" \x00\xff\n"
+	SampleType = "application/x-seawall-sample"
+	// Marker is what the endpoint has Envoy append to each header. It is harmless in all.
+	Marker = "seawall_doctor"
+)
+
+// The parameters of a request. One with a body has that asked for.
+const (
+	// HoldParameter is a duration for which the request is kept waiting.
+	HoldParameter = "hold"
+	// PassParameter has ext_authz let the request on to ext_proc.
+	PassParameter = "pass"
+)
+
+// A Report is what the sidecar saw of a request.
+type Report struct {
+	Replica      Replica    `json:"replica"`
+	Client       netip.Addr `json:"client,omitzero"`
+	ForwardedFor []string   `json:"forwarded_for,omitzero"`
+	// ExtAuthz says that this call came that way, and Charged that one before it is known to have.
+	ExtAuthz  bool `json:"ext_authz,omitzero"`
+	Charged   bool `json:"charged,omitzero"`
+	BodyBytes int  `json:"body_bytes,omitzero"`
+	// Held is how many of the doctor's requests the replica held at once.
+	Held int `json:"held,omitzero"`
+}
+
+// A Replica describes one sidecar, and gives no secret away.
+type Replica struct {
+	Name    string    `json:"name"`
+	Version string    `json:"version"`
+	Time    time.Time `json:"time"`
+	// Config is the file's digest, and Keys are those of its keys, in order.
+	Config string `json:"config"`
+	Keys   string `json:"keys"`
+	// Refused says that the files on disk are not the ones in force.
+	Refused bool `json:"refused,omitzero"`
+	// Evicts is Redis's policy, if that can lose keys.
+	Evicts string `json:"evicts,omitzero"`
+}
+
+// Describe returns what a file alone says of its replica.
+func Describe(file *config.File) Replica {
+	var keys []string
+	for _, key := range file.Keys {
+		keys = append(keys, base64.RawURLEncoding.EncodeToString(key.Fingerprint[:6]))
+	}
+	return Replica{Config: file.Digest, Keys: strings.Join(keys, ",")}
+}
+
+// proofLife allows for the longest examination, and for a clock that is wrong.
+const proofLife = time.Hour
+
+// proof shows that its sender has one of a file's secrets. It holds none, since a
+// CDN may log it.
+func proof(file *config.File, at time.Time) string {
+	stamp := strconv.FormatInt(at.Unix(), 10)
+	return strings.Join(append([]string{stamp}, signatures(file, stamp)...), ".")
+}
+
+// Proves reports whether text is a recent proof for a file.
+func Proves(text string, file *config.File, now time.Time) bool {
+	stamp, rest, _ := strings.Cut(text, ".")
+	seconds, err := strconv.ParseInt(stamp, 10, 64)
+	if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > proofLife {
+		return false
+	}
+	for _, want := range signatures(file, stamp) {
+		for got := range strings.SplitSeq(rest, ".") {
+			if hmac.Equal([]byte(got), []byte(want)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// signatures signs with every secret, so that replicas that share any can be
+// compared. A file without one has only its own contents to show.
+func signatures(file *config.File, stamp string) (all []string) {
+	sign := func(secret []byte) {
+		if len(secret) > 0 {
+			mac := hmac.New(sha256.New, secret)
+			mac.Write([]byte("seawall doctor " + stamp))
+			all = append(all, base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]))
+		}
+	}
+	sign([]byte(file.AdminToken))
+	for _, key := range file.Keys {
+		sign(key.Derive("doctor"))
+	}
+	if len(all) == 0 {
+		sign([]byte(file.Digest))
+	}
+	return all
+}
