@@ -1,0 +1,70 @@
+{{/* The sidecar's file. */}}
+{{- define "seawall.config" -}}
+{{- $c := omit (deepCopy .Values.config) "drains" -}}
+{{- $listen := dict "grpc" "0.0.0.0:9002" "admin" "0.0.0.0:9003" -}}
+{{- if $c.workloads }}{{ $_ := set $listen "scaler" "0.0.0.0:9004" }}{{ end -}}
+{{- if eq .Values.mode "edge" -}}
+  {{- $_ := set $listen "grpc" "unix:/run/seawall/grpc.sock" -}}
+  {{- $_ = set $c "cache" (merge ($c.cache | default dict) (dict "replay" "http://127.0.0.1:8080")) -}}
+{{- else if ne .Values.grpc.tls "none" -}}
+  {{- $_ := set $listen "tls" (dict "cert_file" "../grpc/tls.crt" "key_file" "../grpc/tls.key") -}}
+  {{- if eq .Values.grpc.tls "mutual" }}{{ $_ = set $listen.tls "client_ca_file" "../grpc/ca.crt" }}{{ end -}}
+{{- end -}}
+{{- if and (eq .Values.mode "istio-ext-authz") .Values.trustedHops (not $c.ext_authz) -}}
+  {{- $_ := set $c "ext_authz" (dict "client_header" "x-envoy-external-address") -}}
+{{- end -}}
+{{- $_ := set $c "listen" $listen }}{{ $_ = set $c "keys_file" "../keys/keys.json" }}{{ $_ = set $c "admin_token_file" "../keys/admin.token" -}}
+{{ toYaml $c }}
+{{- end -}}
+
+{{/* The drains' file, which names no key that signs. */}}
+{{- define "seawall.drainConfig" -}}
+{{ set (pick .Values.config "kafka" "redis" "drains") "listen" (dict "drain" "0.0.0.0:9005") | toYaml }}
+{{- end -}}
+
+{{/* Changes when the pods must restart. Any other change is reloaded in place. */}}
+{{- define "seawall.checksum" -}}
+{{- $c := .Values.config -}}
+{{- $parts := list $c.redis $c.kafka (dig "cache" "redis" "" $c) (not $c.workloads) .Values.grpc.tls -}}
+{{- if eq .Values.mode "edge" }}{{ $parts = concat $parts (list (include "seawall.needs" .) (include "seawall.bypasses" .)) }}{{ end -}}
+{{ toJson $parts | sha256sum }}
+{{- end -}}
+
+{{/* Ends the render on values that would install and then not work. */}}
+{{- define "seawall.check" -}}
+{{- $v := .Values }}{{ $c := $v.config -}}
+{{- range list "listen" "keys_file" "admin_token_file" "state_dir" -}}
+  {{- if hasKey $c . }}{{ fail (printf "config.%s: leave it out, since the chart decides it" .) }}{{ end -}}
+{{- end -}}
+{{- if and (not $c.redis) (or (gt (int $v.replicas) 1) $v.scaling.edge.enabled) -}}
+  {{- fail "several replicas need config.redis: without it each has its own line, limits and demand, so a room of 500 admits 500 for each" -}}
+{{- end -}}
+{{- range list (dig "redis" "url" "" $c) (dig "cache" "redis" "url" "" $c) -}}
+  {{- if regexMatch "://[^/@]*:[^/@]+@" . }}{{ fail "config.redis.url would put its password in a ConfigMap: list a Secret in secrets, and name it in password_file" }}{{ end -}}
+{{- end -}}
+{{- if and (eq $v.mode "edge") (not $v.edge.upstream) }}{{ fail "edge.upstream: give the origin, such as shop.shop.svc:8080" }}{{ end -}}
+{{- if and (hasPrefix "istio" $v.mode) (not (and $v.istio.hosts $v.istio.selector)) -}}
+  {{- fail "istio.hosts and istio.selector: name the hosts that Seawall serves, and the labels of the gateway's pods, such as {istio: ingressgateway}" -}}
+{{- end -}}
+{{- if and (eq $v.mode "istio-ext-authz") (include "seawall.needs" . | fromYaml).extProc -}}
+  {{- fail "ext_authz sees neither a body nor a response, so it cannot do cache, buffer or ends_session: use mode: istio" -}}
+{{- end -}}
+{{- if eq $v.mode "envoy-gateway" -}}
+  {{- if not (and $v.envoyGateway.gateway $v.envoyGateway.listeners) }}{{ fail "envoyGateway.gateway and envoyGateway.listeners: name the Gateway, and its listeners that Seawall serves" }}{{ end -}}
+  {{- if $v.trustedHops }}{{ fail "trustedHops: under Envoy Gateway, set clientIPDetection in the Gateway's ClientTrafficPolicy" }}{{ end -}}
+{{- end -}}
+{{- if ne (empty $v.grpc.serverSecret) (empty $v.grpc.clientSecret) }}{{ fail "grpc.serverSecret and grpc.clientSecret: give both, or neither" }}{{ end -}}
+{{- range $name, $_ := $v.scaling.workloads -}}
+  {{- if not (hasKey ($c.workloads | default dict) $name) }}{{ fail (printf "scaling.workloads.%s: config.workloads has no such workload" $name) }}{{ end -}}
+{{- end -}}
+{{- range $topic, $_ := $v.drain.scaling -}}
+  {{- if not (hasKey ($c.drains | default dict) $topic) }}{{ fail (printf "drain.scaling.%s: config.drains has no such topic" $topic) }}{{ end -}}
+  {{- if and (or (hasKey $c.kafka "tls") $c.kafka.sasl) (not $v.drain.authenticationRef) -}}
+    {{- fail "drain.authenticationRef: KEDA needs a TriggerAuthentication to reach brokers with TLS or SASL" -}}
+  {{- end -}}
+{{- end -}}
+{{- with $v.headroom -}}
+  {{- if and .replicas (not .requests) }}{{ fail "headroom.requests: give the requests of one of the application's pods" }}{{ end -}}
+  {{- if lt (int .priority) (int .cutoff) }}{{ fail "headroom.priority is below headroom.cutoff, so Cluster Autoscaler would add no node for these pods" }}{{ end -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,181 @@
+{{- $edge := eq .Values.mode "edge" -}}
+{{- $needs := include "seawall.needs" . | fromYaml -}}
+{{- $watches := include "seawall.watched" . | fromJson -}}
+{{- $secure := and (not $edge) (ne .Values.grpc.tls "none") -}}
+{{- /* A pod serves while the news of its going spreads, and then for as long as a request may be held. */ -}}
+{{- $linger := add .Values.shutdownDelay $needs.seconds -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
+spec:
+  {{- if not .Values.scaling.edge.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  minReadySeconds: 5
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      {{- include "seawall.selector" (list . "sidecar") | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "seawall.selector" (list . "sidecar") | nindent 8 }}
+        {{- include "seawall.unmeshed" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations:
+        checksum/restart: {{ include "seawall.checksum" . }}
+        kubectl.kubernetes.io/default-container: seawall
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      {{- include "seawall.pod" . | nindent 6 }}
+      {{- include "seawall.placement" . | nindent 6 }}
+      serviceAccountName: {{ include "seawall.name" . }}
+      terminationGracePeriodSeconds: {{ add $linger 15 }}
+      affinity: {{ toJson .Values.affinity }}
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "seawall.selector" (list $ "sidecar") | nindent 14 }}
+        {{- end }}
+      {{- if $edge }}
+      initContainers:
+        - name: envoy-config
+          {{- include "seawall.container" . | nindent 10 }}
+          args:
+            - envoy-config
+            - --config=/etc/seawall/config/seawall.yaml
+            - --output=/run/seawall/envoy.yaml
+            - --listen=0.0.0.0:8080
+            - --stats=0.0.0.0:9006
+            - --admin=unix:/run/seawall/envoy.sock
+            - --upstream={{ .Values.edge.upstream }}
+            - --upstream-timeout={{ .Values.edge.upstreamTimeout }}
+            - --trusted-hops={{ .Values.trustedHops }}
+            - --envoy-version={{ .Values.edge.image.version }}
+            {{- if .Values.edge.tlsSecret }}
+            - --tls-sds=/etc/seawall/config/sds.yaml
+            {{- end }}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 128Mi}
+          volumeMounts:
+            - {name: config, mountPath: /etc/seawall/config, readOnly: true}
+            - {name: keys, mountPath: /etc/seawall/keys, readOnly: true}
+            - {name: run, mountPath: /run/seawall}
+            {{- include "seawall.secretMounts" .Values.secrets | indent 12 }}
+      {{- else }}
+      containers:
+      {{- end }}
+        - name: seawall
+          {{- include "seawall.container" . | nindent 10 }}
+          args:
+            - serve
+            - --config=/etc/seawall/config/seawall.yaml
+            - --log-level={{ .Values.logLevel }}
+            {{- if $edge }}
+          # As a native sidecar it starts before Envoy, and gets SIGTERM after Envoy has gone.
+          restartPolicy: Always
+          lifecycle:
+            # Hooks are not ordered, so this runs as the pod begins to go.
+            preStop:
+              exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
+            {{- else }}
+            - --drain-delay={{ .Values.shutdownDelay }}s
+            - --drain-timeout={{ $needs.seconds }}s
+            {{- end }}
+          ports:
+            - {name: admin, containerPort: 9003}
+            {{- if not $edge }}
+            - {name: grpc, containerPort: 9002}
+            {{- end }}
+            {{- if .Values.config.workloads }}
+            - {name: scaler, containerPort: 9004}
+            {{- end }}
+          # No probe depends on Redis, Kafka or load. A pod that is busy must not be taken away.
+          startupProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 1, failureThreshold: 60}
+          readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
+          livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
+          resources: {{ toJson .Values.resources }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/seawall/config, readOnly: true}
+            - {name: keys, mountPath: /etc/seawall/keys, readOnly: true}
+            {{- if $edge }}
+            - {name: run, mountPath: /run/seawall}
+            {{- end }}
+            {{- if $secure }}
+            - {name: grpc, mountPath: /etc/seawall/grpc, readOnly: true}
+            {{- end }}
+            {{- if $watches }}
+            - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- end }}
+            {{- include "seawall.secretMounts" .Values.secrets | indent 12 }}
+      {{- if $edge }}
+      containers:
+        - name: envoy
+          {{- with .Values.edge.image }}
+          image: {{ printf "%s:%s" .repository (.tag | default (printf "distroless-v%s" .version)) | quote }}
+          {{- end }}
+          {{- include "seawall.hardened" . | nindent 10 }}
+          command: [/usr/local/bin/envoy]
+          args:
+            - --config-path
+            - /run/seawall/envoy.yaml
+            - --concurrency
+            - {{ quote .Values.edge.concurrency }}
+            - --disable-hot-restart
+            - --log-level
+            - warn
+          lifecycle:
+            # Envoy cuts every connection on SIGTERM.
+            preStop:
+              sleep: {seconds: {{ $linger }}}
+          ports:
+            - {name: edge, containerPort: 8080}
+            - {name: stats, containerPort: 9006}
+          readinessProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
+          livenessProbe: {tcpSocket: {port: stats}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
+          resources: {{ toJson .Values.edge.resources }}
+          volumeMounts:
+            - {name: run, mountPath: /run/seawall}
+            {{- if .Values.edge.tlsSecret }}
+            - {name: config, mountPath: /etc/seawall/config, readOnly: true}
+            - {name: edge, mountPath: /etc/seawall/edge, readOnly: true}
+            {{- end }}
+      {{- end }}
+      volumes:
+        - {name: config, configMap: {name: {{ include "seawall.name" . }}}}
+        - {name: keys, secret: {secretName: {{ .Values.keys.existingSecret | default (printf "%s-keys" (include "seawall.name" .)) | quote }}, defaultMode: 288}}
+        {{- if $edge }}
+        - {name: run, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
+        {{- with .Values.edge.tlsSecret }}
+        - {name: edge, secret: {secretName: {{ quote . }}, defaultMode: 288}}
+        {{- end }}
+        {{- end }}
+        {{- if $secure }}
+        - {name: grpc, secret: {secretName: {{ include "seawall.serverSecret" . | quote }}, defaultMode: 288}}
+        {{- end }}
+        {{- if $watches }}
+        # As Kubernetes would mount it, but kept from Envoy.
+        - name: account
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt}
+              - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}
+        {{- end }}
+        {{- include "seawall.secretVolumes" .Values.secrets | indent 8 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "seawall.selector" (list . "sidecar") | nindent 6 }}

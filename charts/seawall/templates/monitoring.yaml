@@ -1,0 +1,35 @@
+{{- $m := .Values.monitoring }}{{ $name := include "seawall.name" . -}}
+{{- if $m.serviceMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "seawall.metadata" (list . $name) }}
+    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  jobLabel: app.kubernetes.io/instance
+  selector:
+    matchLabels:
+      {{- include "seawall.selector" (list . "admin") | nindent 6 }}
+  endpoints:
+    - {port: admin, interval: 15s}
+    - {port: drain, interval: 15s}
+    - {port: stats, interval: 15s, path: /stats/prometheus}
+{{- end }}
+{{- if $m.rules }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "seawall.metadata" (list . $name) }}
+    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | replace `job="seawall"` (printf `job=%q, namespace=%q` .Release.Name .Release.Namespace) | nindent 2 }}
+{{- end }}
+{{- if $m.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "seawall.metadata" (list . (printf "%s-dashboard" $name)) }}
+    grafana_dashboard: "1"
+data:
+  seawall.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+{{- end }}

@@ -1,0 +1,73 @@
+{{/* Takes the root, a workload's name, and its settings. */}}
+{{- define "seawall.scaledSpec" -}}
+{{- $root := first . }}{{ $s := last . -}}
+scaleTargetRef: {name: {{ quote $s.deployment }}}
+minReplicaCount: {{ dig "min" 1 $s }}
+maxReplicaCount: {{ $s.max }}
+pollingInterval: 5
+cooldownPeriod: 300
+# While the scaler has no answer, no pod is taken away.
+fallback: {failureThreshold: 3, replicas: {{ dig "fallback" (max 1 (dig "min" 1 $s)) $s }}, behavior: currentReplicasIfHigher}
+advanced:
+  horizontalPodAutoscalerConfig:
+    behavior:
+      # The scaler asks for all that it needs, and the default would only double.
+      scaleUp:
+        stabilizationWindowSeconds: 0
+        policies: [{type: Pods, value: {{ $s.max }}, periodSeconds: 15}]
+triggers:
+  - type: external-push
+    metadata:
+      scalerAddress: {{ include "seawall.name" $root }}-scaler.{{ $root.Release.Namespace }}.svc.{{ $root.Values.clusterDomain }}:9004
+      workload: {{ index . 1 | quote }}
+  {{- with dig "cpu" 70 $s }}
+  - {type: cpu, metricType: Utilization, metadata: {value: {{ quote . }}}}
+  {{- end }}
+{{- end -}}
+
+{{- range $workload, $s := .Values.scaling.workloads }}
+{{- $namespace := $s.namespace | default (dig "workloads" $workload "ready" "kubernetes" "namespace" "" $.Values.config) }}
+{{- $s = merge (deepCopy $s) (dict "deployment" $workload) }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+{{ include "seawall.metadata" (list $ $s.deployment $namespace) }}
+spec:
+  {{- include "seawall.scaledSpec" (list $ $workload $s) | nindent 2 }}
+{{- end }}
+
+{{- if .Values.scaling.edge.enabled }}
+{{- $workload := "" }}
+{{- range $name, $w := .Values.config.workloads }}{{ if $w.edge }}{{ $workload = $name }}{{ end }}{{ end }}
+{{- $_ := required "scaling.edge: config.workloads needs a workload with edge: true" $workload }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+{{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
+spec:
+  {{- include "seawall.scaledSpec" (list . $workload (set (deepCopy .Values.scaling.edge) "deployment" (include "seawall.name" .))) | nindent 2 }}
+{{- end }}
+
+{{- range $topic, $s := .Values.drain.scaling }}
+{{- $name := include "seawall.drainName" (list $ $topic) }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+{{ include "seawall.metadata" (list $ $name) }}
+spec:
+  scaleTargetRef: {name: {{ $name }}}
+  # One always runs, to report the lag. More than one a partition would idle.
+  minReplicaCount: 1
+  maxReplicaCount: {{ min $s.partitions ($s.max | default $s.partitions) }}
+  triggers:
+    - type: kafka
+      metadata:
+        bootstrapServers: {{ include "seawall.list" $.Values.config.kafka.brokers | fromJsonArray | join "," | quote }}
+        consumerGroup: {{ dig "drains" $topic "group" (print "seawall-" $topic) $.Values.config | quote }}
+        topic: {{ quote $topic }}
+        lagThreshold: {{ $s.lag | default 500 | int | quote }}
+        offsetResetPolicy: earliest
+      {{- with $.Values.drain.authenticationRef }}
+      authenticationRef: {name: {{ quote . }}}
+      {{- end }}
+{{- end }}

@@ -1,0 +1,142 @@
+# How requests reach Seawall:
+#   edge             our own Envoy, with Seawall beside it in each pod
+#   istio            an Istio gateway, by an EnvoyFilter
+#   istio-ext-authz  an Istio gateway, by an AuthorizationPolicy; no cache or buffer
+#   envoy-gateway    Envoy Gateway, by an EnvoyExtensionPolicy
+mode: edge
+
+# Seawall's configuration file. The chart sets listen, keys_file and
+# admin_token_file, and on an edge cache.replay.
+config: {}
+# More files beside it, by name.
+files: {}
+# Secrets of this namespace to mount. The configuration names a key of one as
+# ../secrets/SECRET/KEY.
+secrets: []
+
+keys:
+  # A Secret with keys.json and admin.token. Without one, the chart makes its own
+  # and keeps it, which needs a real `helm install`: name one for Argo CD or
+  # `helm template`, or each render has new keys.
+  existingSecret: ""
+
+image:
+  repository: seawall
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# More than one needs config.redis.
+replicas: 1
+# Give it cache.memory, any kafka.memory, and 256Mi more.
+resources:
+  requests: {cpu: 500m, memory: 640Mi}
+  limits: {memory: 640Mi}
+logLevel: info
+# The seconds for which a pod that is going still gets new requests.
+shutdownDelay: 10
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+# The proxies in front of Envoy that append to X-Forwarded-For, such as a CDN.
+# Under Istio it applies to the whole gateway. Envoy Gateway has its own setting.
+trustedHops: 0
+
+edge:
+  # The origin, as host:port.
+  upstream: ""
+  upstreamTimeout: 60s
+  # A Secret of type kubernetes.io/tls. With it the edge serves HTTPS, and without it HTTP.
+  tlsSecret: ""
+  image: {repository: envoyproxy/envoy, version: 1.40.0, tag: ""}
+  # Envoy's worker threads.
+  concurrency: 2
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 1Gi}
+  service:
+    type: LoadBalancer
+    annotations: {}
+    # Behind a CDN, list its ranges, or a client can go round it and forge its address.
+    sourceRanges: []
+
+# The gRPC port, which a gateway calls. An edge has a Unix socket in its place.
+grpc:
+  # mutual, server or none.
+  tls: mutual
+  # Secrets with tls.crt, tls.key and ca.crt, as cert-manager makes them. Without
+  # them the chart makes and keeps its own, for ten years. The server's names the
+  # Service in full. Under Istio, the client's lies in the gateway's namespace.
+  serverSecret: ""
+  clientSecret: ""
+
+istio:
+  # The gateway's pods.
+  namespace: istio-system
+  selector: {}
+  # Seawall sees only these hosts. One may begin with "*.".
+  hosts: []
+  # For istio-ext-authz: the name in meshConfig.extensionProviders.
+  provider: seawall
+
+envoyGateway:
+  # A Gateway in the release's namespace, and those of its listeners that Seawall
+  # serves. Where listeners share a port, only the first has an xDS listener of
+  # its name, so set sharesPort on the others.
+  gateway: ""
+  listeners: []
+  # Where its Envoys run.
+  namespace: envoy-gateway-system
+
+clusterDomain: cluster.local
+
+networkPolicy:
+  enabled: true
+  # The namespaces that may reach the admin port, and the scaler's.
+  monitoringNamespace: monitoring
+  kedaNamespace: keda
+
+# ScaledObjects, for KEDA.
+scaling:
+  # By the name of a workload in config, for example:
+  #   shop: {deployment: shop, namespace: shop, min: 0, max: 60, fallback: 2, cpu: 70}
+  workloads: {}
+  # Seawall's own pods, by the workload in config that has edge: true.
+  edge: {enabled: false, min: 2, max: 20, cpu: 70}
+
+# A Deployment of `extproc drain` for each topic in config.drains.
+drain:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 192Mi}
+  # By topic, to scale on lag, for example:
+  #   orders: {partitions: 12, max: 4, lag: 500}
+  scaling: {}
+  # A TriggerAuthentication, for brokers that need TLS or SASL.
+  authenticationRef: ""
+
+# Pods that do nothing and give way to real ones, so that nodes are there before the rush.
+headroom:
+  replicas: 0
+  # Make these the same as one pod of the application's.
+  requests: {}
+  nodeSelector: {}
+  tolerations: []
+  priority: -10
+  # Cluster Autoscaler's --expendable-pods-priority-cutoff. It adds no node for a pod below that.
+  cutoff: -10
+  existingPriorityClass: ""
+
+monitoring:
+  serviceMonitor: false
+  rules: false
+  # A ConfigMap that Grafana's sidecar finds.
+  dashboard: false
+  # For the ServiceMonitor and the PrometheusRule, so that Prometheus selects them.
+  labels: {}
