@@ -34,6 +34,7 @@ type producer struct {
 	log     *slog.Logger
 
 	held        atomic.Int64
+	sent        atomic.Int64 // requests that carried batches
 	lostReplies atomic.Int64
 	complaints  rate.Sometimes
 
@@ -71,7 +72,8 @@ func (p *producer) produce(r *kgo.Record) error {
 		p.held.Add(-size)
 		return ErrFull
 	}
-	topic, lostBefore, answer := r.Topic, p.lostReplies.Load(), make(chan error, 1)
+	topic, sentBefore, lostBefore, answer := r.Topic, p.sent.Load(), p.lostReplies.Load(), make(chan error, 1)
+	r.Partition = -1 // until the client has found it one
 	p.client.TryProduce(context.Background(), r, func(_ *kgo.Record, err error) {
 		p.held.Add(-size)
 		answer <- err
@@ -80,8 +82,10 @@ func (p *producer) produce(r *kgo.Record) error {
 	timer := time.NewTimer(p.timeout)
 	defer timer.Stop()
 	var err error
+	var unsent bool
 	select {
 	case err = <-answer:
+		unsent = r.Partition < 0 || p.sent.Load() == sentBefore
 	case <-timer.C:
 		err = errors.New("no answer in " + p.timeout.String())
 	case <-p.givenUp:
@@ -94,31 +98,39 @@ func (p *producer) produce(r *kgo.Record) error {
 	if p.lostReplies.Load() != lostBefore {
 		return ErrUnknown
 	}
-	return verdict(err)
+	return verdict(err, unsent)
 }
 
 // verdict says what an error tells of a record, none of whose replies was lost.
-func verdict(err error) error {
+//
+// A record that has timed out or lost its partition is not stored only if it was
+// never sent. A leader that is deposed while it waits for its replicas refuses a
+// batch that they may have, and franz-go takes that for any other refusal.
+func verdict(err error, unsent bool) error {
 	is := func(target error) bool { return errors.Is(err, target) }
 	switch {
 	case is(kerr.MessageTooLarge), is(kerr.RecordListTooLarge):
 		return ErrTooLarge
-	case slices.ContainsFunc(refusals, is):
+	case slices.ContainsFunc(refusals, is), unsent && (is(kgo.ErrRecordTimeout) || is(kerr.UnknownTopicOrPartition)):
 		return ErrNotStored
 	}
 	return ErrUnknown
 }
 
+// A broker gives these before it appends anything.
 var refusals = []error{
-	kgo.ErrRecordTimeout, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.InvalidRecord, kerr.InvalidTimestamp,
+	kerr.InvalidTopicException, kerr.InvalidRecord, kerr.InvalidTimestamp,
 	kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism,
 }
 
-// OnBrokerE2E counts the batches that were sent and not answered. franz-go
-// forgets such a loss as soon as a broker refuses the next try, and may then fail
-// a record that has been stored.
+// OnBrokerE2E counts the batches that were sent, and those that were not answered.
+// franz-go forgets such a loss as soon as a broker refuses the next try, and may
+// then fail a record that has been stored.
 func (p *producer) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e kgo.BrokerE2E) {
-	if kmsg.Key(key) == kmsg.Produce && e.BytesWritten > 0 && e.Err() != nil {
+	if kmsg.Key(key) != kmsg.Produce || e.BytesWritten == 0 {
+		return
+	}
+	if p.sent.Add(1); e.Err() != nil {
 		p.lostReplies.Add(1)
 	}
 }

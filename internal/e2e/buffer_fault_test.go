@@ -126,7 +126,7 @@ func TestLostReplyIsNeverCalledNotStored(t *testing.T) {
 		if lose.Swap(false) {
 			return nil, errors.New("the connection is cut"), true
 		}
-		return refuseBatch(req.(*kmsg.ProduceRequest), kerr.NotEnoughReplicas), nil, refuse.Load()
+		return refuseBatch(req.(*kmsg.ProduceRequest), kerr.TopicAuthorizationFailed), nil, refuse.Load()
 	})
 	lose.Store(true)
 	s.Do("POST", "/orders", "once").Want(202)
@@ -142,6 +142,19 @@ func TestLostReplyIsNeverCalledNotStored(t *testing.T) {
 	if got := k.bodies(t); got != "once lost" {
 		t.Errorf("the topic holds %q", got)
 	}
+}
+
+// A leader that is deposed while it waits for its replicas refuses a batch that
+// they may have.
+func TestDeposedLeadersRefusalIsNeverCalledNotStored(t *testing.T) {
+	t.Parallel()
+	k := startFakeKafka(t, "timeout: 4s")
+	s := stack(t, k.config, nil)
+	k.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		k.KeepControl()
+		return refuseBatch(req.(*kmsg.ProduceRequest), kerr.NotLeaderForPartition), nil, true
+	})
+	s.Do("POST", "/orders", "x").WantRefusal(503, "write_unknown")
 }
 
 func TestShutdownAnswersWaitingWrites(t *testing.T) {
