@@ -34,6 +34,7 @@ type producer struct {
 	log     *slog.Logger
 
 	held        atomic.Int64
+	given       atomic.Int64 // records
 	sent        atomic.Int64 // requests that carried batches
 	lostReplies atomic.Int64
 	complaints  rate.Sometimes
@@ -68,7 +69,8 @@ func (p *producer) produce(r *kgo.Record) error {
 		return ErrNotStored
 	}
 	size := int64(record.Size(r)) + waiterBytes
-	if p.held.Add(size) > p.memory {
+	number, held := p.given.Add(1), p.held.Add(size)
+	if held > p.memory {
 		p.held.Add(-size)
 		return ErrFull
 	}
@@ -98,7 +100,7 @@ func (p *producer) produce(r *kgo.Record) error {
 	if p.lostReplies.Load() != lostBefore {
 		return ErrUnknown
 	}
-	return verdict(err, unsent)
+	return verdict(err, unsent, held == size && p.given.Load() == number)
 }
 
 // verdict says what an error tells of a record, none of whose replies was lost.
@@ -106,12 +108,15 @@ func (p *producer) produce(r *kgo.Record) error {
 // A record that has timed out or lost its partition is not stored only if it was
 // never sent. A leader that is deposed while it waits for its replicas refuses a
 // batch that they may have, and franz-go takes that for any other refusal.
-func verdict(err error, unsent bool) error {
+//
+// A batch that is too large fails every record of its partition, so that blames
+// only a record that was alone.
+func verdict(err error, unsent, alone bool) error {
 	is := func(target error) bool { return errors.Is(err, target) }
-	switch {
-	case is(kerr.MessageTooLarge), is(kerr.RecordListTooLarge):
+	switch tooLarge := is(kerr.MessageTooLarge) || is(kerr.RecordListTooLarge); {
+	case tooLarge && alone:
 		return ErrTooLarge
-	case slices.ContainsFunc(refusals, is), unsent && (is(kgo.ErrRecordTimeout) || is(kerr.UnknownTopicOrPartition)):
+	case tooLarge, slices.ContainsFunc(refusals, is), unsent && (is(kgo.ErrRecordTimeout) || is(kerr.UnknownTopicOrPartition)):
 		return ErrNotStored
 	}
 	return ErrUnknown

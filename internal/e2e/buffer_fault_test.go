@@ -157,6 +157,29 @@ func TestDeposedLeadersRefusalIsNeverCalledNotStored(t *testing.T) {
 	s.Do("POST", "/orders", "x").WantRefusal(503, "write_unknown")
 }
 
+func TestOversizedBatchCallsNoOtherWriteTooLarge(t *testing.T) {
+	t.Parallel()
+	k := startFakeKafka(t, "timeout: 30s")
+	s := stack(t, k.config, nil)
+	arrived, gate := make(chan struct{}), make(chan struct{})
+	k.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		close(arrived)
+		select {
+		case <-gate:
+		case <-t.Context().Done():
+		}
+		return refuseBatch(req.(*kmsg.ProduceRequest), kerr.MessageTooLarge), nil, true
+	})
+	large := s.Begin("POST", "/orders", strings.Repeat("x", 3000))
+	<-arrived
+	before := s.Metric("seawall_buffer_bytes")
+	small := s.Begin("POST", "/orders", "small")
+	rig.Eventually(t, "it waits", func() bool { return s.Metric("seawall_buffer_bytes") > before })
+	close(gate)
+	small.Await().WantRefusal(503, "write_not_stored")
+	large.Await().WantRefusal(503, "write_not_stored")
+}
+
 func TestShutdownAnswersWaitingWrites(t *testing.T) {
 	t.Parallel()
 	k := startFakeKafka(t, "timeout: 1m")

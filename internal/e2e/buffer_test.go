@@ -319,8 +319,8 @@ func testRefusingBroker(t *testing.T, top topic) {
 	}
 	// A key under which nothing was stored is free again.
 	s.Do("POST", "/narrow", "y", "Idempotency-Key: k").Want(202)
-	rig.Eventually(t, "the topics are inspected", func() bool { return strings.Count(s.Sidecar.Output(), "not fit for writes") == 3 })
-	wantText(t, s.Sidecar.Output(), "missing cannot be used", "narrow keeps only a visitor's last write", "refusing-broker can lose writes")
+	rig.Eventually(t, "the topics are inspected", func() bool { return strings.Count(s.Sidecar.Output(), "not fit for writes") == 4 })
+	wantText(t, s.Sidecar.Output(), "missing cannot be used", "narrow keeps only a visitor's last write", "narrow takes only 2000 bytes", "refusing-broker can lose writes")
 }
 
 func testUnsentBody(t *testing.T, top topic) {

@@ -4,10 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// largestBatch is franz-go's, and within Kafka's default limit.
+const largestBatch = 1_000_012
 
 // Inspect returns what is wrong with topics, a sentence for each fault.
 func Inspect(ctx context.Context, opts []kgo.Opt, topics []string) (faults []string, err error) {
@@ -34,6 +38,11 @@ func Inspect(ctx context.Context, opts []kgo.Opt, topics []string) (faults []str
 			faults = append(faults, fmt.Sprintf("the topic %s keeps only a visitor's last write; set cleanup.policy to delete", topic.Topic))
 		case topic.Partitions.NumReplicas() < 2 || slices.ContainsFunc(own.Configs, alone):
 			faults = append(faults, fmt.Sprintf("the topic %s can lose writes with one broker; give it 3 replicas, and set min.insync.replicas to 2", topic.Topic))
+		}
+		for _, c := range own.Configs {
+			if limit, err := strconv.Atoi(c.MaybeValue()); c.Key == "max.message.bytes" && err == nil && limit < largestBatch {
+				faults = append(faults, fmt.Sprintf("the topic %s takes only %d bytes in a batch of writes; set max.message.bytes to %d or more", topic.Topic, limit, largestBatch))
+			}
 		}
 	}
 	return faults, nil
