@@ -82,6 +82,12 @@ func (o *origin) request(ctx context.Context, w *record.Write) (*http.Request, e
 	for _, f := range w.Sent() {
 		req.Header.Add(f.Name, f.Value)
 	}
+	// If it finds these names, net/http repeats a request whose connection was cut,
+	// outside the pace and unseen by judge. It does not find them in lower case.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		req.Header[strings.ToLower(name)] = req.Header[name]
+		delete(req.Header, name)
+	}
 	req.Header.Set("User-Agent", cmp.Or(req.Header.Get("User-Agent"), "seawall-drain"))
 	if o.host != "" {
 		req.Header.Set("X-Forwarded-Host", w.Host)
