@@ -2,16 +2,21 @@ package drain
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
 	"seawall/buffer/internal/ledger"
 )
 
-// mostOwed bounds the outcomes that wait for Redis. A receipt that is dropped
-// beyond it goes on saying "queued".
-const mostOwed = 100_000
+const (
+	// mostOwed bounds the outcomes that wait for Redis. A receipt that is dropped
+	// beyond it goes on saying "queued".
+	mostOwed = 100_000
+	// owedBatch is how many of them go in one round trip.
+	owedBatch = 256
+	// lastCall is how long they may delay an exit.
+	lastCall = time.Second
+)
 
 // receipts tells the ledger how writes ended, later if it does not answer now.
 type receipts struct {
@@ -31,7 +36,7 @@ func (r *receipts) settle(receipt string, o ledger.Outcome) {
 	if !r.kept || receipt == "" {
 		return
 	}
-	err := r.ledger.Settle(receipt, o)
+	err := r.ledger.Settle(map[string]ledger.Outcome{receipt: o})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if delete(r.owed, receipt); err != nil && len(r.owed) < mostOwed {
@@ -41,15 +46,34 @@ func (r *receipts) settle(receipt string, o ledger.Outcome) {
 
 // catchUp settles what is owed each second, and once more when ctx ends.
 func (r *receipts) catchUp(ctx context.Context) {
-	for running := true; running; {
-		running = sleep(ctx, time.Second)
+	for sleep(ctx, time.Second) {
+		r.repay(ctx)
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCall)
+	defer cancel()
+	r.repay(last)
+}
+
+// repay settles what is owed, until Redis fails or ctx ends.
+func (r *receipts) repay(ctx context.Context) {
+	for ctx.Err() == nil {
+		batch := map[string]ledger.Outcome{}
 		r.mu.Lock()
-		owed := maps.Clone(r.owed)
-		r.mu.Unlock()
-		for receipt, o := range owed {
-			if r.settle(receipt, o); !r.ledger.Up() {
+		for receipt, o := range r.owed {
+			if batch[receipt] = o; len(batch) == owedBatch {
 				break
 			}
 		}
+		r.mu.Unlock()
+		if len(batch) == 0 || r.ledger.Settle(batch) != nil {
+			return
+		}
+		r.mu.Lock()
+		for receipt, o := range batch {
+			if r.owed[receipt] == o {
+				delete(r.owed, receipt)
+			}
+		}
+		r.mu.Unlock()
 	}
 }

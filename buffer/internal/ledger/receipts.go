@@ -32,10 +32,12 @@ func (l *Ledger) queue(ctx context.Context, pipe redis.Pipeliner, receipt string
 	pipe.SetNX(ctx, l.key("receipt", receipt), Queued, l.opts.Remember)
 }
 
-// Settle notes how a write ended.
-func (l *Ledger) Settle(receipt string, o Outcome) error {
+// Settle notes how writes ended, by their receipts, in one round trip.
+func (l *Ledger) Settle(outcomes map[string]Outcome) error {
 	return l.call(func(ctx context.Context, pipe redis.Pipeliner) {
-		pipe.Set(ctx, l.key("receipt", receipt), o.State+" "+strconv.Itoa(o.Status), l.opts.Remember)
+		for receipt, o := range outcomes {
+			pipe.Set(ctx, l.key("receipt", receipt), o.State+" "+strconv.Itoa(o.Status), l.opts.Remember)
+		}
 	})
 }
 
