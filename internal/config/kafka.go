@@ -173,9 +173,26 @@ func (l *loader) checkDrain(topic string, d *Drain) {
 	d.Concurrency, d.Attempts = cmp.Or(d.Concurrency, 8), cmp.Or(d.Attempts, 10)
 	l.require(d.Concurrency <= 1000, key+".concurrency", "expected at most 1000")
 	l.defaultDuration(key+".timeout", &d.Timeout, 30*time.Second)
-	d.Group, d.DeadLetter = cmp.Or(d.Group, "seawall-"+topic), cmp.Or(d.DeadLetter, topic+"-dead")
+	d.Group, d.DeadLetter = cmp.Or(d.Group, "seawall-"+topic), d.deadLetterOf(topic)
 	if l.sound(key) {
 		l.checkTopic(key+".dead_letter", d.DeadLetter)
-		l.require(d.DeadLetter != topic, key+".dead_letter", "expected a topic other than the one that is drained")
+		l.require(!l.deadLettersReturn(topic), key+".dead_letter", "expected a topic other than the one that is drained, whose dead letters do not lead back to it")
 	}
 }
+
+// deadLettersReturn reports whether a write that keeps failing would go round for ever.
+func (l *loader) deadLettersReturn(topic string) bool {
+	at := topic
+	for range l.Drains {
+		d := l.Drains[at]
+		if d == nil {
+			break
+		}
+		if at = d.deadLetterOf(at); at == topic {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Drain) deadLetterOf(topic string) string { return cmp.Or(d.DeadLetter, topic+"-dead") }

@@ -29,6 +29,7 @@ drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 		{"[POST]", "[GET]", "expected a route that matches a method that writes"},
 		{"8080/", "8080/orders", "each write brings its own path"},
 		{"rate: 5/s", "dead_letter: orders.v2", "expected a topic other than the one that is drained"},
+		{"5/s}", `5/s}, orders.v2-dead: {url: "http://shop", dead_letter: orders.v2}`, "do not lead back to it"},
 		{"rate: 5/s", "tls: {}", "expected a url that begins with https://"},
 	} {
 		if _, err := load(strings.Replace(good, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
