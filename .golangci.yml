@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [keda]
+  build-tags: [keda, slow]
 linters:
   default: standard
   enable:

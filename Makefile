@@ -1,4 +1,4 @@
-.PHONY: build demo test test-keda generate lint bench
+.PHONY: build demo test test-keda test-slow generate lint bench release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -8,7 +8,7 @@ demo: build
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 test:
-	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus etcd kube-apiserver kafka; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
@@ -16,11 +16,16 @@ test-keda:
 	@scripts/tool keda >/dev/null
 	go test -count=1 -tags keda -run TestKEDA -v ./internal/e2e
 
+# So does Envoy Gateway's translator. The scheduler and the release are tried here too.
+test-slow:
+	@scripts/tool egctl >/dev/null
+	go test -count=1 -timeout 30m -tags slow -run TestSlow -v ./internal/deploy
+
 generate:
 	buf=$$(scripts/tool buf) && "$$buf" generate
 
 lint:
-	go vet -tags keda ./...
+	go vet -tags keda,slow ./...
 	buf=$$(scripts/tool buf) && "$$buf" lint && fresh=$$(mktemp -d) && "$$buf" generate --output "$$fresh" && \
 		diff -r "$$fresh/internal/gen" internal/gen && rm -r "$$fresh"
 	lint=$$(scripts/tool golangci-lint) && "$$lint" run ./...
@@ -29,3 +34,19 @@ bench: build
 	go build -o bin/bench ./bench
 	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
 		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc $(ARGS)
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+# An archive with a static binary for each platform, and their checksums.
+release:
+	set -e; for platform in $(PLATFORMS); do \
+		name=seawall-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} \
+			go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o $(DIST)/$$name/ ./cmd/extproc; \
+		cp -r LICENSE README.md docs charts $(DIST)/$$name; \
+		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
+		rm -r $(DIST)/$$name; \
+	done
+	cd $(DIST) && sha256sum seawall-$(VERSION)-*.tar.gz >SHA256SUMS

@@ -71,6 +71,9 @@ func (d *Drain) deliver(j *job) bool {
 	for failures := 0; ; failures++ {
 		a := d.origin.send(j.from.ctx, w)
 		v := judge(a, earlier)
+		if a.status == http.StatusUnauthorized && d.opts.Token != "" {
+			v = busy // the token is ours, so no write is at fault
+		}
 		if v != accepted && j.from.ctx.Err() != nil {
 			return false
 		}

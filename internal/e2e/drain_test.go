@@ -105,7 +105,10 @@ routes: [{room: sale, buffer: {topic: delivery, headers: [x-tenant]}}]`})
 
 	records := top.records(t)
 	rig.Must(t, top.Dial(t).ProduceSync(t.Context(), &kgo.Record{Topic: top.name, Key: records[0].Key, Value: records[0].Value, Headers: records[0].Headers}).FirstErr())
-	d := s.StartDrain(shared + top.drain(s.Origin, "token_file: origin.token"))
+	d := s.StartDrain(shared + top.drain(rig.StartOrigin(t, status(401)), "token_file: origin.token"))
+	rig.Eventually(t, "a token that is refused kills no write", func() bool { return d.Metric(top.series("retries_total", "")) > 0 })
+	rig.Must(t, d.Stop())
+	d = s.StartDrain(shared + top.drain(s.Origin, "token_file: origin.token"))
 	d.AwaitMetric(top.series("writes_total", `result="repeat",`), 1)
 	wantFetches(t, s, len(targets))
 	for i, r := range s.Origin.Requests() {

@@ -23,6 +23,9 @@ type Client struct {
 	from    string
 }
 
+// ClientOf returns a client of a listener that no Stack has.
+func ClientOf(t testing.TB, address string) Client { return Client{Address: address, t: t} }
+
 // From returns a client with another loopback address, such as 127.0.0.2.
 func (c Client) From(ip string) Client {
 	c.from = ip

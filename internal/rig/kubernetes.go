@@ -104,7 +104,10 @@ func (k *Kubernetes) Kubeconfig(user string) string {
 func (k *Kubernetes) Do(method, path, manifest string) (status int, body string) {
 	req, err := http.NewRequestWithContext(k.t.Context(), method, "https://"+k.address.Address+path, strings.NewReader(manifest))
 	Must(k.t, err)
-	req.Header = http.Header{"Authorization": {"Bearer admin"}, "Content-Type": {"application/apply-patch+yaml"}}
+	req.Header = http.Header{"Authorization": {"Bearer admin"}, "Content-Type": {"application/yaml"}}
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/apply-patch+yaml")
+	}
 	resp, err := k.client.Do(req)
 	if err != nil {
 		return 0, err.Error()

@@ -33,7 +33,9 @@ kind: EnvoyProxy
 spec:
   # By default ext_proc comes before authorization, which a hit would then skip.
   filterOrder:
-    - {name: envoy.filters.http.ext_proc, before: envoy.filters.http.router}
+    {{- range list "wasm" "dynamic_modules" "geoip" "rbac" "local_ratelimit" "ratelimit" }}
+    - {name: envoy.filters.http.{{ . }}, before: envoy.filters.http.ext_proc}
+    {{- end }}
   {{- if eq .Values.grpc.tls "mutual" }}
   backendTLS:
     clientCertificateRef: {kind: Secret, name: {{ include "seawall.clientSecret" . }}, namespace: {{ quote .Release.Namespace }}}

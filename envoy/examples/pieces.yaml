@@ -1,0 +1,61 @@
+# Add this to the clusters.
+cluster:
+  name: seawall
+  type: STATIC
+  connect_timeout: 2s
+  typed_extension_protocol_options:
+    envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+      "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+      explicit_http_config: {http2_protocol_options: {}}
+  circuit_breakers:
+    thresholds:
+      - {max_connections: 110000, max_pending_requests: 110000, max_requests: 110000}
+  load_assignment:
+    cluster_name: seawall
+    endpoints:
+      - lb_endpoints:
+          - endpoint:
+              address: {socket_address: {address: "127.0.0.1", port_value: 9002}}
+# Add this to http_filters, after authentication and just before the router.
+http_filter:
+  # Authentication belongs before this filter: a hit skips all later ones.
+  name: envoy.filters.http.ext_proc
+  typed_config:
+    "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+    grpc_service: {envoy_grpc: {cluster_name: seawall}}
+    failure_mode_allow: false
+    status_on_error: {code: ServiceUnavailable}
+    # Longer than any request is held, or Envoy would let go of all at once.
+    message_timeout: 8s
+    allow_mode_override: true
+    processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
+    request_attributes: [source.address]
+    metadata_options:
+      receiving_namespaces: {untyped: [seawall]}
+      # If ext_authz has called the sidecar too, nothing is charged twice.
+      forwarding_namespaces: {untyped: [envoy.filters.http.ext_authz]}
+# Merge these into the connection manager.
+http_connection_manager:
+  # Without this, Envoy takes the client's address from a header that
+  # the client wrote.
+  use_remote_address: true
+  xff_num_trusted_hops: 0
+  server_header_transformation: PASS_THROUGH
+  # The sidecar drops these too, but a request may never reach it.
+  early_header_mutation_extensions:
+    - name: envoy.http.early_header_mutation.header_mutation
+      typed_config:
+        "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+        mutations:
+          - remove_on_match: {key_matcher: {safe_regex: {regex: "seawall[-_.](visitor|room|held|receipt|time)"}}}
+# Merge this into its route configuration.
+route_config:
+  # These reach a forwarded response without a second call to the sidecar.
+  response_headers_to_add:
+    - header: {key: ratelimit, value: "%DYNAMIC_METADATA(seawall:ratelimit)%"}
+    - header: {key: ratelimit-policy, value: "%DYNAMIC_METADATA(seawall:ratelimit-policy)%"}
+    - header: {key: cache-status, value: "%DYNAMIC_METADATA(seawall:cache-status)%"}
+    - header: {key: set-cookie, value: "%DYNAMIC_METADATA(seawall:set-cookie)%"}
+    - header: {key: seawall-token, value: "%DYNAMIC_METADATA(seawall:seawall-token)%"}
+    - header: {key: access-control-expose-headers, value: "%DYNAMIC_METADATA(seawall:access-control-expose-headers)%"}
+    - header: {key: cache-control, value: "%DYNAMIC_METADATA(seawall:cache-control)%"}
