@@ -18,13 +18,15 @@ routes:
   - {name: forward, match: {prefix: /forward}, room: sale, limits: [per-ip, per-token]}
 `
 
-// cpuSuite sets the common paths beside the floor. Requests carry no more
+// cpuSuite sets the common paths beside the floor, and a hit beside other caches. Requests carry no more
 // headers than they need, since each one costs the floor more than it costs us.
 func cpuSuite(ctx context.Context, l *lab) error {
 	bare, err1 := l.bare(ctx)
 	floor, err2 := l.floor(ctx)
 	ours, err3 := l.seawall(ctx, cpuConfig)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	varnish, _, err4 := l.cacheBehindEnvoy(ctx, l.varnishCommand)
+	nginx, _, err5 := l.cacheBehindEnvoy(ctx, l.nginxCommand)
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	call, err := throughEnvoy(ctx, ours)
@@ -46,12 +48,15 @@ func cpuSuite(ctx context.Context, l *lab) error {
 
 	forwarding := &contender{name: "floor, forwarding", edge: floor, request: forward, status: http.StatusOK, forwards: true}
 	answering := &contender{name: "floor, answering", edge: floor, request: always(get("/answer")), status: http.StatusOK}
+	hit := always(get("/hit"))
+	behindVarnish := &contender{name: "Varnish hit", edge: varnish, request: hit, status: http.StatusOK}
+	behindNginx := &contender{name: "nginx hit", edge: nginx, request: hit, status: http.StatusOK}
 	return l.race(ctx, []*contender{
 		{name: "bare Envoy", edge: bare, request: forward, status: http.StatusOK, forwards: true},
 		forwarding,
 		{name: "token and two limits", edge: ours, request: forward, status: http.StatusOK, forwards: true, peers: []*contender{forwarding}},
-		{name: "limited cache hit", edge: ours, request: always(get("/hit")), status: http.StatusOK, peers: []*contender{answering}},
-		answering,
+		{name: "limited cache hit", edge: ours, request: hit, status: http.StatusOK, peers: []*contender{answering, behindVarnish, behindNginx}},
+		answering, behindVarnish, behindNginx,
 		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peers: []*contender{answering}},
 		{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peers: []*contender{answering}},
 	})

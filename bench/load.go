@@ -36,6 +36,8 @@ type load struct {
 	// status is the only answer that counts. Any other fails the run, which
 	// would otherwise measure something else than it says.
 	status int
+	// seen, if set, takes any status in its place, with the time since the request was sent.
+	seen func(status int, wait time.Duration)
 }
 
 // request returns the head of a request with these header lines.
@@ -103,8 +105,11 @@ func (l load) sender(ctx context.Context) (send func(n int64) error, hangUp func
 	}
 	c, err := connect(ctx, l.address)
 	return func(n int64) error {
+		sent := time.Now()
 		resp, err := c.exchange(l.request(n), io.Discard)
-		if err == nil && resp.StatusCode != l.status {
+		if err == nil && l.seen != nil {
+			l.seen(resp.StatusCode, time.Since(sent))
+		} else if err == nil && resp.StatusCode != l.status {
 			return fmt.Errorf("want status %d, got %d with %v", l.status, resp.StatusCode, resp.Header)
 		}
 		return err
@@ -157,6 +162,16 @@ func usage(p *proc.Process) (cpu time.Duration, peak uint64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
+	seconds := stat.CPUTime()
+	all, err := procfs.AllProcs()
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, other := range all { // Varnish works in a child
+		if child, err := other.Stat(); err == nil && child.PPID == p.Pid() {
+			seconds += child.CPUTime()
+		}
+	}
 	status, err := process.NewStatus()
-	return time.Duration(stat.CPUTime() * float64(time.Second)), status.VmHWM, err
+	return time.Duration(seconds * float64(time.Second)), status.VmHWM, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,11 @@ type contender struct {
 	status  int
 	// forwards says whether the origin must see every request, or none.
 	forwards bool
+	// fills says that it sees some, as they fill the cache.
+	fills bool
+	// connections, if set, replaces the flag. warmUp is the requests that must come first.
+	connections int
+	warmUp      int64
 	// peers are the contenders whose service this one's is compared with.
 	peers []*contender
 
@@ -39,7 +45,8 @@ type turn struct {
 	commands              float64 // of Redis, a request
 }
 
-func (t turn) cost() float64 { return t.service + t.redis }
+func (t turn) cost() float64  { return t.service + t.redis }
+func (t turn) whole() float64 { return t.cost() + t.envoy }
 
 // race gives each contender a turn in every round, so that a slow spell of the
 // machine falls on all alike, and prints the medians.
@@ -79,11 +86,15 @@ func (l *lab) race(ctx context.Context, contenders []*contender) error {
 }
 
 func (l *lab) loadFor(c *contender, d time.Duration) load {
-	return load{address: c.edge.address, connections: l.connections, duration: d, request: c.request, status: c.status}
+	return load{address: c.edge.address, connections: cmp.Or(c.connections, l.connections), duration: d, request: c.request, status: c.status}
 }
 
 func (l *lab) warm(ctx context.Context, c *contender) error {
-	_, err := l.loadFor(c, time.Second).run(ctx)
+	work := l.loadFor(c, time.Second)
+	if c.warmUp > 0 {
+		work.count, work.duration = c.warmUp, 5*time.Minute
+	}
+	_, err := work.run(ctx)
 	return err
 }
 
@@ -100,7 +111,7 @@ func (l *lab) turn(ctx context.Context, c *contender) (turn, error) {
 		return turn{}, err
 	}
 	n := len(latencies)
-	if fetches = l.fetches.Load() - fetches; c.forwards && fetches != int64(n) || !c.forwards && fetches != 0 {
+	if fetches = l.fetches.Load() - fetches; c.forwards && fetches != int64(n) || !c.forwards && !c.fills && fetches != 0 {
 		return turn{}, fmt.Errorf("the origin saw %d of %d requests", fetches, n)
 	}
 	micros := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
@@ -123,7 +134,7 @@ func meter(p *proc.Process) func() (time.Duration, error) {
 func (l *lab) report(contenders []*contender) error {
 	fmt.Printf("\nMedians of %d rounds of %s, %d connections. CPU is in microseconds a request.\n", l.rounds, l.duration, l.connections)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tRedis CPU\tRedis commands\tratio (range)")
+	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tRedis CPU\tRedis commands\tratio (range), and with Envoy")
 	for _, c := range contenders {
 		over := func(value func(round int, t turn) float64) []float64 {
 			values := make([]float64, len(c.turns))
@@ -143,7 +154,8 @@ func (l *lab) report(contenders []*contender) error {
 			median(func(t turn) float64 { return t.redis }), median(func(t turn) float64 { return t.commands }))
 		for _, peer := range c.peers {
 			ratios := over(func(round int, t turn) float64 { return t.cost() / peer.turns[round].cost() })
-			fmt.Fprintf(out, "%.2f (%.2f to %.2f) of %s\t", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], peer.name)
+			wholes := over(func(round int, t turn) float64 { return t.whole() / peer.turns[round].whole() })
+			fmt.Fprintf(out, "%.2f (%.2f to %.2f), %.2f of %s\t", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], wholes[len(wholes)/2], peer.name)
 		}
 		fmt.Fprintln(out)
 	}

@@ -2,23 +2,15 @@ package main
 
 import (
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"text/tabwriter"
 	"time"
-
-	"seawall/internal/config"
-	"seawall/internal/proc"
 )
 
 const (
@@ -26,9 +18,6 @@ const (
 	stampedeReaders  = 3000
 	stampedeDelay    = 200 * time.Millisecond
 )
-
-//go:embed nginx.conf
-var nginxConfig string
 
 // A herd is the replicas of one kind of cache, and what each round has shown.
 type herd struct {
@@ -82,12 +71,8 @@ func (l *lab) startHerds(ctx context.Context) ([]*herd, error) {
 			return nil, err
 		}
 		herds[0].addresses = append(herds[0].addresses, ours.address)
-		for i, command := range []func(dir string, listen config.Address) (*exec.Cmd, error){l.varnishCommand, l.nginxCommand} {
-			peer, err := l.startPeer(ctx, command)
-			if err != nil {
-				return nil, err
-			}
-			front, err := l.fixedEnvoy(ctx, new(edge), strings.ReplaceAll(bareBootstrap, "$ORIGIN", "$SERVICE"), peer)
+		for i, command := range []cacheCommand{l.varnishCommand, l.nginxCommand} {
+			front, peer, err := l.cacheBehindEnvoy(ctx, command)
 			if err != nil {
 				return nil, err
 			}
@@ -96,31 +81,6 @@ func (l *lab) startHerds(ctx context.Context) ([]*herd, error) {
 		}
 	}
 	return herds, nil
-}
-
-func (l *lab) startPeer(ctx context.Context, command func(dir string, listen config.Address) (*exec.Cmd, error)) (config.Address, error) {
-	listen, err := l.ports.Next()
-	dir, dirErr := os.MkdirTemp(l.dir, "peer")
-	if err := errors.Join(err, dirErr); err != nil {
-		return listen, err
-	}
-	cmd, err := command(dir, listen)
-	if err == nil {
-		_, err = l.keep(proc.Start(ctx, cmd, listen))
-	}
-	return listen, err
-}
-
-// varnishCommand gives Varnish a thread for each reader, and keeps idle connections
-// open, so that it is not measured while it makes either.
-func (l *lab) varnishCommand(dir string, listen config.Address) (*exec.Cmd, error) {
-	return exec.Command(l.varnish, "-j", "none", "-F", "-n", dir, "-T", "none", "-a", listen.Address, "-b", l.upstream.Address, "-t", "60",
-		"-p", "thread_pool_min=550", "-p", "timeout_idle=600", "-p", "listen_depth=4096"), nil
-}
-
-func (l *lab) nginxCommand(dir string, listen config.Address) (*exec.Cmd, error) {
-	text := strings.NewReplacer("$LISTEN", port(listen), "$ORIGIN", port(l.upstream)).Replace(nginxConfig)
-	return exec.Command(l.nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr"), os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(text), 0o600)
 }
 
 // stampede times each reader from the moment at which all are let go. Their
