@@ -20,3 +20,18 @@ func TestFullEnvoyPassesItsProbes(t *testing.T) {
 	newSite(t, edge.url, nil).want(0, "GET", "/")
 	newSite(t, "http://"+stats.Address, nil).want(200, "GET", "/ready")
 }
+
+// The kubelet runs a container's hook before it restarts it, too.
+func TestEnvoyIsNotLeftDraining(t *testing.T) {
+	t.Parallel()
+	p := node{release: render(t, example("minimal")), names: []string{"shop.shop.svc:8080", rig.FreeAddress(t).Address}}.start(t, "seawall")
+	sidecar, probe := p.running[0], p.running[1].LivenessProbe.HTTPGet
+	if probe == nil {
+		t.Fatal("Envoy's liveness probe cannot tell that it drains")
+	}
+	stats := newSite(t, "http://"+p.ports[9006].Address, nil)
+	stats.want(200, "GET", probe.Path)
+	_, err := run(p.command(sidecar.Container, sidecar.Lifecycle.PreStop.Exec.Command))
+	rig.Must(t, err)
+	stats.want(503, "GET", probe.Path)
+}

@@ -138,7 +138,9 @@ spec:
             - {name: edge, containerPort: 8080}
             - {name: stats, containerPort: 9006}
           readinessProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
-          livenessProbe: {tcpSocket: {port: stats}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
+          # The sidecar's hook also runs when the kubelet restarts that container alone. Envoy then
+          # drains, and is not ready again until it has been restarted too.
+          livenessProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
           resources: {{ toJson .Values.edge.resources }}
           volumeMounts:
             - {name: run, mountPath: /run/seawall}
