@@ -212,3 +212,20 @@ func TestOnlySomeChangesRestartThePods(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryReleaseHasServicesOfItsOwn(t *testing.T) {
+	t.Parallel()
+	label, long, seen := regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`), strings.Repeat("a", 52), map[string]bool{}
+	for _, name := range []string{"shop", "2027-sale", "shop.example", "shop-example", long + "1", long + "2"} {
+		out, err := helm(t, "template", name, chart, example("edge"))
+		rig.Must(t, err)
+		for _, o := range split(t, out) {
+			if service := o.text("metadata", "name"); o.text("kind") == "Service" {
+				if !label.MatchString(service) || seen[service] {
+					t.Errorf("the release %s has the Service %s", name, service)
+				}
+				seen[service] = true
+			}
+		}
+	}
+}

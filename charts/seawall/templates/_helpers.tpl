@@ -1,5 +1,10 @@
+{{/* A release's name may have dots, begin with a digit, or be too long, and a Service's may not. */}}
 {{- define "seawall.name" -}}
-{{- ternary .Release.Name (printf "%s-seawall" .Release.Name) (contains "seawall" .Release.Name) | trunc 48 | trimSuffix "-" -}}
+{{- $name := ternary .Release.Name (printf "%s-seawall" .Release.Name) (contains "seawall" .Release.Name) -}}
+{{- if not (regexMatch "^[a-z][a-z0-9-]{0,47}$" $name) -}}
+{{- $name = printf "seawall-%s-%s" (replace "." "-" .Release.Name | trunc 33) (sha256sum .Release.Name | trunc 6) -}}
+{{- end -}}
+{{ $name }}
 {{- end -}}
 
 {{/* The name of an object that lies outside the release's namespace. */}}
