@@ -90,3 +90,12 @@ func (p prometheus) answersEveryQuery(r release) {
 		}
 	}
 }
+
+func TestAlertsNameTheirRelease(t *testing.T) {
+	t.Parallel()
+	for _, rule := range render(t, example("edge")).find(t, "PrometheusRule", "").children("spec", "groups", 0, "rules") {
+		if labels := rule.child("labels"); labels["job"] != "seawall" || labels["namespace"] != "shop" || labels["severity"] == nil {
+			t.Errorf("%s has the labels %v", rule.text("alert"), labels)
+		}
+	}
+}

@@ -22,7 +22,9 @@ kind: PrometheusRule
 {{ include "seawall.metadata" (list . $name) }}
     {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace `job="seawall"` (printf `job=%q, namespace=%q` .Release.Name .Release.Namespace) | nindent 2 }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace `job="seawall"` (printf `job=%q, namespace=%q` .Release.Name .Release.Namespace) }}
+  {{- /* The queries sum these labels away. Alertmanager routes by them, and would take two releases' alerts for one. */}}
+  {{- $rules | replace "labels: {" (printf "labels: {job: %q, namespace: %q, " .Release.Name .Release.Namespace) | nindent 2 }}
 {{- end }}
 {{- if $m.dashboard }}
 ---
