@@ -229,3 +229,12 @@ func TestEveryReleaseHasServicesOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestKEDAFindsBrokersFromItsOwnNamespace(t *testing.T) {
+	t.Parallel()
+	r := render(t, example("edge"), "--set", "config.kafka.brokers={kafka:9092,kafka.other:9092,10.0.0.1:9092,[fd00::1]:9092}")
+	got := r.find(t, "ScaledObject", "seawall-drain-orders").text("spec", "triggers", 0, "metadata", "bootstrapServers")
+	if want := "kafka.shop.svc:9092,kafka.other:9092,10.0.0.1:9092,[fd00::1]:9092"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -49,6 +49,11 @@ spec:
 {{- end }}
 
 {{- range $topic, $s := .Values.drain.scaling }}
+{{- /* KEDA runs in another namespace, where a Service's short name means nothing. */}}
+{{- $brokers := list }}
+{{- range include "seawall.list" $.Values.config.kafka.brokers | fromJsonArray }}
+{{- $brokers = regexReplaceAll `^([\w-]+):` . (printf "${1}.%s.svc:" $.Release.Namespace) | append $brokers }}
+{{- end }}
 {{- $name := include "seawall.drainName" (list $ $topic) }}
 ---
 apiVersion: keda.sh/v1alpha1
@@ -62,7 +67,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: {{ include "seawall.list" $.Values.config.kafka.brokers | fromJsonArray | join "," | quote }}
+        bootstrapServers: {{ join "," $brokers | quote }}
         consumerGroup: {{ dig "drains" $topic "group" (print "seawall-" $topic) $.Values.config | quote }}
         topic: {{ quote $topic }}
         lagThreshold: {{ $s.lag | default 500 | int | quote }}
