@@ -170,6 +170,8 @@ func TestRenderRefusesWhatWouldNotWork(t *testing.T) {
 		{"edge", "config.kafka.tls.server_name=kafka", "needs a TriggerAuthentication"},
 		{"istio", "mode=istio-ext-authz,istio.hosts={shop.example}", "use mode: istio"},
 		{"istio", "istio.hosts=null", "name the hosts"},
+		{"edge", "scaling.edge.max=1", "the min of edge is above its max"},
+		{"edge", "scaling.workloads.shop.deployment=" + strings.Repeat("a", 55), "54 characters"},
 		{"envoy-gateway", "trustedHops=1", "clientIPDetection"},
 	} {
 		if _, err := helm(t, "template", "seawall", chart, example(c[0]), "--set", c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {

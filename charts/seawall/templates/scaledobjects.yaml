@@ -1,6 +1,8 @@
 {{/* Takes the root, a workload's name, and its settings. */}}
 {{- define "seawall.scaledSpec" -}}
 {{- $root := first . }}{{ $s := last . -}}
+{{- if gt (int (dig "min" 1 $s)) (int $s.max) }}{{ fail (printf "scaling: the min of %s is above its max" (index . 1)) }}{{ end -}}
+{{- if gt (len $s.deployment) 54 }}{{ fail (printf "scaling: KEDA names an autoscaler after %s, and so allows it 54 characters" $s.deployment) }}{{ end -}}
 scaleTargetRef: {name: {{ quote $s.deployment }}}
 minReplicaCount: {{ dig "min" 1 $s }}
 maxReplicaCount: {{ $s.max }}
