@@ -172,6 +172,9 @@ func TestRenderRefusesWhatWouldNotWork(t *testing.T) {
 		{"istio", "istio.hosts=null", "name the hosts"},
 		{"edge", "scaling.edge.max=1", "the min of edge is above its max"},
 		{"edge", "scaling.workloads.shop.deployment=" + strings.Repeat("a", 55), "54 characters"},
+		// A template takes any text for true, so this would let the gateway skip the room.
+		{"istio", "config.routes[2].bypass=no", "routes/2/bypass"},
+		{"edge", "config.workloads.shop.edge=off", "workloads/shop/edge"},
 		{"envoy-gateway", "trustedHops=1", "clientIPDetection"},
 	} {
 		if _, err := helm(t, "template", "seawall", chart, example(c[0]), "--set", c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
