@@ -86,8 +86,8 @@ istio:
 
 envoyGateway:
   # A Gateway in the release's namespace, and those of its listeners that Seawall
-  # serves. Where listeners share a port, only the first has an xDS listener of
-  # its name, so set sharesPort on the others.
+  # serves. One that is not the Gateway's first on its port must name that one:
+  #   - {name: shop, sharesPort: {first: blog, protocol: HTTPS}}
   gateway: ""
   listeners: []
   # Where its Envoys run.

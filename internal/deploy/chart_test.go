@@ -243,3 +243,16 @@ func TestKEDAFindsBrokersFromItsOwnNamespace(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestPatchesForListenersThatShareAPort(t *testing.T) {
+	t.Parallel()
+	r := render(t, example("envoy-gateway"), "--set-json", `envoyGateway.listeners=[{"name": "a"},
+		{"name": "b", "sharesPort": {"first": "a", "protocol": "HTTP"}}, {"name": "d", "sharesPort": {"first": "c", "protocol": "HTTPS"}}]`)
+	patches := map[string]int{}
+	for _, patch := range r.find(t, "EnvoyPatchPolicy", "").children("spec", "jsonPatches") {
+		patches[filepath.Ext(patch.text("type"))[1:]+" "+filepath.Base(patch.text("name"))]++
+	}
+	if got, want := sprint(patches), "map[Listener a:3 Listener c:3 RouteConfiguration a:7 RouteConfiguration d:7]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -60,14 +60,23 @@ spec:
   type: JSONPatch
   jsonPatches:
     {{- $manager := "..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config" }}
+    {{- /* A port has one xDS listener, named after its first. Plain HTTP listeners share that one's routes too. */}}
+    {{- $ports := list }}{{ $routes := list }}
     {{- range $eg.listeners }}
-    {{- $resource := printf "%s/%s/%s" $.Release.Namespace $eg.gateway .name }}
+    {{- $first := dig "sharesPort" "first" .name . }}
+    {{- $ports = append $ports $first }}
+    {{- $routes = ternary .name $first (eq (dig "sharesPort" "protocol" "" .) "HTTPS") | append $routes }}
+    {{- end }}
+    {{- range uniq $routes }}
+    {{- $resource := printf "%s/%s/%s" $.Release.Namespace $eg.gateway . }}
     {{- range include "seawall.responseHeaders" $ | fromYamlArray }}
     - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
       name: {{ $resource }}
       operation: {op: add, path: /response_headers_to_add/-, value: {{ toJson . }}}
     {{- end }}
-    {{- if not .sharesPort }}
+    {{- end }}
+    {{- range uniq $ports }}
+    {{- $resource := printf "%s/%s/%s" $.Release.Namespace $eg.gateway . }}
     - type: type.googleapis.com/envoy.config.listener.v3.Listener
       name: {{ $resource }}
       operation:
@@ -84,7 +93,6 @@ spec:
     - type: type.googleapis.com/envoy.config.listener.v3.Listener
       name: {{ $resource }}
       operation: {op: add, jsonPath: {{ quote $manager }}, path: http2_protocol_options/initial_stream_window_size, value: 1048576}
-    {{- end }}
     {{- end }}
     {{- end }}
 {{- end }}
