@@ -45,14 +45,7 @@ func (r *replayer) send(ctx context.Context, req *web.Request) error {
 }
 
 func (r *replayer) exchange(ctx context.Context, req *web.Request) (status int, err error) {
-	path, query, hasQuery := strings.Cut(req.Target, "?")
-	if strings.HasPrefix(path, "//") {
-		path = "//" + req.Host + path // or net/http would take its first segment for the host
-	}
-	out := &http.Request{
-		Method: req.Method, Header: http.Header{},
-		URL: &url.URL{Scheme: r.scheme, Host: req.Host, Opaque: path, RawQuery: query, ForceQuery: hasQuery},
-	}
+	out := &http.Request{Method: req.Method, Header: http.Header{}, URL: web.Verbatim(url.URL{Scheme: r.scheme, Host: req.Host}, req.Host, req.Target)}
 	for _, f := range req.Header {
 		out.Header.Add(f.Name, f.Value)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"seawall/buffer/internal/record"
+	"seawall/internal/web"
 )
 
 const longestPause = 5 * time.Minute
@@ -74,11 +75,7 @@ func (o *origin) request(ctx context.Context, w *record.Write) (*http.Request, e
 		return nil, err
 	}
 	req.Host = cmp.Or(o.host, w.Host, req.Host)
-	// Opaque is sent as it is, where Path would be escaped anew.
-	req.URL.Opaque, req.URL.RawQuery, req.URL.ForceQuery = strings.Cut(w.Target, "?")
-	if strings.HasPrefix(w.Target, "//") {
-		req.URL.Opaque = "//" + req.Host + req.URL.Opaque // or its first segment would be the host
-	}
+	req.URL = web.Verbatim(*req.URL, req.Host, w.Target)
 	for _, f := range w.Sent() {
 		req.Header.Add(f.Name, f.Value)
 	}

@@ -11,7 +11,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,7 @@ import (
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Find what a running edge would fail at in silence", Args: cobra.NoArgs}
-	opts := doctor.Options{Header: http.Header{}}
+	var opts doctor.Options
 	flags := cmd.Flags()
 	edge := flags.String("url", "", "the edge as visitors reach it, such as https://shop.example")
 	headers := flags.StringArrayP("header", "H", nil, "a header for every request, as `Name: value`")
@@ -40,12 +39,8 @@ func doctorCommand() *cobra.Command {
 		if opts.Streams < 0 {
 			return fmt.Errorf("--streams: expected at least 0, but found %d", opts.Streams)
 		}
-		for _, line := range *headers {
-			name, value, ok := strings.Cut(line, ":")
-			if !ok {
-				return fmt.Errorf("--header: expected Name: value, but found %q", line)
-			}
-			opts.Header.Add(name, strings.TrimSpace(value))
+		if opts.Header, err = parseHeader(*headers); err != nil {
+			return fmt.Errorf("--header: %w", err)
 		}
 		if opts.TLS, err = trusting(*caFile); err != nil {
 			return fmt.Errorf("--ca-file: %w", err)

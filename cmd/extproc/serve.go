@@ -1,41 +1,27 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/keepalive"
 	"k8s.io/klog/v2"
 
-	"seawall/buffer"
 	"seawall/filter"
 	"seawall/filter/extauthz"
 	"seawall/filter/extproc"
 	"seawall/filter/rls"
 	"seawall/internal/admin"
-	"seawall/internal/config"
 	"seawall/internal/metrics"
-	"seawall/internal/redisconn"
-	"seawall/internal/wire"
 	"seawall/scaling/keda"
 )
 
@@ -99,28 +85,15 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go's errors reach us, and are logged once
-	var store, cacheStore redis.UniversalClient
-	if c := file.CacheRedis(); c != nil {
-		redisconn.LogTo(opts.log)
-		cacheStore = redisconn.Dial(c)
-		defer cacheStore.Close()
-	}
-	if file.Redis != nil {
-		store = redisconn.Dial(file.Redis)
-		defer store.Close()
-	}
-	var writes *buffer.Buffer
-	if file.Kafka != nil {
-		var disconnect func()
-		if writes, disconnect, err = openBuffer(file, opts.log); err != nil {
-			return fmt.Errorf("kafka: %w", err)
-		}
-		defer disconnect()
+	b, err := connect(file, opts.log)
+	defer b.close()
+	if err != nil {
+		return err
 	}
 	var evicts atomic.Value
 	describe := describer(reloader, &evicts)
 	core, err := filter.New(filter.Options{
-		Config: file, Metrics: m, Log: opts.log, Redis: store, CacheRedis: cacheStore, Buffer: writes, Describe: describe,
+		Config: file, Metrics: m, Log: opts.log, Redis: b.redis, CacheRedis: b.cacheRedis, Buffer: b.buffer, Describe: describe,
 	})
 	if err != nil {
 		return err
@@ -163,10 +136,10 @@ func serve(ctx context.Context, opts serveOptions) error {
 	background.Go(func() { governCollector(ctx, reloader.current.Load) })
 	background.Go(func() { reloader.watch(ctx, core.Reload) })
 	background.Go(func() { core.KeepWarm(ctx) })
-	if store != nil {
-		background.Go(func() { watchEviction(ctx, store, &evicts, opts.log) })
+	if b.redis != nil {
+		background.Go(func() { watchEviction(ctx, b.redis, &evicts, opts.log) })
 	}
-	if writes != nil {
+	if b.buffer != nil {
 		background.Go(func() {
 			watchTopics(ctx, file.Kafka, func() []string { return reloader.current.Load().Topics() }, opts.log)
 		})
@@ -202,40 +175,4 @@ func windDown(core *filter.Filter, opts serveOptions, servers ...*grpc.Server) {
 		})
 	}
 	stopping.Wait()
-}
-
-func newGRPCServer(r *reloader) *grpc.Server {
-	security := insecure.NewCredentials()
-	if r.first.GRPCTLS != nil {
-		// Each new connection gets the certificates of the latest reload.
-		security = credentials.NewTLS(&tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-			return cmp.Or(r.current.Load().GRPCTLS, r.first.GRPCTLS), nil
-		}})
-	}
-	return grpc.NewServer(
-		grpc.Creds(security),
-		grpc.ForceServerCodecV2(wire.NewCodec()),
-		// Every request is a new stream. Workers keep the stacks that they
-		// have grown, and when all are busy a stream gets a new goroutine.
-		grpc.NumStreamWorkers(256),
-		// Fixed windows spare the pings that would measure them.
-		grpc.StaticStreamWindowSize(1<<20),
-		grpc.StaticConnWindowSize(16<<20),
-		// A piece of a body can be as large as Envoy's HTTP/2 window, 16 MiB.
-		grpc.MaxRecvMsgSize(64<<20),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
-	)
-}
-
-// listen also clears the socket file that a killed process has left behind.
-func listen(ctx context.Context, addr config.Address) (net.Listener, error) {
-	if info, err := os.Lstat(addr.Address); addr.Network == "unix" && err == nil && info.Mode().Type() == fs.ModeSocket {
-		conn, err := new(net.Dialer).DialContext(ctx, addr.Network, addr.Address)
-		if err == nil {
-			_ = conn.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			_ = os.Remove(addr.Address) // if this fails, so does Listen
-		}
-	}
-	return new(net.ListenConfig).Listen(ctx, addr.Network, addr.Address)
 }

@@ -2,10 +2,11 @@ package doctor
 
 import (
 	"context"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"seawall/internal/web"
 )
 
 // forged lies in a range that is kept for documentation (RFC 5737).
@@ -15,12 +16,14 @@ const forged = "192.0.2.77"
 // sidecar believes.
 func (e *examination) checkAddress(ctx context.Context) {
 	const check = "client address"
-	claims := http.Header{"X-Forwarded-For": {strings.Repeat(forged+", ", 7) + forged}, "Forwarded": {"for=" + forged}}
-	for _, name := range []string{"X-Envoy-External-Address", "X-Real-Ip", "True-Client-Ip", string(e.File.ExtAuthz.ClientHeader)} {
-		if name != "" && !strings.EqualFold(name, "X-Forwarded-For") {
-			claims.Set(name, forged)
+	var claims web.Header
+	for _, name := range []string{"x-envoy-external-address", "x-real-ip", "true-client-ip", string(e.File.ExtAuthz.ClientHeader)} {
+		if name != "" {
+			claims.Add(name, forged)
 		}
 	}
+	claims.Add("forwarded", "for="+forged)
+	claims.Add("x-forwarded-for", strings.Repeat(forged+", ", 7)+forged)
 	r := e.send(ctx, probe{header: claims})
 
 	// What follows our own claims was written by the proxies, and the first of

@@ -12,9 +12,11 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"seawall/internal/config"
+	"seawall/internal/web"
 )
 
 // Options say what is examined.
@@ -23,7 +25,7 @@ type Options struct {
 	// URL is the edge as visitors reach it.
 	URL *url.URL
 	// Header is sent with every request, for an edge that wants a login or a Host.
-	Header http.Header
+	Header web.Header
 	TLS    *tls.Config
 	// Client, if valid, is the address that the edge should take this machine for.
 	Client netip.Addr
@@ -89,7 +91,7 @@ func (e *examination) fault(check, fix, format string, args ...any) {
 type probe struct {
 	hold   time.Duration
 	body   int // bytes
-	header http.Header
+	header web.Header
 }
 
 // A reply is what came of a probe. Its Report is set if err is nil.
@@ -124,10 +126,10 @@ func (e *examination) send(ctx context.Context, p probe) (r reply) {
 	if err != nil {
 		return reply{err: err}
 	}
-	for _, header := range []http.Header{e.Header, p.header, {Header: {proof(e.File, time.Now())}, "User-Agent": {"seawall-doctor"}}} {
-		for name, values := range header {
-			req.Header[http.CanonicalHeaderKey(name)] = values
-		}
+	req.Header.Set(Header, proof(e.File, time.Now()))
+	req.Header.Set("User-Agent", "seawall-doctor")
+	for _, f := range slices.Concat(e.Header, p.header) {
+		req.Header.Set(f.Name, f.Value)
 	}
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
 

@@ -21,7 +21,8 @@ const (
 	Header = "seawall-doctor"
 
 	// Sample is the body of every answer. A body_format would change it.
-	Sample     = "\"seawall\" \x00\xff\n"
+	Sample = "\"seawall\" \x00\xff\n"
+	// SampleType is its Content-Type.
 	SampleType = "application/x-seawall-sample"
 	// Marker is what the endpoint has Envoy append to each header. It is harmless in all.
 	Marker = "seawall_doctor"

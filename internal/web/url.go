@@ -55,3 +55,13 @@ func escape(text, also string) string {
 	}
 	return out.String()
 }
+
+// Verbatim returns a URL that net/http sends with exactly this target, where it
+// would otherwise escape the path anew. host is the one in the Host header.
+func Verbatim(base url.URL, host, target string) *url.URL {
+	base.Opaque, base.RawQuery, base.ForceQuery = strings.Cut(target, "?")
+	if strings.HasPrefix(target, "//") {
+		base.Opaque = "//" + host + base.Opaque // or its first segment would be taken for the host
+	}
+	return &base
+}
