@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// play runs the scenario until its last answer, or until ctx ends.
+//
+// It does not use vegeta's Attacker, which times a request from when a worker
+// took it, and drops what is still owed at the end of the duration. Both hide a
+// stall once the attacker has fallen behind.
+func play(ctx context.Context, o *options, t *target, transport http.RoundTripper, progress io.Writer) *result {
+	s := newSender(o, transport)
+	plan, start := o.scenario.plan(o), time.Now()
+	rec := newRecorder(start, stepFor(o))
+
+	arrive := func(due time.Time) { rec.request(s.send(ctx, due, t.request())) }
+	if o.scenario.queues {
+		arrive = func(due time.Time) {
+			v := visitor{sender: s, recorder: rec, target: t, room: o.room, closing: start.Add(o.duration)}
+			v.visit(ctx, due)
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		var arrivals sync.WaitGroup
+		for due := range plan.times(start) {
+			if !sleepUntil(ctx, due) {
+				break
+			}
+			arrivals.Go(func() { arrive(due) })
+		}
+		arrivals.Wait()
+	}()
+	cpu := watch(done, func() {
+		fmt.Fprintf(progress, "%5.0fs  %s, %d in flight\n", time.Since(start).Seconds(), rec.progress(plan.arrivals()), s.inFlight())
+	})
+
+	r := rec.result(cpu)
+	r.Scenario, r.Load, r.Planned = o.scenario.name, o.scenario.describe(o), plan.arrivals()
+	r.Target = targetResult{Method: t.method, URL: t.String(), Headers: t.headerNames(), Local: o.url == ""}
+	r.Interrupted = ctx.Err() != nil
+	return r
+}
+
+// watch calls show each second until done is closed. It returns the share of
+// its processors that the harness used in the busiest of those seconds.
+func watch(done <-chan struct{}, show func()) (cpu float64) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	last := readCPU()
+	for {
+		select {
+		case <-done:
+			return cpu
+		case <-ticker.C:
+			now := readCPU()
+			cpu, last = max(cpu, now.shareSince(last)), now
+			show()
+		}
+	}
+}
+
+// sleepUntil reports whether the time came before ctx ended.
+func sleepUntil(ctx context.Context, t time.Time) bool {
+	if wait := time.Until(t); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}

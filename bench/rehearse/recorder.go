@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A recorder gathers what happens, in memory that does not grow with the rate.
+type recorder struct {
+	start time.Time
+	step  time.Duration
+
+	mu       sync.Mutex // guards the rest
+	requests tally
+	calls    tally // of the line's protocol
+	fetches  int   // as far as the answers tell
+	waits    digest
+	visitors int
+	endings  map[ending]int
+	strain   strain
+	timeline []*interval
+}
+
+// An interval is one step of the timeline.
+type interval struct {
+	due               digest // of the requests that were due in it
+	ended             map[kind]int
+	arrived, admitted int
+}
+
+func newRecorder(start time.Time, step time.Duration) *recorder {
+	return &recorder{start: start, step: step, endings: make(map[ending]int)}
+}
+
+// stepFor cuts the timeline into about 120 steps at most, each with a few arrivals.
+func stepFor(o *options) time.Duration {
+	least := max(o.duration/120, 5*time.Second/time.Duration(o.rate))
+	for _, ms := range []int{100, 200, 500, 1000, 2000, 5000, 10_000} {
+		if step := time.Duration(ms) * time.Millisecond; step >= least {
+			return step
+		}
+	}
+	return 30 * time.Second
+}
+
+// request records a request for the user's path, unless it was cut short.
+func (r *recorder) request(x *exchange) {
+	if x == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests.add(x)
+	r.strain.add(x)
+	r.at(x.due).due.add(x.latency())
+	r.at(x.ended).ended[x.kind]++
+	if x.fetched() {
+		r.fetches++
+	}
+}
+
+// call records a poll or a leave. They are kept apart from the purchases, whose
+// percentiles they would drown.
+func (r *recorder) call(x *exchange) {
+	if x == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls.add(x)
+	r.strain.add(x)
+}
+
+func (r *recorder) arrival(at time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.visitors++
+	r.at(at).arrived++
+}
+
+func (r *recorder) admission(arrived, at time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waits.add(at.Sub(arrived))
+	r.at(at).admitted++
+}
+
+func (r *recorder) ending(e ending) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endings[e]++
+	r.at(time.Now()) // the timeline goes on for as long as anyone waits
+}
+
+func (r *recorder) at(t time.Time) *interval {
+	i := int(t.Sub(r.start) / r.step)
+	for len(r.timeline) <= i {
+		r.timeline = append(r.timeline, &interval{ended: make(map[kind]int)})
+	}
+	return r.timeline[i]
+}
+
+func (r *recorder) progress(planned int) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := make(map[kind]int)
+	for o, d := range r.requests.outcomes {
+		n[o.kind] += d.count
+	}
+	text := fmt.Sprintf("%d of %d: %d served, %d cached, %d refused, %d errors",
+		r.requests.all.count, planned, n[served], n[cached], n[refused], n[failed]+n[unsent])
+	if r.visitors > 0 {
+		text += fmt.Sprintf(", %d not yet admitted", r.visitors-r.waits.count)
+	}
+	return text
+}
+
+func (r *recorder) result(cpu float64) *result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	out := &result{
+		Format:      format,
+		Started:     r.start.UTC().Truncate(time.Second),
+		Seconds:     time.Since(r.start).Seconds(),
+		Requests:    r.requests.traffic(),
+		Origin:      origin{Fetches: r.fetches},
+		Harness:     r.strain.result(cpu),
+		StepSeconds: r.step.Seconds(),
+	}
+	if r.visitors > 0 {
+		out.Line = &line{Endings: r.endings, Wait: r.waits.latency(), Calls: r.calls.traffic()}
+	}
+	for _, in := range r.timeline {
+		out.Timeline = append(out.Timeline, step{
+			Due: in.due.count, Latency: in.due.latency(), Ended: in.ended, Arrived: in.arrived, Admitted: in.admitted,
+		})
+	}
+	return out
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// format rises when a member of the JSON changes its meaning or goes away.
+const format = 1
+
+// A result is the JSON file. The summary and the report are drawn from it alone.
+type result struct {
+	Format      int          `json:"format"`
+	Scenario    string       `json:"scenario"`
+	Load        string       `json:"load"`
+	Target      targetResult `json:"target"`
+	Started     time.Time    `json:"started"`
+	Seconds     float64      `json:"seconds"`
+	Interrupted bool         `json:"interrupted"`
+	Planned     int          `json:"planned"`
+	Requests    traffic      `json:"requests"`
+	Line        *line        `json:"line,omitempty"`
+	Origin      origin       `json:"origin"`
+	Harness     harness      `json:"harness"`
+	Thresholds  []verdict    `json:"thresholds"`
+	StepSeconds float64      `json:"step_seconds"`
+	Timeline    []step       `json:"timeline"`
+}
+
+type targetResult struct {
+	Method  string   `json:"method"`
+	URL     string   `json:"url"`
+	Headers []string `json:"header_names,omitempty"`
+	Local   bool     `json:"local"`
+}
+
+type traffic struct {
+	Count    int             `json:"count"`
+	Kinds    map[kind]int    `json:"kinds"`
+	Latency  *latency        `json:"latency_ms"`
+	Outcomes []outcomeResult `json:"outcomes"`
+}
+
+type outcomeResult struct {
+	Kind    kind     `json:"kind"`
+	Detail  string   `json:"detail"`
+	Count   int      `json:"count"`
+	Latency *latency `json:"latency_ms"`
+}
+
+type latency struct {
+	P50  millis `json:"p50"`
+	P90  millis `json:"p90"`
+	P99  millis `json:"p99"`
+	P999 millis `json:"p999"`
+	Max  millis `json:"max"`
+}
+
+type line struct {
+	Endings map[ending]int `json:"visitors"`
+	Wait    *latency       `json:"wait_ms"`
+	Calls   traffic        `json:"calls"`
+}
+
+type origin struct {
+	Fetches int  `json:"fetches"`
+	Counted bool `json:"counted"` // by the origin itself, and not inferred from the answers
+}
+
+type harness struct {
+	LateSends   int          `json:"late_sends"`
+	WorstLag    millis       `json:"worst_lag_ms"`
+	BusiestCPU  float64      `json:"busiest_cpu"`
+	Bottlenecks []bottleneck `json:"bottlenecks"`
+}
+
+type bottleneck struct {
+	Cause   string `json:"cause"`
+	Message string `json:"message"`
+}
+
+type step struct {
+	Due      int          `json:"due"`
+	Latency  *latency     `json:"latency_ms"` // of those that were due
+	Ended    map[kind]int `json:"ended"`
+	Arrived  int          `json:"arrived,omitempty"`
+	Admitted int          `json:"admitted,omitempty"`
+}
+
+// Success is the share of the planned requests, or of the visitors, that succeeded.
+func (r *result) Success() percent {
+	return percentOf(r.Requests.Kinds[served]+r.Requests.Kinds[cached], r.Planned)
+}
+
+// Refused is the share of the requests that Seawall turned down.
+func (r *result) Refused() percent { return percentOf(r.Requests.Kinds[refused], r.Requests.Count) }
+
+// Errors is the share of all requests, the line's too, that failed or went unsent.
+func (r *result) Errors() percent {
+	bad, all := r.Requests.Kinds[failed]+r.Requests.Kinds[unsent], r.Requests.Count
+	if r.Line != nil {
+		bad, all = bad+r.Line.Calls.Kinds[failed]+r.Line.Calls.Kinds[unsent], all+r.Line.Calls.Count
+	}
+	return percentOf(bad, all)
+}
+
+// Failed reports whether any threshold did.
+func (r *result) Failed() bool {
+	return slices.ContainsFunc(r.Thresholds, func(v verdict) bool { return !v.Passed })
+}
+
+func (r *result) writeJSON(path string) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
+
+// millis is a duration in milliseconds.
+type millis float64
+
+func toMillis(d time.Duration) millis { return millis(d.Microseconds()) / 1000 }
+
+func (m millis) String() string {
+	switch {
+	case m >= 1000:
+		return fmt.Sprintf("%.2f s", float64(m)/1000)
+	case m >= 100:
+		return fmt.Sprintf("%.0f ms", float64(m))
+	}
+	return fmt.Sprintf("%.1f ms", float64(m))
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxQueued = 100_000  // requests that wait for a slot; any more go unsent
+	maxKept   = 16 << 10 // bytes of a body, which is enough for the answer to a poll
+)
+
+// A sender makes requests, a bounded number at once.
+type sender struct {
+	client  *http.Client
+	timeout time.Duration
+	slots   chan struct{} // holds one value for each request in flight
+	queued  atomic.Int64
+}
+
+// An exchange is what became of one request.
+type exchange struct {
+	outcome
+	due, ended time.Time
+	lag        time.Duration // how long after due the harness got round to it
+	queued     bool          // whether it then had to wait for a slot
+	status     int           // 0 if no whole answer came
+	header     http.Header
+	body       []byte
+}
+
+// latency counts from when the request was due, and not from when it was sent.
+func (x *exchange) latency() time.Duration { return x.ended.Sub(x.due) }
+
+// fetched reports whether the request seems to have reached the origin. One that
+// timed out counts, or a swamped origin would look like one that was never asked.
+func (x *exchange) fetched() bool {
+	if x.status == 0 {
+		return x.outcome == outcome{failed, timedOut}
+	}
+	return x.kind != refused && fromCache(x.header) == ""
+}
+
+// newTransport sends to the named host and no other, so it knows no proxy. It
+// speaks HTTP/1.1, since HTTP/2 would put the whole crowd on one connection,
+// and so on one worker of one Envoy.
+func newTransport(o *options, t *target) *http.Transport {
+	return &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: o.timeout}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: t.roots},
+		TLSHandshakeTimeout: o.timeout,
+		MaxConnsPerHost:     o.inFlight,
+		MaxIdleConnsPerHost: o.inFlight,
+		DisableCompression:  true,
+	}
+}
+
+func newSender(o *options, transport http.RoundTripper) *sender {
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &sender{
+		client:  &http.Client{Transport: transport, CheckRedirect: stay},
+		timeout: o.timeout,
+		slots:   make(chan struct{}, o.inFlight),
+	}
+}
+
+func (s *sender) inFlight() int { return len(s.slots) }
+
+// send makes a request that is due. It returns nil if ctx cut the request
+// short, since that says nothing about the target.
+func (s *sender) send(ctx context.Context, due time.Time, req *http.Request) *exchange {
+	x := &exchange{due: due, lag: time.Since(due)}
+	timed, cancel := context.WithDeadline(ctx, due.Add(s.timeout))
+	defer cancel()
+	x.outcome = s.attempt(req.WithContext(timed), x)
+	x.ended = time.Now()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return x
+}
+
+func (s *sender) attempt(req *http.Request, x *exchange) outcome {
+	if x.lag >= s.timeout {
+		return outcome{unsent, tooLate}
+	}
+	select {
+	case s.slots <- struct{}{}:
+	default:
+		x.queued = true
+		if !s.awaitSlot(req.Context()) {
+			return outcome{unsent, noSlot}
+		}
+	}
+	defer func() { <-s.slots }()
+
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return outcomeOfError(err)
+	}
+	defer resp.Body.Close()
+	if x.body, err = io.ReadAll(io.LimitReader(resp.Body, maxKept)); err == nil {
+		_, err = io.Copy(io.Discard, resp.Body)
+	}
+	if err != nil {
+		return outcomeOfError(err)
+	}
+	x.status, x.header = resp.StatusCode, resp.Header
+	return outcomeOf(resp.StatusCode, resp.Header)
+}
+
+func (s *sender) awaitSlot(ctx context.Context) bool {
+	defer s.queued.Add(-1)
+	if s.queued.Add(1) > maxQueued {
+		return false
+	}
+	select {
+	case s.slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

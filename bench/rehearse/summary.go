@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"text/tabwriter"
+)
+
+// summarize prints the result for a terminal.
+func (r *result) summarize(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	r.Requests.summarize(w, "Requests")
+	if r.Line != nil {
+		r.Line.summarize(w)
+	}
+	fmt.Fprintf(w, "\nSucceeded: %v. Refused: %v. Errors: %v. Origin fetches: %d", r.Success(), r.Refused(), r.Errors(), r.Origin.Fetches)
+	if !r.Origin.Counted {
+		fmt.Fprint(w, ", as far as the answers tell")
+	}
+	fmt.Fprintln(w, ".")
+
+	if len(r.Harness.Bottlenecks) == 0 {
+		fmt.Fprintln(w, "The harness kept up.")
+	}
+	for _, b := range r.Harness.Bottlenecks {
+		fmt.Fprintln(w, "THE HARNESS WAS A BOTTLENECK:", b.Message)
+	}
+	for _, v := range r.Thresholds {
+		word := "FAILED"
+		if v.Passed {
+			word = "passed"
+		}
+		fmt.Fprintf(w, "%s\t--%s %s\tmeasured %s\n", word, v.Flag, v.Limit, v.Measured)
+	}
+	return w.Flush()
+}
+
+func (t traffic) summarize(w io.Writer, title string) {
+	if t.Count == 0 {
+		return
+	}
+	row := func(name string, count int, l *latency) {
+		fmt.Fprintf(w, "  %s\t%d\t%v\t%v\t%v\t%v\n", name, count, l.P50, l.P90, l.P99, l.Max)
+	}
+	fmt.Fprintf(w, "\n%s\tcount\tp50\tp90\tp99\tmax\n", title)
+	for _, o := range t.Outcomes {
+		row(string(o.Kind)+" "+o.Detail, o.Count, o.Latency)
+	}
+	row("all", t.Count, t.Latency)
+}
+
+func (l *line) summarize(w io.Writer) {
+	l.Calls.summarize(w, "Polls and leaves")
+	fmt.Fprintln(w, "\nVisitors")
+	for _, e := range slices.Sorted(maps.Keys(l.Endings)) {
+		fmt.Fprintf(w, "  %s\t%d\n", e, l.Endings[e])
+	}
+	if l.Wait != nil {
+		fmt.Fprintf(w, "Half of the admitted waited up to %v, and the last %v.\n", l.Wait.P50, l.Wait.Max)
+	}
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// An ending is how a visit went.
+type ending string
+
+const (
+	bought         ending = "bought"
+	purchaseFailed ending = "purchase_failed"
+	turnedAway     ending = "turned_away" // a poll got an answer that is not worth repeating
+	lapsed         ending = "lapsed"
+	closed         ending = "closed"
+	stillWaiting   ending = "still_waiting"
+)
+
+// A visitor waits in line as docs/protocol.md says, and then makes one purchase.
+type visitor struct {
+	sender   *sender
+	recorder *recorder
+	target   *target
+	room     string
+	closing  time.Time // no poll is due after it
+
+	ticket, token string
+}
+
+func (v *visitor) visit(ctx context.Context, arrived time.Time) {
+	v.recorder.arrival(arrived)
+	end, admitted := v.queue(ctx, arrived)
+	if admitted {
+		v.recorder.admission(arrived, time.Now())
+		end = v.buy(ctx)
+	}
+	if ctx.Err() == nil {
+		v.recorder.ending(end)
+	}
+}
+
+// queue polls until the visitor has a token, or its visit has ended.
+func (v *visitor) queue(ctx context.Context, due time.Time) (_ ending, admitted bool) {
+	for due.Before(v.closing) && sleepUntil(ctx, due) {
+		req := v.target.roomRequest(v.room, "poll")
+		if v.ticket != "" {
+			req.Header.Set("Seawall-Ticket", v.ticket)
+		}
+		x := v.sender.send(ctx, due, req)
+		if x == nil {
+			break
+		}
+		var answer struct {
+			State       string  `json:"state"`
+			Ticket      string  `json:"ticket"`
+			Token       string  `json:"token"`
+			PollSeconds float64 `json:"poll_seconds"`
+		}
+		if x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
+			x.outcome = outcome{failed, "not_a_line"}
+		}
+		v.recorder.call(x)
+
+		first := v.ticket == ""
+		v.ticket = cmp.Or(answer.Ticket, v.ticket)
+		switch {
+		case x.worthRepeating():
+			seconds, _ := strconv.Atoi(x.header.Get("Retry-After"))
+			due = x.ended.Add(pause(float64(cmp.Or(seconds, 3))))
+		case !x.succeeded():
+			return turnedAway, false
+		case answer.State == "admitted":
+			v.token = answer.Token
+			return "", true
+		case answer.State == "lapsed":
+			return lapsed, false
+		case answer.State == "closed":
+			return closed, false
+		case answer.State == "new" && first && v.ticket != "":
+			due = x.ended
+		default:
+			due = x.ended.Add(pause(answer.PollSeconds))
+		}
+	}
+	return stillWaiting, false
+}
+
+// pause is a second at least, which bounds the polls whatever the target says.
+func pause(seconds float64) time.Duration {
+	return time.Duration(min(max(seconds, 1), maxDuration.Seconds()) * float64(time.Second))
+}
+
+// worthRepeating reports whether a poll met a network error, a 429 or a 5xx.
+func (x *exchange) worthRepeating() bool {
+	return x.status == 0 || x.status == http.StatusTooManyRequests || x.status >= http.StatusInternalServerError
+}
+
+// buy makes the purchase, and then frees the seat for the next in line.
+func (v *visitor) buy(ctx context.Context) ending {
+	x := v.sendWithToken(ctx, v.target.request())
+	v.recorder.request(x)
+	v.recorder.call(v.sendWithToken(ctx, v.target.roomRequest(v.room, "leave")))
+	if x == nil || !x.succeeded() {
+		return purchaseFailed
+	}
+	return bought
+}
+
+func (v *visitor) sendWithToken(ctx context.Context, req *http.Request) *exchange {
+	req.Header.Set("Seawall-Token", v.token)
+	x := v.sender.send(ctx, time.Now(), req)
+	if x != nil {
+		v.token = cmp.Or(x.header.Get("Seawall-Token"), v.token)
+	}
+	return x
+}
