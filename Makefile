@@ -1,4 +1,4 @@
-.PHONY: build demo test test-keda test-slow generate lint bench release
+.PHONY: build demo test test-keda test-slow generate lint bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -34,6 +34,11 @@ bench: build
 	go build -o bin/bench ./bench
 	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
 		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc $(ARGS)
+
+# The command is not echoed, since ARGS may hold a secret. A --url needs no Envoy.
+rehearse: build
+	go build -o bin/rehearse ./bench/rehearse
+	@$(if $(findstring --url,$(ARGS)),,envoy=$$(scripts/tool envoy) &&) exec bin/rehearse --envoy "$$envoy" $(ARGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
