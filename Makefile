@@ -7,9 +7,11 @@ demo: build
 	@envoy=$$(scripts/tool envoy) && exec bin/extproc demo --envoy "$$envoy" $(ARGS)
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
+# Most of them wait more than they work, so several run on each core.
+PACKAGES ?= ./...
 test:
 	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
-	go test -count=1 -timeout 15m $(if $(RACE),-race) ./...
+	go test -count=1 -timeout 20m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
 test-keda:

@@ -35,7 +35,7 @@ type File struct {
 	Keys       keyring.Set // from KeysFile
 	AdminToken string      // from AdminTokenFile
 	GRPCTLS    *tls.Config // from Listen.TLS, or nil
-	// Digest is the same for files that differ only in layout, comments, and what
+	// Digest is the same for files that differ only in spelling, comments, and what
 	// is particular to one machine.
 	Digest string
 	Blank  bool // the file holds nothing but white space and comments

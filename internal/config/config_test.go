@@ -73,7 +73,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"markers":       "# Seawall\n---\n" + clean + "---\n",
 		"empty section": clean + "cors:\n",
 		"merge":         strings.Replace(clean, "{key: ip, rate: 600/m,", "{<<: {key: ip, rate: 1/s}, rate: 600/m,", 1),
-		"spellings": strings.NewReplacer("[GET, POST]", "[get, Post]", "64MiB", "64 Mi", "600/m", `"600 / min", burst: 600.0`, "key: ip", "key: IP", "true", "Yes",
+		"spellings": strings.NewReplacer("[GET, POST]", "[get, Post]", "64MiB", "64 Mi", "600/m", `"600 / min"`, "key: ip", "key: IP", "true", "Yes",
 			"[shop.example]", "SHOP.example.", "/buy", "/buy/", "[sale]", "sale", "90s", "1m 30s").Replace(clean),
 		"JSON": "{\n\t\"keys_file\":\"keys.json\",\n\t" + `"cache":{"memory":"64MiB"},"limits":{"per-ip":{"key":"ip","rate":"600\/m","shadow":true}},` +
 			`"rooms":{"sale":{}},"routes":[{"name":"buy","match":{"host":"shop.example","prefix":"\/buy","methods":["GET","POST"]},` +
@@ -81,6 +81,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		if got, err := load(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+	for burst, count := range map[string]Count{"600.0": 600, "7": 7} {
+		got, err := load(strings.Replace(clean, "600/m", "600/m, burst: "+burst, 1))
+		if err != nil || got.Limits["per-ip"].Burst != count || got.Digest == want.Digest {
+			t.Errorf("a burst of %s: got %+v, %v", burst, got, err)
 		}
 	}
 }

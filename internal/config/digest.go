@@ -4,39 +4,59 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"net/url"
+	"reflect"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
 )
 
 // These settings may differ among the replicas of one fleet.
-var perMachine = []string{".listen", ".state_dir", ".cache.replay"}
+var perMachine = []string{"listen", "state_dir", "cache.replay"}
 
-// digest stands for what a document says, whatever the order of its keys.
-func digest(root *yaml.Node) string {
+// digest stands for the settings that were decoded. It leaves out passwords, since
+// anyone who knew the rest could try guesses against it.
+func digest(file *File) string {
 	var lines []string
-	var walk func(key string, n *yaml.Node)
-	walk = func(key string, n *yaml.Node) {
-		switch {
-		case n == nil, slices.Contains(perMachine, key):
-		case n.Kind == yaml.MappingNode:
+	var walk func(key string, v reflect.Value)
+	walk = func(key string, v reflect.Value) {
+		if v.IsZero() || slices.Contains(perMachine, key) {
+			return
+		}
+		switch value := v.Interface().(type) {
+		case RedisURL:
+			lines = append(lines, fmt.Sprint(key, value.Address, value.DB))
+			return
+		case URL:
+			u, _ := url.Parse(string(value)) // it has been parsed before
+			lines = append(lines, key+u.Redacted())
+			return
+		}
+		if _, isScalar := reflect.New(v.Type()).Interface().(scalar); isScalar {
+			lines = append(lines, fmt.Sprint(key, "=", v))
+			return
+		}
+		switch v.Kind() {
+		case reflect.Pointer:
 			lines = append(lines, key)
-			for pair := range slices.Chunk(n.Content, 2) {
-				walk(key+"."+pair[0].Value, pair[1])
+			walk(key, v.Elem())
+		case reflect.Struct:
+			for _, field := range reflect.VisibleFields(v.Type()) {
+				if name := field.Tag.Get("yaml"); name != "" {
+					walk(join(key, name), v.FieldByIndex(field.Index))
+				}
 			}
-		case n.Kind == yaml.SequenceNode:
-			for i, item := range n.Content {
-				walk(index(key, i), item)
+		case reflect.Map:
+			for name, item := range v.Seq2() {
+				walk(join(key, name.String()), item)
 			}
-		case key == ".redis.url", key == ".cache.redis.url":
-			var u RedisURL
-			_ = u.parse(n.Value) // it has been checked, and its password must not be open to guesses
-			lines = append(lines, fmt.Sprint(key, u.Address, u.DB))
+		case reflect.Slice:
+			for i := range v.Len() {
+				walk(index(key, i), v.Index(i))
+			}
 		default:
-			lines = append(lines, key+"="+n.Value)
+			lines = append(lines, fmt.Sprint(key, "=", v))
 		}
 	}
-	walk("", root)
+	walk("", reflect.ValueOf(file))
 	slices.Sort(lines)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", lines))
 	return hex.EncodeToString(sum[:6])

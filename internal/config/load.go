@@ -32,10 +32,8 @@ func LoadWith(path string, read func(path string) ([]byte, error)) (*File, error
 		l.decode(root, "", reflect.ValueOf(l.File).Elem())
 	}
 	if l.nodes < maxNodes {
+		l.Digest = digest(l.File)
 		l.check()
-	}
-	if len(l.mistakes) == 0 {
-		l.Digest = digest(root)
 	}
 	slices.SortStableFunc(l.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
 	if mistakes := slices.Concat(l.mistakes, l.elsewhere); len(mistakes) > 0 {

@@ -140,7 +140,7 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	if _, page := s.AdminGet("/metrics"); strings.Contains(page, "mine") || !strings.Contains(page, `route="seats"`) {
 		t.Errorf("the metrics hold a client's text, or lack the route:\n%s", page)
 	}
-	wantMetricsInManual(t, s.AdminPort, "operating.md")
+	wantMetricsInManual(t, s.AdminPort, "operating.md", "buffer.md")
 
 	rig.Must(t, s.Sidecar.Stop())
 	log := s.Sidecar.Output()

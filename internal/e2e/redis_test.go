@@ -165,7 +165,7 @@ func TestEmergencyOpensWithoutRedis(t *testing.T) {
 	s.redis.Servers[0].Process.Signal(syscall.SIGSTOP)
 	s.await("Redis is missed", unreachable)
 	out := rig.Extproc(t, "room", "open", "sale", "--rate", "4/s", "-c", a.File, "--admin", a.Admin.Address+","+b.Admin.Address)
-	wantText(t, out, "only this replica obeys", "emergency  4/s")
+	wantText(t, out, "only this replica obeys", "emergency   4/s")
 	s.waiters[0].at(a).becomes("admitted").at(b).buy().Want(200)
 	s.waiters[1].at(b).becomes("admitted")
 

@@ -104,7 +104,7 @@ func TestGuards(t *testing.T) {
 	k.awaits(2)
 	wantInside(t, apps, 4)
 	awaitLimit(t, s, room.ByGuard)
-	wantMetricsInManual(t, s.AdminPort, "operating.md", "scaling.md")
+	wantMetricsInManual(t, s.AdminPort, "operating.md", "scaling.md", "buffer.md")
 
 	use("0.5625", "0.2")
 	awaitShare(0.75)

@@ -24,7 +24,7 @@ func TestOperatorSteersTheSale(t *testing.T) {
 	s := startSale(t, "capacity: 1")
 	inside := arrive(t, s.Client).is("admitted")
 	first, second, third := arrive(t, s.Client).is("waiting"), arrive(t, s.Client).is("waiting"), arrive(t, s.Client).is("waiting")
-	wantText(t, rig.Extproc(t, "room", "status", "sale", "-c", s.File), "sale: running", "waiting   3", "inside    1 of 1")
+	wantText(t, rig.Extproc(t, "room", "status", "sale", "-c", s.File), "sale: running", "waiting     3", "inside      1 of 1")
 
 	steer(t, s, "pause", "--message", "곧 재개합니다")
 	steer(t, s, "set", "--capacity", "2", "--rate", "600/m")
