@@ -72,9 +72,16 @@ func (h Header) Values(name string) iter.Seq[string] {
 func (h Header) Members(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for rest := range h.Values(name) {
-			for rest != "" {
+			for closed := true; rest != ""; {
 				var member string
-				member, rest = cutMember(rest)
+				if closed {
+					member, rest, closed = cutMember(rest)
+				}
+				if !closed {
+					// A quote that never closes must not hide the members after it. Nor
+					// may each of them cost another search to the end of the line.
+					member, rest, _ = strings.Cut(rest, ",")
+				}
 				if member = TrimSpace(member); member != "" && !yield(member) {
 					return
 				}
@@ -83,7 +90,8 @@ func (h Header) Members(name string) iter.Seq[string] {
 	}
 }
 
-func cutMember(list string) (member, rest string) {
+// cutMember cuts nothing if the first member has a quote that is never closed.
+func cutMember(list string) (member, rest string, closed bool) {
 	quoted := false
 	for i := 0; i < len(list); i++ {
 		switch c := list[i]; {
@@ -92,15 +100,13 @@ func cutMember(list string) (member, rest string) {
 		case c == '\\' && quoted:
 			i++
 		case c == ',' && !quoted:
-			return list[:i], list[i+1:]
+			return list[:i], list[i+1:], true
 		}
 	}
 	if quoted {
-		// A quote that never closes must not hide the members after it.
-		member, rest, _ = strings.Cut(list, ",")
-		return member, rest
+		return "", list, false
 	}
-	return list, ""
+	return list, "", true
 }
 
 // A Cookie is one pair of a Cookie header, as the client wrote it.
