@@ -61,8 +61,8 @@ func (r *Reader) MapValue(message []byte, number protowire.Number, key string) (
 
 func consumeField(b []byte) (number protowire.Number, v Value, length int) {
 	number, kind, tag := protowire.ConsumeTag(b)
-	if tag < 0 {
-		return 0, v, tag
+	if tag < 0 || number > protowire.MaxValidNumber {
+		return 0, v, -1
 	}
 	switch kind {
 	case protowire.BytesType:
