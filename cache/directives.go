@@ -1,13 +1,13 @@
 package cache
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dunglas/httpsfv"
+	"golang.org/x/net/http/httpguts"
 
 	"seawall/internal/web"
 )
@@ -22,13 +22,24 @@ func parseControl(header web.Header, field string) directives {
 		spelled, argument, _ := strings.Cut(member, "=")
 		name := strings.ToLower(web.TrimSpace(spelled))
 		switch {
-		case len(name) != len(spelled), name == "no-cache" && d.has(name):
+		case len(name) != len(spelled), name == "no-cache" && (d.has(name) || !listsFields(unquote(argument))):
 			d[name] = "" // the strictest reading of what is unclear
 		case !d.has(name):
 			d[name] = unquote(argument)
 		}
 	}
 	return d
+}
+
+// listsFields reports whether text is a list of one or more field names.
+func listsFields(text string) (some bool) {
+	for name := range strings.SplitSeq(text, ",") {
+		if name = web.TrimSpace(name); name != "" && !httpguts.ValidHeaderFieldName(name) {
+			return false
+		}
+		some = some || name != ""
+	}
+	return some
 }
 
 func unquote(text string) string {
@@ -54,10 +65,10 @@ func (d directives) duration(name string) time.Duration {
 
 // parseSeconds reads delta-seconds, which saturate (section 1.2.2).
 func parseSeconds(text string) time.Duration {
-	n, err := strconv.ParseUint(text, 10, 31)
-	if err != nil && !errors.Is(err, strconv.ErrRange) {
+	if strings.Trim(text, "0123456789") != "" {
 		return 0
 	}
+	n, _ := strconv.ParseUint(text, 10, 31) // zero if empty, and the most if too large
 	return time.Duration(n) * time.Second
 }
 

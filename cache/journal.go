@@ -145,8 +145,7 @@ func (c *Cache) syncUnless(ctx context.Context, needless func() bool) error {
 func (fl *fleet) exchange(mark string, leases map[string]string, outbox []purge) ([]loggedPurge, error) {
 	texts := make([]string, len(outbox))
 	for i, p := range outbox {
-		text, _ := json.Marshal(p) // it holds nothing that JSON cannot
-		texts[i] = string(text)
+		texts[i] = p.encode()
 	}
 	var entries []depot.Entry
 	err := fl.call(func(ctx context.Context) (err error) {
@@ -158,12 +157,23 @@ func (fl *fleet) exchange(mark string, leases map[string]string, outbox []purge)
 	}
 	logged := make([]loggedPurge, len(entries))
 	for i, e := range entries {
-		logged[i].mark = e.Mark
-		if e.Purge != "" && (json.Unmarshal([]byte(e.Purge), &logged[i].purge) != nil || !logged[i].Kind.known()) {
-			logged[i].purge = everything // a later release wrote it
+		if logged[i].mark = e.Mark; e.Purge != "" {
+			logged[i].purge = decodePurge(e.Purge)
 		}
 	}
 	return logged, err
+}
+
+func (p *purge) encode() string {
+	text, _ := json.Marshal(p) // it holds nothing that JSON cannot
+	return string(text)
+}
+
+func decodePurge(text string) (p purge) {
+	if json.Unmarshal([]byte(text), &p) != nil || !p.Kind.known() {
+		return everything // a later release wrote it
+	}
+	return p
 }
 
 func (k purgeKind) known() bool {
