@@ -12,7 +12,7 @@ import (
 	"seawall/internal/web"
 )
 
-func table(t *testing.T, routes string) *routeTable {
+func table(t testing.TB, routes string) *routeTable {
 	t.Helper()
 	file, err := config.LoadWith("seawall.yaml", func(string) ([]byte, error) {
 		return []byte("limits: {l: {key: ip, rate: 1/s}}\nroutes:\n" + routes), nil
