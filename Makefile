@@ -1,4 +1,4 @@
-.PHONY: build demo test test-keda test-slow generate lint bench rehearse release
+.PHONY: build demo test test-keda test-slow fuzz generate lint bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -22,6 +22,15 @@ test-keda:
 test-slow:
 	@scripts/tool egctl >/dev/null
 	go test -count=1 -timeout 30m -tags slow -run TestSlow -v ./internal/deploy
+
+FUZZTIME ?= 30s
+
+# Go fuzzes one target at a time.
+fuzz:
+	@grep -ro --exclude-dir='.?*' --include=fuzz_test.go '^func Fuzz[A-Za-z0-9_]*' . | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$${file%/*}" || exit; \
+	done
 
 generate:
 	buf=$$(scripts/tool buf) && "$$buf" generate
