@@ -1,0 +1,156 @@
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Bounds are the settings that the fleet is held to.
+type Bounds struct {
+	Capacity int
+	Session  time.Duration
+	Rate     float64 // of the limit, a second
+	Burst    int
+}
+
+// A Breach is a way in which a run can fail.
+type Breach string
+
+// The breaches.
+const (
+	OverCapacity Breach = "admission above capacity"
+	LostPlace    Breach = "lost place"
+	OverBudget   Breach = "budget spent above its bound"
+	WrongVisitor Breach = "response seen by the wrong visitor"
+	LostWrite    Breach = "lost 202"
+	Vacuous      Breach = "vacuous run"
+)
+
+// A Finding is one breach, with the evidence for it.
+type Finding struct {
+	Breach   Breach
+	Evidence string
+}
+
+// Totals say how much a run put to the test.
+type Totals struct {
+	Requests, Faults                int
+	Queued, Admitted, MostInside    int
+	Spent, Limited                  int
+	SharedHits, PersonalHits        int
+	Accepted, Delivered, Duplicates int
+}
+
+// A Report is the verdict on a run, which passed if there are no findings.
+type Report struct {
+	Findings []Finding
+	Totals   Totals
+}
+
+// Check judges a run. Where the logs leave a moment in doubt, it takes the
+// reading that favours the fleet, so a slow machine is never a finding.
+func Check(logs Logs, bounds Bounds) Report {
+	c := &checker{Logs: logs, Bounds: bounds}
+	c.checkSeats()
+	c.checkPlaces()
+	c.checkBudget()
+	c.checkPages()
+	c.checkWrites()
+	c.checkEffort()
+	return c.Report
+}
+
+type checker struct {
+	Logs
+	Bounds
+	Report
+}
+
+func (c *checker) found(breach Breach, format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{breach, fmt.Sprintf(format, args...)})
+}
+
+// checkPages follows each page that a client saw back to the origin's log.
+func (c *checker) checkPages() {
+	pages := map[string]Arrival{}
+	for _, a := range c.Arrivals {
+		pages[a.Page] = a
+	}
+	visitors := map[string]string{}
+	for _, call := range c.Calls {
+		if call.State == "admitted" {
+			visitors[call.Who] = call.Visitor
+		}
+		if call.Action == Poll || call.Status != http.StatusOK {
+			continue
+		}
+		var owner string
+		switch call.Action {
+		case Shop:
+			owner = visitors[call.Who]
+		case Peek:
+			owner = call.Who
+		}
+		switch page := pages[call.Page]; {
+		case !page.Served || page.Path != call.Path || page.For != owner:
+			c.found(WrongVisitor, "%s asked for %s at %v, and saw %+v", call.Who, call.Path, call.Sent, page)
+		case page.ID == call.ID:
+		case call.Action == Browse:
+			c.Totals.SharedHits++
+		case call.Action == Peek:
+			c.Totals.PersonalHits++
+		default:
+			c.found(WrongVisitor, "%s saw the answer to %s on %s, which is not cached", call.ID, page.ID, call.Path)
+		}
+	}
+}
+
+// checkWrites looks for each 202 at the origin. Delivery is at least once, so
+// duplicates are only counted.
+func (c *checker) checkWrites() {
+	copies := map[string]int{}
+	for _, a := range c.Arrivals {
+		if a.Action == Write && a.Served {
+			copies[a.ID]++
+		}
+	}
+	for _, call := range c.Calls {
+		if call.Action != Write || call.Status != http.StatusAccepted {
+			continue
+		}
+		c.Totals.Accepted++
+		if n := copies[call.ID]; n > 0 {
+			c.Totals.Delivered++
+			c.Totals.Duplicates += n - 1
+		} else {
+			c.found(LostWrite, "%s was accepted at %v, and the origin never took it", call.ID, call.Done)
+		}
+	}
+}
+
+// checkEffort refuses a run that kept the invariants by putting none at risk.
+func (c *checker) checkEffort() {
+	t := &c.Totals
+	t.Requests, t.Faults = len(c.Calls), len(c.Faults)
+	need := func(met bool, lack string) {
+		if !met {
+			c.found(Vacuous, "%s", lack)
+		}
+	}
+	need(t.Admitted > 0, "nobody was admitted")
+	need(t.MostInside >= c.Capacity, "the room was never full")
+	need(t.Queued > 0, "nobody had to wait")
+	need(t.Spent > 0, "the limit let nothing through")
+	need(t.Limited > 0, "the limit was never reached")
+	need(t.SharedHits > 0, "no shared page came from the cache")
+	need(t.PersonalHits > 0, "no personal page came from the cache")
+	need(t.Accepted > 0, "no write was accepted")
+	for _, kind := range Kinds() {
+		staged := slices.ContainsFunc(c.Faults, func(f Fault) bool {
+			return f.Kind == kind && slices.ContainsFunc(c.Calls, func(call Call) bool { return call.during(f.Began, f.Ended) })
+		})
+		need(staged, "never staged under load: "+string(kind))
+	}
+}

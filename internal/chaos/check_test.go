@@ -1,0 +1,160 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const ms = time.Millisecond
+
+// A story is the logs of a small run, for a test to doctor.
+type story struct{ Logs }
+
+// soundStory has one seat, which ada, bob and cy take in turn. It spends the whole
+// budget, and has every fault long after that.
+func soundStory() *story {
+	s := &story{}
+	s.Calls = []Call{
+		{ID: "ada in", Action: Poll, Who: "ada", Sent: 0, State: "admitted", Expires: 4000 * ms},
+		{ID: "bob joins", Action: Poll, Who: "bob", Sent: 100 * ms, State: "waiting", Ahead: new(1)},
+		{ID: "cy joins", Action: Poll, Who: "cy", Sent: 200 * ms, State: "waiting", Ahead: new(2)},
+		{ID: "ada shops", Action: Shop, Who: "ada", Sent: 1000 * ms, Path: "/checkout", Page: "cart", Expires: 5000 * ms},
+		{ID: "bob waits", Action: Poll, Who: "bob", Sent: 1500 * ms, State: "waiting", Ahead: new(1)},
+		{ID: "ada leaves", Action: Leave, Who: "ada", Sent: 2000 * ms, Status: 204},
+		{ID: "bob in", Action: Poll, Who: "bob", Sent: 4500 * ms, State: "admitted", Expires: 8000 * ms},
+		{ID: "cy waits", Action: Poll, Who: "cy", Sent: 5000 * ms, State: "waiting", Ahead: new(0)},
+		{ID: "cy in", Action: Poll, Who: "cy", Sent: 9500 * ms, State: "admitted", Expires: 14000 * ms},
+
+		{ID: "shared hit", Action: Browse, Who: "di", Path: "/catalog", Page: "list"},
+		{ID: "personal hit", Action: Peek, Who: "di", Path: "/account", Page: "di's"},
+		{ID: "limited", Action: Spend, Status: 429},
+		{ID: "order", Action: Write, Status: 202},
+	}
+	for i := range s.Calls {
+		c := &s.Calls[i]
+		c.Visitor, c.Done = c.Who, c.Sent+10*ms
+		if c.Status == 0 {
+			c.Status = 200
+		}
+	}
+	s.Arrivals = []Arrival{
+		{ID: "ada shops", Action: Shop, Path: "/checkout", Served: true, Page: "cart", For: "ada"},
+		{ID: "shared fill", Action: Browse, Path: "/catalog", Served: true, Page: "list"},
+		{ID: "personal fill", Action: Peek, Path: "/account", Served: true, Page: "di's", For: "di"},
+		{ID: "order", Action: Write, Served: true},
+	}
+	s.spend(2, 0)
+	s.spend(1, 1000*ms)
+	for i, kind := range Kinds() {
+		at := time.Duration(1+i) * time.Minute
+		s.Faults = append(s.Faults, Fault{Kind: kind, Began: at, Struck: at, Ended: at + 10*time.Second})
+		s.Calls = append(s.Calls, Call{ID: string(kind), Action: Browse, Sent: at, Done: at, Status: 503})
+	}
+	return s
+}
+
+func (s *story) check() []Finding {
+	return Check(s.Logs, Bounds{Capacity: 1, Session: 4 * time.Second, Rate: 1, Burst: 2}).Findings
+}
+
+func (s *story) call(id string) *Call {
+	return &s.Calls[slices.IndexFunc(s.Calls, func(c Call) bool { return c.ID == id })]
+}
+
+func (s *story) arrival(id string) *Arrival {
+	return &s.Arrivals[slices.IndexFunc(s.Arrivals, func(a Arrival) bool { return a.ID == id })]
+}
+
+func (s *story) fault(kind Kind) *Fault { return &s.Faults[slices.Index(Kinds(), kind)] }
+
+// drop removes the calls whose IDs contain a text.
+func (s *story) drop(text string) {
+	s.Calls = slices.DeleteFunc(s.Calls, func(c Call) bool { return strings.Contains(c.ID, text) })
+}
+
+// spend passes n requests through the limit at one moment.
+func (s *story) spend(n int, at time.Duration) {
+	for range n {
+		id := fmt.Sprint("spend ", len(s.Calls))
+		s.Calls = append(s.Calls, Call{ID: id, Action: Spend, Sent: at, Done: at + ms, Status: 200, Page: id})
+		s.Arrivals = append(s.Arrivals, Arrival{ID: id, Action: Spend, At: at + ms, Served: true, Page: id})
+	}
+}
+
+func TestCheckFindsEachBreach(t *testing.T) {
+	for name, test := range map[string]struct {
+		want   Breach
+		doctor func(*story)
+	}{
+		"admitted before a seat was left":  {OverCapacity, func(s *story) { s.call("bob in").Done = 1900 * ms }},
+		"admitted before a token expired":  {OverCapacity, func(s *story) { s.call("bob in").Expires = 9600 * ms }},
+		"admitted to a renewed seat":       {OverCapacity, func(s *story) { s.drop("ada leaves") }},
+		"served without a token":           {OverCapacity, func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "ed", Action: Shop}) }},
+		"lapsed":                           {LostPlace, func(s *story) { s.call("cy in").State = "lapsed" }},
+		"lapsed soon after a lost answer":  {LostPlace, func(s *story) { s.call("bob waits").Status, s.call("bob in").State = 0, "lapsed" }},
+		"sent back to the start":           {LostPlace, func(s *story) { s.call("bob waits").State = "new" }},
+		"given another's place":            {LostPlace, func(s *story) { s.call("bob waits").Visitor = "cy" }},
+		"moved back":                       {LostPlace, func(s *story) { s.call("bob waits").Ahead = new(2) }},
+		"never admitted":                   {LostPlace, func(s *story) { s.drop("cy in") }},
+		"overtaken":                        {LostPlace, func(s *story) { s.call("cy joins").Done, s.call("cy waits").Ahead = 50*ms, new(1) }},
+		"one over the burst":               {OverBudget, func(s *story) { s.spend(1, 0) }},
+		"faster than the rate":             {OverBudget, func(s *story) { s.spend(1, 1900*ms) }},
+		"savings beyond the burst":         {OverBudget, func(s *story) { s.spend(3, time.Hour) }},
+		"two more bursts for a flush":      {OverBudget, func(s *story) { s.spend(5, s.fault(FlushRedis).Began) }},
+		"one more burst for a roll":        {OverBudget, func(s *story) { s.spend(3, s.fault(RollReplicas).Began) }},
+		"another member's page":            {WrongVisitor, func(s *story) { s.call("personal hit").Who = "ed" }},
+		"a member's page shown to all":     {WrongVisitor, func(s *story) { s.arrival("shared fill").For = "ed" }},
+		"another URL's page":               {WrongVisitor, func(s *story) { s.call("shared hit").Path = "/catalog/2" }},
+		"a page from nowhere":              {WrongVisitor, func(s *story) { s.call("ada shops").Page = "forged" }},
+		"another visitor's cart":           {WrongVisitor, func(s *story) { s.arrival("ada shops").For = "bob" }},
+		"a hit on a route without a cache": {WrongVisitor, func(s *story) { s.arrival("ada shops").ID = "earlier" }},
+		"a write that never came":          {LostWrite, func(s *story) { s.arrival("order").ID = "another" }},
+		"a write that was only refused":    {LostWrite, func(s *story) { s.arrival("order").Served = false }},
+		"nobody admitted":                  {Vacuous, func(s *story) { s.drop(" in") }},
+		"nobody queued":                    {Vacuous, func(s *story) { s.drop("bob"); s.drop("cy") }},
+		"no limit reached":                 {Vacuous, func(s *story) { s.drop("limited") }},
+		"no shared hit":                    {Vacuous, func(s *story) { s.arrival("shared fill").ID = "shared hit" }},
+		"no personal hit":                  {Vacuous, func(s *story) { s.drop("personal hit") }},
+		"no write":                         {Vacuous, func(s *story) { s.call("order").Status = 503 }},
+		"a fault not staged":               {Vacuous, func(s *story) { s.Faults = s.Faults[1:] }},
+		"a fault without load":             {Vacuous, func(s *story) { s.drop(string(FailKafka)) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := soundStory()
+			test.doctor(s)
+			if got := s.check(); !slices.ContainsFunc(got, func(f Finding) bool { return f.Breach == test.want }) {
+				t.Errorf("want %q, got %q", test.want, got)
+			}
+		})
+	}
+}
+
+func TestCheckAllowsWhatTheDocsDo(t *testing.T) {
+	for name, doctor := range map[string]func(*story){
+		"the story as it is":             func(*story) {},
+		"the sidecar's own probe":        func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{Action: Shop}) },
+		"a write delivered twice":        func(s *story) { s.Arrivals = append(s.Arrivals, *s.arrival("order")) },
+		"one more burst for a flush":     func(s *story) { s.spend(4, s.fault(FlushRedis).Began) },
+		"two more bursts for a failover": func(s *story) { s.spend(6, s.fault(FailOverRedis).Began) },
+		"a visitor who walks away":       func(s *story) { *s.call("cy in") = Call{Action: GiveUp, Who: "cy"} },
+		"a replica whose view is behind": func(s *story) { s.call("bob waits").Replica, s.call("bob waits").Ahead = 2, new(2) },
+		"a lapse one session after a lost answer": func(s *story) {
+			s.call("cy waits").Status, s.call("cy in").State = 0, "lapsed"
+		},
+		"a renewal that died with its replica": func(s *story) {
+			s.drop("ada leaves")
+			*s.fault(KillReplica) = Fault{Kind: KillReplica, Began: 1100 * ms, Struck: 1100 * ms, Ended: 2000 * ms}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := soundStory()
+			doctor(s)
+			if got := s.check(); len(got) > 0 {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}

@@ -1,0 +1,78 @@
+package chaos
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// leaseMargin is how long a replica may take to tell Redis of a renewal.
+const leaseMargin = time.Second
+
+// A stay is a span through all of which a visitor certainly had a seat.
+type stay struct {
+	visitor  string
+	from, to time.Duration
+}
+
+// checkSeats counts the sessions that were good at one time, and makes sure that
+// the origin served nobody else.
+func (c *checker) checkSeats() {
+	type step struct {
+		at     time.Duration
+		change int
+	}
+	var steps []step
+	admitted := map[string]bool{}
+	for _, calls := range byClient(c.Calls) {
+		if s, ok := c.stayOf(calls); ok {
+			admitted[s.visitor] = true
+			if s.from < s.to {
+				steps = append(steps, step{s.from, +1}, step{s.to, -1})
+			}
+		}
+	}
+	c.Totals.Admitted = len(admitted)
+
+	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(cmp.Compare(a.at, b.at), a.change-b.change) })
+	inside := 0
+	for _, s := range steps {
+		inside += s.change
+		c.Totals.MostInside = max(c.Totals.MostInside, inside)
+		if s.change > 0 && inside > c.Capacity {
+			c.found(OverCapacity, "%d were inside at %v, with seats for %d", inside, s.at, c.Capacity)
+		}
+	}
+
+	// Every client's request has an ID. One without is the sidecar's own, by which
+	// it learns that Envoy has found a workload's first pod.
+	for _, a := range c.Arrivals {
+		if a.Action == Shop && a.ID != "" && !admitted[a.For] {
+			c.found(OverCapacity, "%s reached the origin at %v as %q, who was never admitted", a.ID, a.At, a.For)
+		}
+	}
+}
+
+// stayOf runs from when a client had its token until it asked to leave, or until
+// its newest token expired.
+func (c *checker) stayOf(calls []Call) (s stay, admitted bool) {
+	for _, call := range calls {
+		switch {
+		case call.State == "admitted":
+			s, admitted = stay{call.Visitor, call.Done, call.Expires}, true
+		case call.Action == Shop && !c.diedWithReplica(call):
+			s.to = max(s.to, call.Expires)
+		case call.Action == Leave:
+			s.to = min(s.to, call.Sent)
+		}
+	}
+	return s, admitted
+}
+
+// diedWithReplica reports whether a renewal may still have been waiting in a
+// replica when that was killed. docs/redis.md promises no seat for such a token.
+func (c *checker) diedWithReplica(renewal Call) bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
+		return f.Kind == KillReplica && f.Replica == renewal.Replica && renewal.during(f.Began-leaseMargin, f.Struck)
+	})
+}
