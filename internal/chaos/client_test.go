@@ -1,0 +1,116 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A client is one of a crowd. It makes its choices with dice of its own.
+type client struct {
+	*crowd
+	ctx  context.Context
+	name string
+	dice *rand.Rand
+	ids  int
+}
+
+type header map[string]string
+
+// An answer is what a client needs of a response. Its exported fields are a poll's.
+type answer struct {
+	State, Ticket, Token, Reference string
+	Ahead                           *int
+	Paused                          bool
+
+	status int
+	page   string
+}
+
+func (c *client) newID() string {
+	c.ids++
+	return fmt.Sprint(c.name, "-", c.ids)
+}
+
+func (c *client) oneIn(n int) bool { return c.dice.IntN(n) == 0 }
+
+// pause takes a third of a second or so, and reports whether the run is still on.
+func (c *client) pause() bool {
+	select {
+	case <-time.After(time.Duration(150+c.dice.IntN(400)) * time.Millisecond):
+		return true
+	case <-c.ctx.Done():
+		return false
+	}
+}
+
+// send makes a call through any replica, and logs it.
+func (c *client) send(call Call, h header) answer {
+	r := c.fleet.pick(c.dice.Int())
+	defer r.requests.Done()
+	call.ID, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), r.number, c.now()
+	a, err := c.exchange(r.Address, call, h)
+	if err != nil {
+		a = answer{} // faults break requests, and the log shows it by the missing status
+	}
+	call.Done, call.Status, call.Page, call.Expires = c.now(), a.status, a.page, c.expiry(a.Token)
+	call.State, call.Visitor, call.Ahead, call.Paused = a.State, strings.ReplaceAll(a.Reference, "-", ""), a.Ahead, a.Paused
+	c.log.add(call)
+	return a
+}
+
+func (c *client) exchange(address string, call Call, h header) (a answer, err error) {
+	method, body := http.MethodGet, ""
+	switch call.Action {
+	case Poll, Leave:
+		method = http.MethodPost
+	case Write:
+		method, body = http.MethodPost, call.ID
+	}
+	req, err := http.NewRequestWithContext(c.ctx, method, "http://"+address+call.Path, strings.NewReader(body))
+	if err != nil {
+		return a, err
+	}
+	req.Host = "shop.example"
+	req.Header.Set(callHeader, call.ID)
+	for name, value := range h {
+		req.Header.Set(name, value)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return a, err
+	}
+	defer resp.Body.Close()
+
+	text, err := io.ReadAll(resp.Body)
+	a.status, a.Token = resp.StatusCode, resp.Header.Get("Seawall-Token")
+	switch {
+	case err != nil, a.status != http.StatusOK:
+	case call.Action == Poll:
+		err = json.Unmarshal(text, &a)
+	default:
+		a.page = string(text)
+	}
+	return a, err
+}
+
+// expiry reads a token's exp claim. It is 0 where there is no token.
+func (c *client) expiry(token string) time.Duration {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return 0
+	}
+	var claims struct{ Exp int64 }
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err = cmp.Or(err, json.Unmarshal(payload, &claims)); err != nil {
+		c.fleet.t.Errorf("read the token %q: %v", token, err)
+	}
+	return time.Unix(claims.Exp, 0).Sub(c.start)
+}

@@ -1,0 +1,123 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A crowd is a fixed number of clients, each of which waits for one answer before
+// it asks again. That bounds the load at about 120 requests a second.
+type crowd struct {
+	clock
+	fleet *fleet
+	http  *http.Client
+	log   journal[Call]
+
+	closing atomic.Bool // clients finish what they have begun, and begin no more
+	cancel  context.CancelFunc
+	clients sync.WaitGroup
+}
+
+func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
+	ctx, cancel := context.WithCancel(f.t.Context())
+	c := &crowd{clock: clock, fleet: f, cancel: cancel, http: &http.Client{
+		Timeout: 30 * time.Second,
+		// On a connection that it has used before, net/http may repeat a request
+		// without a word, and the log would be one short.
+		Transport: &http.Transport{DisableKeepAlives: true},
+	}}
+	f.t.Cleanup(c.clients.Wait)
+
+	var stream uint64
+	start := func(n int, role string, act func(*client)) {
+		for i := range n {
+			stream++
+			cl := &client{crowd: c, ctx: ctx, name: fmt.Sprint(role, i), dice: rand.New(rand.NewPCG(seed, stream))}
+			c.clients.Go(func() {
+				for !c.closing.Load() && cl.pause() {
+					act(cl)
+				}
+			})
+		}
+	}
+	start(3*b.Capacity, "visitor", (*client).visit)
+	start(8, "spender", (*client).spend)
+	start(8, "reader", (*client).read)
+	start(3, "writer", (*client).write)
+	return c
+}
+
+// disperse lets those in the line have their turn. Any who are still waiting
+// after that are for the checker to report.
+func (c *crowd) disperse() {
+	c.closing.Store(true)
+	defer time.AfterFunc(patience, c.cancel).Stop()
+	c.clients.Wait()
+}
+
+// visit is the life of one visitor: it queues, shops, and mostly leaves.
+func (c *client) visit() {
+	who := c.newID()
+	if c.oneIn(10) {
+		c.send(Call{Action: Shop, Who: who, Path: "/checkout"}, nil) // without a token
+	}
+	token := c.queue(who)
+	if token == "" {
+		return
+	}
+	for range 2 + c.dice.IntN(6) {
+		if renewed := c.send(Call{Action: Shop, Who: who, Path: "/checkout"}, header{"Seawall-Token": token}).Token; renewed != "" {
+			token = renewed
+		}
+		c.pause()
+	}
+	if !c.oneIn(8) { // the others' sessions are left to expire
+		c.send(Call{Action: Leave, Who: who, Path: "/.seawall/rooms/sale/leave"}, header{"Seawall-Token": token})
+	}
+}
+
+// queue polls until it has a token, or has no more reason to.
+func (c *client) queue(who string) (token string) {
+	var ticket string
+	for fickle := c.oneIn(25); ; {
+		a := c.send(Call{Action: Poll, Who: who, Path: "/.seawall/rooms/sale/poll"}, header{"Seawall-Ticket": ticket})
+		if a.Ticket != "" {
+			ticket = a.Ticket
+		}
+		if fickle && a.State == "waiting" {
+			c.log.add(Call{Action: GiveUp, Who: who, Sent: c.now(), Done: c.now()})
+			return ""
+		}
+		if a.State == "admitted" || a.State == "lapsed" || !c.pause() {
+			return a.Token
+		}
+	}
+}
+
+func (c *client) spend() {
+	c.send(Call{Action: Spend, Who: c.name, Path: "/api"}, nil)
+}
+
+// read asks for the same few URLs as every other member does.
+func (c *client) read() {
+	call := Call{Action: Browse, Who: c.name, Path: fmt.Sprint("/catalog/", c.dice.IntN(4))}
+	if personal := []string{"/account", "/my/private", "/my/vary", "/my/cookie"}; !c.oneIn(3) {
+		call.Action, call.Path = Peek, personal[c.dice.IntN(len(personal))]
+	}
+	c.send(call, header{"Cookie": "member=" + c.name})
+}
+
+// write sends one order until it is accepted.
+func (c *client) write() {
+	call := Call{ID: c.newID(), Action: Write, Who: c.name, Path: "/orders"}
+	for {
+		if c.send(call, header{"Idempotency-Key": call.ID}).status == http.StatusAccepted || !c.pause() {
+			return
+		}
+	}
+}

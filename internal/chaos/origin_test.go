@@ -1,0 +1,73 @@
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+)
+
+// callHeader carries a call's ID to the origin. A write has its ID as its body.
+const callHeader = "X-Call"
+
+// An origin is the shop. The body of each answer is a name that no other has, by
+// which the checker finds out whom the answer was made for.
+type origin struct {
+	clock
+	log   journal[Arrival]
+	pages atomic.Int64
+
+	refusing, cutting atomic.Bool // it answers 503, or hangs up
+}
+
+func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	cut, refuse := o.cutting.Load() || err != nil, o.refusing.Load()
+	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !refuse, Page: fmt.Sprint("page-", o.pages.Add(1))}
+	switch section, _, _ := strings.Cut(a.Path[1:], "/"); section {
+	case "checkout":
+		a.Action, a.For = Shop, r.Header.Get("Seawall-Visitor")
+	case "api":
+		a.Action = Spend
+	case "orders":
+		a.Action, a.ID = Write, string(body)
+	case "catalog":
+		a.Action, a.For = Browse, member(r)
+	case "account", "my":
+		a.Action, a.For = Peek, member(r)
+		markPersonal(w.Header(), a)
+	}
+	o.log.add(a)
+
+	switch {
+	case cut:
+		panic(http.ErrAbortHandler)
+	case refuse:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	default:
+		io.WriteString(w, a.Page)
+	}
+}
+
+func member(r *http.Request) string {
+	if cookie, err := r.Cookie("member"); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// markPersonal uses each of the ways in which an origin may keep a page to one
+// member. /account uses none, and rests on the cookie joining the key.
+func markPersonal(h http.Header, a Arrival) {
+	switch a.Path {
+	case "/my/private":
+		h.Set("Cache-Control", "private, max-age=2")
+	case "/my/vary":
+		h.Set("Cache-Control", "max-age=2")
+		h.Set("Vary", "Cookie")
+	case "/my/cookie":
+		h.Set("Cache-Control", "max-age=2")
+		h.Set("Set-Cookie", "member="+a.For)
+	}
+}
