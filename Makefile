@@ -1,4 +1,4 @@
-.PHONY: build demo test test-keda test-slow fuzz generate lint bench rehearse release
+.PHONY: build demo test test-keda test-slow fuzz soak generate lint bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -31,6 +31,13 @@ fuzz:
 		echo "$$name in $${file%/*}"; \
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$${file%/*}" || exit; \
 	done
+
+SOAK ?= 15m
+SEED ?= 1
+
+# Faults under load for that long, with a watch on goroutines and memory.
+soak:
+	go test -count=1 -timeout 0 $(if $(RACE),-race) -run TestFaultsUnderLoad -v ./internal/chaos -soak $(SOAK) -seed $(SEED)
 
 generate:
 	buf=$$(scripts/tool buf) && "$$buf" generate
