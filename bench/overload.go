@@ -28,7 +28,7 @@ func overloadSuite(ctx context.Context, l *lab) error {
 		capacity     float64 // 0 is for a closed loop to find
 		request      func(int64) string
 	}{
-		{"A limit", "limits: {all: {key: global, rate: 1000/s}}\nroutes: [{limits: [all]}]", 1000, always(get("/"))},
+		{"A limit", "limits: {all: {key: global, rate: 300/s}}\nroutes: [{limits: [all]}]", 300, always(get("/"))},
 		{"Fetches", "routes: [{cache: {ttl: 1s, max_fills: 100, max_wait: 2s}}]", 500, func(int64) string { return get(fmt.Sprintf("/%d?delay=200ms", urls.Add(1))) }},
 		{"CPU", "routes: [{cache: {ttl: 1h}}]", 0, always(get("/"))},
 	} {

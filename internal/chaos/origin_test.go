@@ -28,6 +28,9 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch section, _, _ := strings.Cut(a.Path[1:], "/"); section {
 	case "checkout":
 		a.Action, a.For = Shop, r.Header.Get("Seawall-Visitor")
+		if a.ID == "" && r.Method != http.MethodOptions {
+			a.ID = "stranger" // only the sidecar's probe may come without a name
+		}
 	case "api":
 		a.Action = Spend
 	case "orders":
