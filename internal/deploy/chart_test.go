@@ -1,9 +1,7 @@
 package deploy
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -29,16 +27,6 @@ func examples(t *testing.T) (names []string) {
 	return names
 }
 
-func run(cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = errors.Join(err, errors.New(stderr.String()))
-	}
-	return string(out), err
-}
-
 func command(dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
@@ -46,7 +34,7 @@ func command(dir, program string, args ...string) *exec.Cmd {
 }
 
 func helm(t *testing.T, args ...string) (string, error) {
-	return run(exec.Command(rig.Tool(t, "helm"), append(args, "--namespace=shop")...))
+	return rig.Output(exec.Command(rig.Tool(t, "helm"), append(args, "--namespace=shop")...))
 }
 
 // An object is a manifest, or any part of one.
@@ -137,7 +125,7 @@ func TestExamplesEnableEveryObject(t *testing.T) {
 	for _, name := range examples(t) {
 		out, err := helm(t, "template", "seawall", chart, example(name))
 		rig.Must(t, err)
-		rendered += out
+		rendered += out + "\n"
 		if out, err := helm(t, "lint", "--strict", chart, example(name)); err != nil {
 			t.Errorf("%s: %s", name, out)
 		}

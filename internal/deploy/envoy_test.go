@@ -14,7 +14,7 @@ func serve(t *testing.T, program, text string) (file, grpc string) {
 	file = filepath.Join(dir, "seawall.yaml")
 	text = strings.NewReplacer("20/s", "40/d", "ttl: 2s", "ttl: 1h").Replace(text)
 	rig.WriteFile(t, file, sprint("listen: {grpc:", address, ", admin:", rig.FreeAddress(t), "}")+"\n"+text)
-	_, err := run(command(dir, program, "keygen", "--output", "keys.json"))
+	_, err := rig.Output(command(dir, program, "keygen", "--output", "keys.json"))
 	rig.Must(t, err)
 	rig.RunCommand(t, command(dir, program, "serve", "--config", file), address)
 	return file, address.Address

@@ -27,7 +27,7 @@ func translate(t *testing.T, r release) map[string][]object {
 	}
 	path := filepath.Join(t.TempDir(), "in.yaml")
 	rig.WriteFile(t, path, input)
-	out, err := run(command("", rig.Tool(t, "egctl"), "experimental", "translate", "--from", "gateway-api", "--to", "gateway-api,xds", "--file", path))
+	out, err := rig.Output(command("", rig.Tool(t, "egctl"), "experimental", "translate", "--from", "gateway-api", "--to", "gateway-api,xds", "--file", path))
 	rig.Must(t, err)
 	if refused := regexp.MustCompile(`(?m)(^.*\n){3}.*status: "False"\n.*`).FindAllString(out, -1); refused != nil {
 		t.Fatalf("Envoy Gateway refuses:\n%s", refused)

@@ -102,7 +102,7 @@ func (n node) start(t *testing.T, deployment string) *pod {
 		cmd := p.command(c, slices.Concat(c.Command, c.Args))
 		cmd.Env = n.env
 		if i < len(p.spec.InitContainers) && c.RestartPolicy == nil {
-			_, err := run(cmd)
+			_, err := rig.Output(cmd)
 			rig.Must(t, err)
 			continue
 		}
@@ -166,7 +166,7 @@ func (p *pod) terminate() {
 			hooks.Go(func() { time.Sleep(time.Duration(c.Lifecycle.PreStop.Sleep.Seconds) * time.Second) })
 		default:
 			hooks.Go(func() {
-				if _, err := run(p.command(c.Container, c.Lifecycle.PreStop.Exec.Command)); err != nil {
+				if _, err := rig.Output(p.command(c.Container, c.Lifecycle.PreStop.Exec.Command)); err != nil {
 					p.t.Errorf("the hook of %s: %v", c.Name, err)
 				}
 			})

@@ -31,7 +31,7 @@ func TestEnvoyIsNotLeftDraining(t *testing.T) {
 	}
 	stats := newSite(t, "http://"+p.ports[9006].Address, nil)
 	stats.want(200, "GET", probe.Path)
-	_, err := run(p.command(sidecar.Container, sidecar.Lifecycle.PreStop.Exec.Command))
+	_, err := rig.Output(p.command(sidecar.Container, sidecar.Lifecycle.PreStop.Exec.Command))
 	rig.Must(t, err)
 	stats.want(503, "GET", probe.Path)
 }

@@ -21,7 +21,7 @@ func TestSlowRelease(t *testing.T) {
 		t.Helper()
 		cmd := command(dir, program, args...)
 		cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(dir, "gobin"))
-		out, err := run(cmd)
+		out, err := rig.Output(cmd)
 		rig.Must(t, err)
 		return out
 	}

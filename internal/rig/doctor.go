@@ -15,7 +15,7 @@ import (
 func WantFindings(t testing.TB, args []string, want ...string) {
 	t.Helper()
 	want = slices.DeleteFunc(want, func(w string) bool { return w == "" })
-	out, err := output(exec.Command(Tool(t, "extproc"), append([]string{"doctor", "--json"}, args...)...))
+	out, err := Output(exec.Command(Tool(t, "extproc"), append([]string{"doctor", "--json"}, args...)...))
 	var got []string
 	for line := range strings.Lines(out) {
 		var f doctor.Finding

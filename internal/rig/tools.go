@@ -40,7 +40,7 @@ func Tool(t testing.TB, name string) string {
 		if name == "extproc" {
 			return build()
 		}
-		return output(exec.Command(filepath.Join(root(), "scripts", "tool"), name))
+		return Output(exec.Command(filepath.Join(root(), "scripts", "tool"), name))
 	}))
 	path, err := find.(func() (string, error))()
 	if err != nil {
@@ -58,11 +58,12 @@ func build() (string, error) {
 	path := filepath.Join(root(), "bin", fmt.Sprintf("test-race-%t", race), "extproc")
 	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-o", path, "./cmd/extproc")
 	cmd.Dir = root()
-	_, err := output(cmd)
+	_, err := Output(cmd)
 	return path, err
 }
 
-func output(cmd *exec.Cmd) (string, error) {
+// Output runs a command, and returns what it printed. An error holds its standard error.
+func Output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -75,7 +76,7 @@ func output(cmd *exec.Cmd) (string, error) {
 // Extproc runs a command of the binary, which must succeed, and returns its output.
 func Extproc(t testing.TB, args ...string) string {
 	t.Helper()
-	out, err := output(exec.Command(Tool(t, "extproc"), args...))
+	out, err := Output(exec.Command(Tool(t, "extproc"), args...))
 	if err != nil {
 		t.Fatalf("extproc %s: %v", strings.Join(args, " "), err)
 	}
