@@ -21,7 +21,7 @@ const (
 	stillWaiting   ending = "still_waiting"
 )
 
-// A visitor waits in line as docs/protocol.md says, and then makes one purchase.
+// A visitor waits in line as docs/room.md says, and then makes one purchase.
 type visitor struct {
 	sender   *sender
 	recorder *recorder

@@ -2,7 +2,7 @@
 //
 // [Check] reads what the clients and the origin wrote down, and when each fault
 // was staged. It asks the fleet nothing. This package's tests run the fleet, the
-// crowd and the faults. docs/faults.md states the invariants.
+// crowd and the faults. docs/rehearsal.md states the invariants.
 package chaos
 
 import "time"

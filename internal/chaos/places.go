@@ -86,7 +86,7 @@ func overtaker(entries []entry, placed, poll Call) (who string, ok bool) {
 	return "", false
 }
 
-// missedTurn reports whether a lapse is the one that docs/redis.md allows: the
+// missedTurn reports whether a lapse is the one that docs/operating.md allows: the
 // answer to a poll may have been a lost admission, and for a whole session after
 // it no poll got through to Redis.
 func (c *checker) missedTurn(earlier []Call, lapse Call) bool {

@@ -70,7 +70,7 @@ func (c *checker) stayOf(calls []Call) (s stay, admitted bool) {
 }
 
 // diedWithReplica reports whether a renewal may still have been waiting in a
-// replica when that was killed. docs/redis.md promises no seat for such a token.
+// replica when that was killed. docs/operating.md promises no seat for such a token.
 func (c *checker) diedWithReplica(renewal Call) bool {
 	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
 		return f.Kind == KillReplica && f.Replica == renewal.Replica && renewal.during(f.Began-leaseMargin, f.Struck)

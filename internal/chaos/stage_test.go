@@ -89,7 +89,7 @@ func (s *stage) rollReplicas() {
 	}
 }
 
-// rotateKeys takes the three steps of docs/tokens.md.
+// rotateKeys takes the three steps of docs/room.md.
 func (s *stage) rotateKeys() {
 	old, next := s.keys, rig.Extproc(s.t, "keygen")
 	s.publishKeys(old, next)

@@ -53,7 +53,7 @@ func TestExtAuthzClientHeaderFromTheFile(t *testing.T) {
 	t.Parallel()
 	const limit = "limits: {per-ip: {key: ip, rate: 2/h}}\nroutes: [{limits: per-ip}]\n"
 	s := rig.Start(t, rig.Options{
-		Config:     limit + example(t, "extauthz.md", "yaml"),
+		Config:     limit + example(t, "deploy.md", "yaml"),
 		EnvoyFlags: []string{"--filter", "extauthz", "--trusted-hops", "1"},
 		EditEnvoy:  func(b string) string { return strings.Replace(b, "client_header:", "other:", 1) },
 	})

@@ -130,13 +130,13 @@ func TestAppQueuesAcrossHosts(t *testing.T) {
 	pages := rig.StartOrigin(t, shopPage)
 	www := site("www.shop.example", pages.Address().Address)
 	s := rig.Start(t, rig.Options{
-		Config: strings.NewReplacer("https://www.shop.example", www, "500", "1").Replace(example(t, "protocol.md", "yaml")),
+		Config: strings.NewReplacer("https://www.shop.example", www, "500", "1").Replace(example(t, "room.md", "yaml app")),
 		Handler: func(w http.ResponseWriter, _ *http.Request) {
 			setHeader(w, "Access-Control-Allow-Origin: "+www, "Access-Control-Allow-Headers: Seawall-Token")
 			fmt.Fprint(w, "ordered")
 		},
 	})
-	script := strings.ReplaceAll(example(t, "protocol.md", "js"), "https://api.shop.example", site("api.shop.example", s.Address))
+	script := strings.ReplaceAll(example(t, "room.md", "js"), "https://api.shop.example", site("api.shop.example", s.Address))
 	pages.Handle(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><body><script type=module>%s document.body.append(await response.text())</script>`, script)
 	})

@@ -206,13 +206,13 @@ descriptors:
 // The rules and Envoy's filter are the manual's.
 func TestRateLimitServiceBehindEnvoy(t *testing.T) {
 	t.Parallel()
-	rules := strings.Replace(example(t, "rls.md", "yaml title=ratelimit/edge.yaml"), "minute", "year", 1)
+	rules := strings.Replace(example(t, "limits.md", "yaml title=ratelimit/edge.yaml"), "minute", "year", 1)
 	s := rig.Start(t, rig.Options{
-		Config: example(t, "rls.md", "yaml"),
+		Config: example(t, "limits.md", "yaml rls"),
 		// Kubernetes mounts each file of a ConfigMap twice.
 		Files: map[string]string{"ratelimit/edge.yaml": rules, "ratelimit/..data/edge.yaml": rules},
 		EditEnvoy: func(b string) string {
-			filter := strings.ReplaceAll("\n"+example(t, "rls.md", "yaml title=envoy"), "\n", "\n          ")
+			filter := strings.ReplaceAll("\n"+example(t, "limits.md", "yaml title=envoy"), "\n", "\n          ")
 			return strings.Replace(b, "http_filters:", "http_filters:"+strings.Replace(filter, "100ms", "5s", 1), 1)
 		},
 	})
