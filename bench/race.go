@@ -175,7 +175,7 @@ func (l *lab) profile(ctx context.Context, name string, e *edge, work load) erro
 			return err
 		}
 		name := strings.NewReplacer(" ", "-", ",", "", ":", "").Replace(name)
-		return os.WriteFile(filepath.Join(l.profiles, name+".pprof"), profile, 0o600)
+		return errors.Join(os.MkdirAll(l.profiles, 0o750), os.WriteFile(filepath.Join(l.profiles, name+".pprof"), profile, 0o600))
 	})
 	return group.Wait()
 }

@@ -30,7 +30,8 @@ func newGRPCServer(r *reloader) *grpc.Server {
 		}})
 	}
 	return grpc.NewServer(
-		grpc.Creds(security),
+		grpc.Creds(batching{security}),
+		grpc.WriteBufferSize(fullWrite),
 		grpc.ForceServerCodecV2(wire.NewCodec()),
 		// Every request is a new stream. Workers keep the stacks that they
 		// have grown, and when all are busy a stream gets a new goroutine.
