@@ -119,11 +119,16 @@ func (l *lab) configure(text string) (path string, file *config.File, err error)
 // seawall starts the sidecar behind its own Envoy. That Envoy trusts one hop, so
 // a request can name its client in X-Forwarded-For.
 func (l *lab) seawall(ctx context.Context, text string) (*edge, error) {
+	return l.seawallBehind(ctx, envoy.Options{}, text)
+}
+
+// seawallBehind is seawall with more options for Envoy.
+func (l *lab) seawallBehind(ctx context.Context, opts envoy.Options, text string) (*edge, error) {
 	path, file, err := l.configure(text)
 	if err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, &edge{file: file, path: path}, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"))
+	return l.behindEnvoy(ctx, opts, &edge{file: file, path: path}, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"))
 }
 
 // floor starts the floor behind the Envoy that Seawall would have.
@@ -133,15 +138,16 @@ func (l *lab) floor(ctx context.Context) (*edge, error) {
 	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, &edge{file: file}, exec.Command(self, "--floor", file.Listen.GRPC.Address))
+	return l.behindEnvoy(ctx, envoy.Options{}, &edge{file: file}, exec.Command(self, "--floor", file.Listen.GRPC.Address))
 }
 
-func (l *lab) behindEnvoy(ctx context.Context, e *edge, cmd *exec.Cmd) (_ *edge, err error) {
+func (l *lab) behindEnvoy(ctx context.Context, opts envoy.Options, e *edge, cmd *exec.Cmd) (_ *edge, err error) {
 	if e.service, err = l.keep(proc.Start(ctx, cmd, e.file.Listen.GRPC)); err != nil {
 		return nil, err
 	}
 	return l.startEnvoy(ctx, e, func(listen config.Address) ([]byte, error) {
-		return envoy.Bootstrap(e.file, envoy.Options{Listen: listen, Upstream: l.upstream, TrustedHops: 1})
+		opts.Listen, opts.Upstream, opts.TrustedHops = listen, l.upstream, 1
+		return envoy.Bootstrap(e.file, opts)
 	})
 }
 
