@@ -11,11 +11,31 @@ import (
 type gate struct {
 	limit, active int
 	queue         list.List // of *flight, the longest waiting first
+
+	// pace is the mean time for which slots were held, over about the last
+	// samples of them. A gate that falls idle forgets both.
+	pace    time.Duration
+	samples int
+}
+
+// timed takes note of how long a slot was held.
+func (g *gate) timed(held time.Duration) {
+	g.samples = min(g.samples+1, max(g.limit, 16))
+	g.pace += (held - g.pace) / time.Duration(g.samples)
+}
+
+// overbooked reports whether a turn would come so late that a prompt refusal is
+// better. The last fifth of maxWait is left for the pace to vary in. There is
+// always room for one more round, since the fetches under way may be about to end.
+func (g *gate) overbooked(maxWait time.Duration) bool {
+	roundsAhead := g.queue.Len() / g.limit
+	return roundsAhead > 0 && g.pace*time.Duration(roundsAhead+1) > maxWait-maxWait/5
 }
 
 // A slot is one fetch's place in a gate.
 type slot struct {
 	gate  *gate // nil once the slot is free
+	taken time.Time
 	timer *time.Timer
 }
 
@@ -30,13 +50,18 @@ func (c *Cache) gateOf(policy *Policy) *gate {
 	return g
 }
 
-// queueToFetch starts a flight's fetch, now or when its turn comes.
+// queueToFetch starts a flight's fetch, now or when its turn comes, or else ends it.
 func (c *Cache) queueToFetch(f *flight) {
 	if f.slot != nil {
 		c.lead(f)
 		return
 	}
 	f.gate = c.gateOf(f.policy)
+	if f.gate.overbooked(f.policy.MaxWait) {
+		now := time.Now()
+		c.land(f, func(w *waiter) verdict { return f.fallback(now, w.query, ErrOriginBusy) })
+		return
+	}
 	f.queued = f.gate.queue.PushBack(f)
 	if c.admit(f.gate); f.queued != nil {
 		// Another replica may have room, so the lock is not kept in the queue.
@@ -50,7 +75,7 @@ func (c *Cache) admit(g *gate) {
 		f := g.queue.Front().Value.(*flight)
 		f.leaveQueue()
 		g.active++
-		f.slot = &slot{gate: g}
+		f.slot = &slot{gate: g, taken: time.Now()}
 		if f.mustReclaim && c.mustConsult(f) {
 			c.consult(f)
 		} else {
@@ -82,7 +107,10 @@ func (c *Cache) vacate(s *slot) {
 	if g := s.gate; g != nil {
 		s.gate = nil
 		g.active--
-		c.admit(g)
+		g.timed(time.Since(s.taken))
+		if c.admit(g); g.active == 0 {
+			g.pace, g.samples = 0, 0
+		}
 	}
 }
 

@@ -1,0 +1,61 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+)
+
+// busyGate has one slot, which is taken, and knows that a fetch takes 2 s. Of a
+// MaxWait of 15 s, that leaves room for six in the queue.
+func busyGate(s *scene) (fetching *visit, queued []*visit) {
+	first, fetching := s.visit(request("GET", "/first")).is(Miss), s.visit(request("GET", "/second")).is(waiting)
+	time.Sleep(2 * time.Second)
+	first.answer(200, "first")
+	for i := range 6 {
+		queued = append(queued, s.visit(request("GET", fmt.Sprint("/", i))).is(waiting))
+	}
+	return fetching.is(Miss), queued
+}
+
+func TestATurnThatWouldComeTooLateIsRefusedAtOnce(t *testing.T) {
+	play(t, Policy{TTL: time.Second, StaleIfError: time.Hour, MaxFills: 1}, func(s *scene) {
+		fetching, queued := busyGate(s)
+		if late := s.visit(request("GET", "/late")); late.outcome() == waiting || !errors.Is(late.err, ErrOriginBusy) {
+			s.Fatalf("the seventh in the queue got %q and %v", late.outcome(), late.err)
+		}
+		follower := s.visit(request("GET", "/5")).is(waiting) // it needs no turn of its own
+
+		time.Sleep(1500 * time.Millisecond)
+		s.visit(request("GET", "/first")).is(Stale).has("first")
+
+		for _, next := range queued {
+			fetching.answer(200, "page")
+			fetching = next.is(Miss)
+			time.Sleep(2 * time.Second)
+		}
+		fetching.answer(200, "last", "Cache-Control: max-age=60")
+		follower.has("last")
+	})
+}
+
+func TestAnIdleGateForgetsThatTheOriginWasSlow(t *testing.T) {
+	play(t, Policy{TTL: time.Second, MaxFills: 1}, func(s *scene) {
+		fetching, queued := busyGate(s)
+		for _, v := range queued {
+			v.hangUp()
+			v.outcome()
+		}
+		time.Sleep(2 * time.Second)
+		fetching.answer(200, "page")
+
+		fetching = s.visit(request("GET", "/again")).is(Miss)
+		defer fetching.Fill.Close()
+		for i := range 50 {
+			v := s.visit(request("GET", fmt.Sprint("/again/", i))).is(waiting)
+			defer v.outcome()
+			defer v.hangUp()
+		}
+	})
+}
