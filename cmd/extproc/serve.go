@@ -133,7 +133,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	if scalerListener != nil {
 		background.Go(func() { failed <- scalerServer.Serve(scalerListener) })
 	}
-	background.Go(func() { governCollector(ctx, reloader.current.Load) })
+	background.Go(func() { governCollector(ctx, reloader.current.Load, opts.log) })
 	background.Go(func() { reloader.watch(ctx, core.Reload) })
 	background.Go(func() { core.KeepWarm(ctx) })
 	if b.redis != nil {
