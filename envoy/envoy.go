@@ -27,6 +27,9 @@ const (
 
 	// timeoutMargin is what Envoy waits beyond the longest hold.
 	timeoutMargin = 5 * time.Second
+
+	// leastMemory is about what Envoy's program and an idle heap take.
+	leastMemory = 64 << 20
 )
 
 //go:embed bootstrap.yaml.tmpl
@@ -53,6 +56,10 @@ type Options struct {
 	TrustedHops uint
 	// UpstreamTimeout bounds a whole response. The default is a minute.
 	UpstreamTimeout time.Duration
+	// MaxRate and MaxMemory, if set, are the requests that this Envoy takes and the
+	// memory that it has. Beyond either, it answers 503 without calling the sidecar.
+	MaxRate   config.Rate
+	MaxMemory config.Size
 	// Version is Envoy's, such as 1.36 or 1.36.2. The default is a later one.
 	Version string
 	// ExtAuthz calls the sidecar through ext_authz, and not ext_proc.
@@ -131,6 +138,10 @@ func (v view) Locally() view {
 	return v
 }
 
+// CapsRate reports whether these filters enforce MaxRate. The sidecar's own requests
+// are spared where they have a filter chain to themselves.
+func (v view) CapsRate() bool { return v.MaxRate.Count > 0 && !v.Local }
+
 // Bootstrap returns a whole Envoy configuration, as YAML.
 func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	opts.Listen, opts.Admin, opts.Stats = bindable(opts.Listen), bindable(opts.Admin), bindable(opts.Stats)
@@ -139,6 +150,12 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	}
 	if jobs := file.JobsForExtProc(); opts.ExtAuthz && len(jobs) > 0 {
 		return nil, fmt.Errorf("ext_authz sees neither a body nor a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
+	}
+	if opts.MaxRate.Count > 0 && opts.MaxRate.Per != time.Second {
+		return nil, fmt.Errorf("expected Envoy's greatest rate by the second, such as 2000/s, but found %s", opts.MaxRate)
+	}
+	if opts.MaxMemory > 0 && opts.MaxMemory < leastMemory {
+		return nil, fmt.Errorf("an Envoy with under %d MiB would refuse every request", leastMemory>>20)
 	}
 	minor, err := opts.minorVersion()
 	if err != nil {

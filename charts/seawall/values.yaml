@@ -56,6 +56,9 @@ edge:
   image: {repository: envoyproxy/envoy, version: 1.40.0, tag: ""}
   # Envoy's worker threads.
   concurrency: 2
+  # The requests that one pod takes, such as 3000/s. Envoy answers 503 to the rest, and does not queue them.
+  maxRate: ""
+  # Envoy also answers 503 as it nears its limit of memory.
   resources:
     requests: {cpu: "1", memory: 512Mi}
     limits: {memory: 1Gi}

@@ -77,18 +77,23 @@ type Size int64
 
 var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:b|([kmg])(i?)b?)$`)
 
-func (s *Size) parse(text string) error {
+// ParseSize reads a size such as 256MiB. Its error completes "expected ...".
+func ParseSize(text string) (Size, error) {
 	m := sizePattern.FindStringSubmatch(strings.ToLower(text))
 	if m == nil {
-		return errors.New("a size with its unit, such as 512KiB, 256MiB or 2GiB")
+		return 0, errors.New("a size with its unit, such as 512KiB, 256MiB or 2GiB")
 	}
 	units := map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
 	n, err := strconv.ParseFloat(m[1], 64)
 	if n *= units[m[2]+m[3]]; err != nil || n < 1 || n > 1<<40 {
-		return errors.New("a size from 1B to 1024GiB")
+		return 0, errors.New("a size from 1B to 1024GiB")
 	}
-	*s = Size(n)
-	return nil
+	return Size(n), nil
+}
+
+func (s *Size) parse(text string) (err error) {
+	*s, err = ParseSize(text)
+	return err
 }
 
 // An Address is a place to listen on or connect to.

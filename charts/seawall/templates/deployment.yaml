@@ -57,6 +57,12 @@ spec:
             - --upstream-timeout={{ .Values.edge.upstreamTimeout }}
             - --trusted-hops={{ .Values.trustedHops }}
             - --envoy-version={{ .Values.edge.image.version }}
+            {{- with .Values.edge.maxRate }}
+            - --max-rate={{ . }}
+            {{- end }}
+            {{- with (.Values.edge.resources.limits | default dict).memory }}
+            - --max-memory={{ toJson . | trimAll "\"" }}B
+            {{- end }}
             {{- if .Values.edge.tlsSecret }}
             - --tls-sds=/etc/seawall/config/sds.yaml
             {{- end }}
