@@ -11,6 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"seawall/envoy"
+	"seawall/internal/config"
 )
 
 const (
@@ -22,28 +25,32 @@ const (
 func overloadSuite(ctx context.Context, l *lab) error {
 	var urls atomic.Int64
 	fmt.Println("\n| Short of | Can serve | Offered | Sent | Status | A second | p50 ms | p99 ms |\n|---|---|---|---|---|---|---|---|")
+	const hits = "routes: [{cache: {ttl: 1h}}]"
+	peakRate, err := l.peakRate(ctx, hits)
+	if err != nil {
+		return err
+	}
+	// Envoy needs the rest of its core to refuse with.
+	maxRate := config.Rate{Count: int64(peakRate / 2), Per: time.Second}
+
 	var after []string
 	for _, c := range []struct {
 		name, config string
-		capacity     float64 // 0 is for a closed loop to find
+		envoy        envoy.Options
+		capacity     float64
 		request      func(int64) string
 	}{
-		{"A limit", "limits: {all: {key: global, rate: 300/s}}\nroutes: [{limits: [all]}]", 300, always(get("/"))},
-		{"Fetches", "routes: [{cache: {ttl: 1s, max_fills: 100, max_wait: 2s}}]", 500, func(int64) string { return get(fmt.Sprintf("/%d?delay=200ms", urls.Add(1))) }},
-		{"CPU", "routes: [{cache: {ttl: 1h}}]", 0, always(get("/"))},
+		{name: "A limit", config: "limits: {all: {key: global, rate: 300/s}}\nroutes: [{limits: [all]}]", capacity: 300, request: always(get("/"))},
+		{name: "Fetches", config: "routes: [{cache: {ttl: 1s, max_fills: 100, max_wait: 2s}}]", capacity: 500,
+			request: func(int64) string { return get(fmt.Sprintf("/%d?delay=200ms", urls.Add(1))) }},
+		{name: "CPU", config: hits, capacity: peakRate, request: always(get("/"))},
+		{name: "CPU, with --max-rate", config: hits, envoy: envoy.Options{MaxRate: maxRate}, capacity: float64(maxRate.Count), request: always(get("/"))},
 	} {
-		e, err := l.seawall(ctx, "cache: {memory: 64MiB}\n"+c.config)
+		e, err := l.seawallBehind(ctx, c.envoy, "cache: {memory: 64MiB}\n"+c.config)
 		if err != nil {
 			return err
 		}
 		work := load{address: e.address, connections: l.connections, duration: l.duration, request: c.request, status: http.StatusOK}
-		if c.capacity == 0 {
-			latencies, err := work.run(ctx)
-			if err != nil {
-				return err
-			}
-			c.capacity = float64(len(latencies)) / l.duration.Seconds()
-		}
 
 		var mu sync.Mutex
 		waits := map[int][]time.Duration{}
@@ -83,4 +90,15 @@ func overloadSuite(ctx context.Context, l *lab) error {
 	}
 	fmt.Print("\n| Short of | Sidecar's peak MiB | Envoy's | p99 ms afterwards |\n|---|---|---|---|\n", strings.Join(after, ""))
 	return nil
+}
+
+// peakRate returns the requests a second that a closed loop gets from an edge with this file.
+func (l *lab) peakRate(ctx context.Context, text string) (float64, error) {
+	defer l.stopAll()
+	e, err := l.seawall(ctx, text)
+	if err != nil {
+		return 0, err
+	}
+	latencies, err := load{address: e.address, connections: l.connections, duration: l.duration, request: always(get("/")), status: http.StatusOK}.run(ctx)
+	return float64(len(latencies)) / l.duration.Seconds(), err
 }
