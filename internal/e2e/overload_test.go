@@ -2,19 +2,24 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"seawall/internal/rig"
 )
 
-// eachEnvoy runs a test on the newest and the oldest Envoy, with flags for envoy-config.
-func eachEnvoy(t *testing.T, flags []string, test func(*testing.T, rig.Options)) {
+// eachEnvoy runs a test on the newest and the oldest Envoy, with flags for
+// envoy-config. stats is the address of Envoy's probes and metrics.
+func eachEnvoy(t *testing.T, flags []string, test func(t *testing.T, opts rig.Options, stats string)) {
 	t.Parallel()
 	for envoy, version := range map[string]string{"envoy": "1.40", "envoy-oldest": "1.36"} {
 		t.Run(envoy, func(t *testing.T) {
 			t.Parallel()
-			test(t, rig.Options{Envoy: envoy, EnvoyFlags: append([]string{"--envoy-version", version}, flags...)})
+			stats := rig.FreeAddress(t).Address
+			common := []string{"--envoy-version", version, "--admin", rig.FreeAddress(t).Address, "--stats", stats}
+			test(t, rig.Options{Envoy: envoy, EnvoyFlags: append(common, flags...)}, stats)
 		})
 	}
 }
@@ -37,8 +42,22 @@ func wantOverloaded(t *testing.T, r *rig.Response) {
 	}
 }
 
+// wantAlarm fails unless Envoy has counted something that the chart's alerts watch.
+func wantAlarm(t *testing.T, stats string) {
+	t.Helper()
+	alerts, err := os.ReadFile("../../charts/seawall/files/alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	watched := strings.Join(regexp.MustCompile(`envoy_\w+`).FindAllString(string(alerts), -1), "|")
+	metrics := rig.ClientOf(t, stats).Get("/stats/prometheus").Want(200).Body
+	if !regexp.MustCompile(`(?m)^(` + watched + `)\{.*\} [1-9]`).MatchString(metrics) {
+		t.Errorf("none of %s has risen", watched)
+	}
+}
+
 func TestEnvoyRefusesBeyondItsRate(t *testing.T) {
-	eachEnvoy(t, []string{"--max-rate", "2/s"}, func(t *testing.T, opts rig.Options) {
+	eachEnvoy(t, []string{"--max-rate", "2/s"}, func(t *testing.T, opts rig.Options, stats string) {
 		opts.Handler, opts.Config = numbered("Content-Type: text/html"), `
 routes:
   - {match: {prefix: /callback}, bypass: true}
@@ -57,6 +76,7 @@ routes:
 		if seen := s.Metric(`seawall_requests_total{outcome="answered",route="page"}`); seen != passed {
 			t.Errorf("the sidecar answered %g requests, and Envoy let %g pass", seen, passed)
 		}
+		wantAlarm(t, stats)
 		for range 20 {
 			s.Get("/callback").Want(200)
 		}
@@ -64,10 +84,14 @@ routes:
 	})
 }
 
+func TestEnvoyRefusesBeyondItsRateWithExtAuthz(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, rig.Options{EnvoyFlags: []string{"--filter", "extauthz", "--max-rate", "2/s"}})
+	wantOverloaded(t, untilRefused(t, func() *rig.Response { return s.Get("/") }))
+}
+
 func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
-	eachEnvoy(t, []string{"--max-memory", "64MiB"}, func(t *testing.T, opts rig.Options) {
-		stats := rig.FreeAddress(t)
-		opts.EnvoyFlags = append(opts.EnvoyFlags, "--admin", rig.FreeAddress(t).String(), "--stats", stats.String())
+	eachEnvoy(t, []string{"--max-memory", "64MiB"}, func(t *testing.T, opts rig.Options, stats string) {
 		slow, release := held(numbered())
 		defer release()
 		opts.Handler = func(w http.ResponseWriter, r *http.Request) {
@@ -86,7 +110,8 @@ func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
 			sent++
 			return s.Get("/")
 		}))
-		rig.ClientOf(t, stats.Address).Get("/ready").Want(200)
+		rig.ClientOf(t, stats).Get("/ready").Want(200)
+		wantAlarm(t, stats)
 
 		release()
 		rig.Eventually(t, "requests pass again", func() bool { return s.Get("/").Status == http.StatusOK })

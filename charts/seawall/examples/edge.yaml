@@ -3,6 +3,7 @@ mode: edge
 edge:
   upstream: shop.shop.svc:8080
   tlsSecret: shop-tls
+  maxRate: 3000/s
 secrets: [redis]
 
 config:

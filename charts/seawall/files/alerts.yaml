@@ -73,6 +73,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Over 1% of the requests for {{ $labels.route }} get 503."
+      - alert: SeawallEdgeFull
+        expr: |
+          sum by (job) (rate(envoy_http_local_rate_limit_rate_limited{job="seawall"}[2m])) > 0
+          or sum by (job) (rate(envoy_http_downstream_rq_overload_close{job="seawall"}[2m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Envoy refuses requests that are beyond its rate or memory."
       - alert: SeawallWritesRefused
         expr: sum by (route) (rate(seawall_refusals_total{job="seawall", reason=~"buffer_full|write_not_stored|write_unknown"}[2m])) > 0
         for: 2m

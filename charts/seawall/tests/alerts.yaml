@@ -224,3 +224,29 @@ tests:
       - {series: 'seawall_drain_writes_total{job="seawall", topic="orders", result="done"}', values: 0+9x30}
       - {series: 'seawall_drain_writes_total{job="seawall", topic="orders", result="dead"}', values: 1x30}
     alert_rule_test: [{alertname: SeawallDeadLetters, eval_time: 20m}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 0+9x30}
+      - {series: 'envoy_http_downstream_rq_overload_close{job="seawall"}', values: 7x30}
+    alert_rule_test:
+      - alertname: SeawallEdgeFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seawall}
+            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+  - interval: 1m
+    input_series:
+      - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}
+      - {series: 'envoy_http_downstream_rq_overload_close{job="seawall"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: SeawallEdgeFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seawall}
+            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+  - interval: 1m
+    input_series:
+      - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}
+      - {series: 'envoy_http_downstream_rq_overload_close{job="seawall"}', values: 7x30}
+    alert_rule_test: [{alertname: SeawallEdgeFull, eval_time: 20m}]
