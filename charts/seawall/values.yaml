@@ -139,7 +139,7 @@ headroom:
 monitoring:
   serviceMonitor: false
   rules: false
-  # A ConfigMap that Grafana's sidecar finds.
+  # A ConfigMap that Grafana's sidecar finds. It shows every release, so set this in only one.
   dashboard: false
   # For the ServiceMonitor and the PrometheusRule, so that Prometheus selects them.
   labels: {}
