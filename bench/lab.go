@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,7 +18,6 @@ import (
 
 	"seawall/envoy"
 	"seawall/internal/config"
-	"seawall/internal/keyring"
 	"seawall/internal/proc"
 )
 
@@ -38,26 +35,25 @@ type lab struct {
 	ports     proc.Ports
 	processes []*proc.Process
 
-	origin   *http.Server
-	upstream config.Address
-	fetches  atomic.Int64
+	upstream   config.Address
+	stopOrigin func()
+	fetches    atomic.Int64
 }
 
-func newLab(ctx context.Context, opts options) (*lab, error) {
-	dir, err := os.MkdirTemp("", "seawall-bench-")
-	if err != nil {
+func newLab(ctx context.Context, opts options) (l *lab, err error) {
+	l = &lab{options: opts}
+	if l.dir, err = proc.NewFolder("seawall-bench-"); err != nil {
 		return nil, err
 	}
-	l := &lab{options: opts, dir: dir}
-	keys, err := keyring.Generate("HS256")
-	listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err := errors.Join(err, listenErr, os.WriteFile(filepath.Join(dir, "keys.json"), keys, 0o600),
-		os.WriteFile(filepath.Join(dir, "admin.token"), []byte(rand.Text()), 0o600)); err != nil {
-		return nil, err
+	if l.upstream, l.stopOrigin, err = proc.StartOrigin(ctx, l.origin()); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(l.dir))
 	}
+	return l, nil
+}
+
+func (l *lab) origin() http.HandlerFunc {
 	body := bytes.Repeat([]byte("x"), 1<<20)
-	l.upstream = config.Address{Network: "tcp", Address: listener.Addr().String()}
-	l.origin = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		l.fetches.Add(1)
 		size, err := strconv.Atoi(r.URL.Query().Get("size"))
 		if err != nil {
@@ -69,14 +65,12 @@ func newLab(ctx context.Context, opts options) (*lab, error) {
 		w.Header().Set("Content-Type", "text/html")
 		w.Header().Set("Content-Length", strconv.Itoa(size))
 		_, _ = w.Write(body[:size])
-	})}
-	go l.origin.Serve(listener) //nolint:errcheck // it returns only when closed
-	return l, nil
+	}
 }
 
 func (l *lab) close() {
 	l.stopAll()
-	_ = l.origin.Close()
+	l.stopOrigin()
 	_ = os.RemoveAll(l.dir)
 }
 
@@ -105,14 +99,8 @@ type edge struct {
 
 // configure writes a Seawall file on fresh ports, and loads it.
 func (l *lab) configure(text string) (path string, file *config.File, err error) {
-	grpc, err1 := l.ports.Next()
-	admin, err2 := l.ports.Next()
-	path = filepath.Join(l.dir, port(grpc)+".yaml")
-	text = fmt.Sprintf("listen: {grpc: %q, admin: %q}\nkeys_file: keys.json\n%s", grpc, admin, text)
-	if err := errors.Join(err1, err2, os.WriteFile(path, []byte(text), 0o600)); err != nil {
-		return "", nil, err
-	}
-	file, err = config.Load(path)
+	path = filepath.Join(l.dir, rand.Text()+".yaml")
+	file, err = proc.Configure(&l.ports, path, "keys_file: keys.json\n"+text)
 	return path, file, err
 }
 
@@ -124,11 +112,21 @@ func (l *lab) seawall(ctx context.Context, text string) (*edge, error) {
 
 // seawallBehind is seawall with more options for Envoy.
 func (l *lab) seawallBehind(ctx context.Context, opts envoy.Options, text string) (*edge, error) {
+	e, err := l.startSidecar(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	return l.behindEnvoy(ctx, opts, e)
+}
+
+// startSidecar returns an edge that has yet to be given its Envoy.
+func (l *lab) startSidecar(ctx context.Context, text string) (*edge, error) {
 	path, file, err := l.configure(text)
 	if err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, opts, &edge{file: file, path: path}, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"))
+	sidecar, err := l.keep(proc.StartSidecar(ctx, l.sidecar, path, file.Listen.GRPC, "--pprof"))
+	return &edge{service: sidecar, file: file, path: path}, err
 }
 
 // floor starts the floor behind the Envoy that Seawall would have.
@@ -138,13 +136,15 @@ func (l *lab) floor(ctx context.Context) (*edge, error) {
 	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
 	}
-	return l.behindEnvoy(ctx, envoy.Options{}, &edge{file: file}, exec.Command(self, "--floor", file.Listen.GRPC.Address))
-}
-
-func (l *lab) behindEnvoy(ctx context.Context, opts envoy.Options, e *edge, cmd *exec.Cmd) (_ *edge, err error) {
-	if e.service, err = l.keep(proc.Start(ctx, cmd, e.file.Listen.GRPC)); err != nil {
+	floor, err := l.keep(proc.Start(ctx, exec.Command(self, "--floor", file.Listen.GRPC.Address), file.Listen.GRPC))
+	if err != nil {
 		return nil, err
 	}
+	return l.behindEnvoy(ctx, envoy.Options{}, &edge{service: floor, file: file})
+}
+
+// behindEnvoy starts the Envoy that envoy-config would give for the edge's file.
+func (l *lab) behindEnvoy(ctx context.Context, opts envoy.Options, e *edge) (*edge, error) {
 	return l.startEnvoy(ctx, e, func(listen config.Address) ([]byte, error) {
 		opts.Listen, opts.Upstream, opts.TrustedHops = listen, l.upstream, 1
 		return envoy.Bootstrap(e.file, opts)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -84,15 +83,12 @@ func (l *lab) rateLimit(ctx context.Context, store *store, rules string, setting
 }
 
 func (l *lab) seawallRLS(ctx context.Context, store *store, redisSettings string) (*edge, error) {
-	path, file, err := l.configure("rls: {rules: rules}\n" + strings.Replace(store.config(), "{", "{"+redisSettings, 1))
+	e, err := l.startSidecar(ctx, "rls: {rules: rules}\n"+strings.Replace(store.config(), "{", "{"+redisSettings, 1))
 	if err != nil {
 		return nil, err
 	}
-	service, err := l.keep(proc.Start(ctx, exec.Command(l.sidecar, "serve", "--config", path, "--pprof"), file.Listen.GRPC))
-	if err != nil {
-		return nil, err
-	}
-	return l.fixedEnvoy(ctx, &edge{service: service, redis: store, file: file}, rateLimitBootstrap, file.Listen.GRPC)
+	e.redis = store
+	return l.fixedEnvoy(ctx, e, rateLimitBootstrap, e.file.Listen.GRPC)
 }
 
 // freeze stops Redis in the middle of a load, and prints the longest wait.

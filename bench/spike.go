@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -17,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"seawall/internal/config"
 	pb "seawall/internal/gen/externalscaler"
+	"seawall/internal/proc"
 )
 
 const (
@@ -76,14 +75,12 @@ func spikeSuite(ctx context.Context, l *lab) error {
 
 func (s *spike) run(ctx context.Context, l *lab) error {
 	shop := newCluster()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	upstream, stopShop, err := proc.StartOrigin(ctx, shop.handler())
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: shop.handler(), ReadHeaderTimeout: time.Minute}
-	go server.Serve(listener) //nolint:errcheck // it returns only when closed
-	defer server.Close()
-	l.upstream = config.Address{Network: "tcp", Address: listener.Addr().String()}
+	defer stopShop()
+	l.upstream = upstream
 
 	e, err := s.startEdge(ctx, l)
 	if err != nil {

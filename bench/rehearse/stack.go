@@ -3,19 +3,14 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"seawall/envoy"
-	"seawall/internal/config"
-	"seawall/internal/keyring"
 	"seawall/internal/proc"
 )
 
@@ -45,33 +40,36 @@ func (s *stack) stop() {
 }
 
 func (s *stack) start(ctx context.Context, envoyBinary, sidecarBinary string) error {
-	dir, err := os.MkdirTemp("", "seawall-rehearse-")
+	dir, err := proc.NewFolder("seawall-rehearse-")
 	if err != nil {
 		return err
 	}
 	s.undo = append(s.undo, func() { _ = os.RemoveAll(dir) })
-	path := filepath.Join(dir, "seawall.yaml")
-	listen, file, err := configure(path)
+
+	var ports proc.Ports
+	listen, err := ports.Next()
 	if err != nil {
 		return err
 	}
 	s.address = listen.Address
-
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	path := filepath.Join(dir, "seawall.yaml")
+	file, err := proc.Configure(&ports, path, proc.Replay(listen)+configuration)
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: &s.shop, ReadHeaderTimeout: time.Minute}
-	go server.Serve(listener) //nolint:errcheck // it returns only when closed
-	s.undo = append(s.undo, func() { _ = server.Close() })
 
-	sidecar, err := proc.Start(ctx, exec.Command(sidecarBinary, "serve", "--config", path), file.Listen.GRPC)
+	upstream, stopShop, err := proc.StartOrigin(ctx, &s.shop)
+	if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, stopShop)
+
+	sidecar, err := proc.StartSidecar(ctx, sidecarBinary, path, file.Listen.GRPC)
 	if err != nil {
 		return fmt.Errorf("--sidecar: %w", err)
 	}
 	s.undo = append(s.undo, sidecar.Kill)
 
-	upstream := config.Address{Network: "tcp", Address: listener.Addr().String()}
 	bootstrap, err := envoy.Bootstrap(file, envoy.Options{Listen: listen, Upstream: upstream})
 	if err != nil {
 		return err
@@ -82,24 +80,6 @@ func (s *stack) start(ctx context.Context, envoyBinary, sidecarBinary string) er
 	}
 	s.undo = append(s.undo, edge.Kill)
 	return s.awaitReady(ctx)
-}
-
-// configure writes the file on free ports, with its keys beside it, and loads it.
-func configure(path string) (listen config.Address, file *config.File, err error) {
-	var ports proc.Ports
-	listen, err1 := ports.Next()
-	grpc, err2 := ports.Next()
-	admin, err3 := ports.Next()
-	keys, err4 := keyring.Generate("HS256")
-	text := fmt.Sprintf("listen: {grpc: %q, admin: %q}\ncache: {replay: \"http://%s\"}\n%s", grpc, admin, listen, configuration)
-	err = errors.Join(err1, err2, err3, err4,
-		os.WriteFile(filepath.Join(filepath.Dir(path), "keys.json"), keys, 0o600),
-		os.WriteFile(path, []byte(text), 0o600))
-	if err != nil {
-		return listen, nil, err
-	}
-	file, err = config.Load(path)
-	return listen, file, err
 }
 
 // awaitReady waits for one answer through Envoy, which listens before it

@@ -3,21 +3,16 @@ package demo
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"time"
 
 	"seawall/envoy"
 	"seawall/internal/config"
-	"seawall/internal/keyring"
 	"seawall/internal/proc"
 )
 
@@ -44,33 +39,30 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 	}
 	_ = probe.Close()
 
-	dir, err := os.MkdirTemp("", "seawall-demo-")
+	dir, err := proc.NewFolder("seawall-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "seawall.yaml")
-	file, err := writeFiles(path, opts.Listen.Dialable())
+	file, err := proc.Configure(new(proc.Ports), path, proc.Replay(opts.Listen.Dialable())+configuration)
 	if err != nil {
 		return err
 	}
 
 	origin := new(shop)
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	upstream, stopShop, err := proc.StartOrigin(ctx, origin.handler())
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: origin.handler(), ReadHeaderTimeout: time.Minute}
-	go server.Serve(listener) //nolint:errcheck // it returns only when closed
-	defer server.Close()
+	defer stopShop()
 
-	sidecar, err := proc.Start(ctx, exec.Command(opts.Sidecar, "serve", "--config", path), file.Listen.GRPC)
+	sidecar, err := proc.StartSidecar(ctx, opts.Sidecar, path, file.Listen.GRPC)
 	if err != nil {
 		return err
 	}
 	defer sidecar.Stop()
 
-	upstream := config.Address{Network: "tcp", Address: listener.Addr().String()}
 	bootstrap, err := envoy.Bootstrap(file, envoy.Options{Listen: opts.Listen, Upstream: upstream})
 	if err != nil {
 		return err
@@ -93,21 +85,4 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 	case <-sidecar.Exited():
 		return errors.New("the demo's sidecar exited:\n" + sidecar.Output())
 	}
-}
-
-// writeFiles writes the configuration, on free ports, with its secrets beside it.
-func writeFiles(path string, envoy config.Address) (*config.File, error) {
-	var ports proc.Ports
-	grpc, err1 := ports.Next()
-	admin, err2 := ports.Next()
-	keys, err3 := keyring.Generate("HS256")
-	text := fmt.Sprintf("listen: {grpc: %q, admin: %q}\ncache: {replay: \"http://%s\"}\n%s", grpc, admin, envoy, configuration)
-	err := errors.Join(err1, err2, err3,
-		os.WriteFile(filepath.Join(filepath.Dir(path), "keys.json"), keys, 0o600),
-		os.WriteFile(filepath.Join(filepath.Dir(path), "admin.token"), []byte(rand.Text()), 0o600),
-		os.WriteFile(path, []byte(text), 0o600))
-	if err != nil {
-		return nil, err
-	}
-	return config.Load(path)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -129,8 +128,7 @@ func own(t testing.TB, name string, p *proc.Process) {
 // StartSidecar starts the sidecar, again if it has been stopped.
 func (s *Stack) StartSidecar() {
 	s.t.Helper()
-	args := append([]string{"serve", "--config", s.File}, s.opts.ServeFlags...)
-	sidecar, err := proc.Start(s.t.Context(), exec.Command(Tool(s.t, "extproc"), args...), s.Admin)
+	sidecar, err := proc.StartSidecar(s.t.Context(), Tool(s.t, "extproc"), s.File, s.Admin, s.opts.ServeFlags...)
 	Must(s.t, err)
 	own(s.t, "the sidecar", sidecar)
 	s.Sidecar = sidecar
