@@ -26,7 +26,7 @@ var carried = []config.HeaderName{"content-type", "content-encoding", "tracepare
 
 // buffers reports whether the request is a write that the origin must not see.
 func (x *Exchange) buffers() bool {
-	return x.route.Buffer != nil && !isSafe(x.req.Method)
+	return x.route.Buffer != nil && !web.IsSafe(x.req.Method)
 }
 
 // beginWrite refuses what the head of a write rules out, or asks for its body.

@@ -76,11 +76,6 @@ func (x *Exchange) notStored(why cache.Reason) {
 	}
 }
 
-// isSafe follows RFC 9110, section 9.2.1. An unknown method is not safe.
-func isSafe(method string) bool {
-	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" || method == "QUERY"
-}
-
 func cacheOptions(file *config.File, r *replayer) cache.Options {
 	c := file.Cache
 	opts := cache.Options{Memory: int64(c.Memory), MaxEntry: int64(c.MaxEntry), MaxWaiters: int(c.MaxWaiters), SharedMemory: int64(c.SharedMemory)}

@@ -102,7 +102,7 @@ func (x *Exchange) decide(ctx context.Context, now time.Time) (Decision, error) 
 	if x.route = m.route; m.refusal != nil {
 		return x.refuse(m.refusal, problem{}), nil
 	}
-	x.invalidates = !isSafe(x.req.Method) && x.policy.routes.cacheOf(x.req) != nil
+	x.invalidates = !web.IsSafe(x.req.Method) && x.policy.routes.cacheOf(x.req) != nil
 	if x.route == nil {
 		return x.forward(), nil
 	}

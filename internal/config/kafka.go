@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"seawall/internal/web"
 )
 
 const (
@@ -154,7 +156,7 @@ func (l *loader) checkRouteBuffer(key string, r *Route) {
 		l.require(!slices.Contains(unlistable, name) && !strings.HasPrefix(string(name), "seawall-"), index(key+".headers", i),
 			"expected a header other than %s, which Seawall sets or which belongs to one connection", name)
 	}
-	writes := func(m Method) bool { return !slices.Contains([]Method{"GET", "HEAD", "OPTIONS", "TRACE"}, m) }
+	writes := func(m Method) bool { return !web.IsSafe(string(m)) }
 	l.require(len(r.Match.Methods) == 0 || slices.ContainsFunc(r.Match.Methods, writes), key, "expected a route that matches a method that writes, such as POST")
 }
 

@@ -27,6 +27,7 @@ drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 		{"1KiB", "1MiB", "max_body: expected at most 900KiB"},
 		{"X-Tenant", "Seawall-Token", "headers[0]: expected a header other than seawall-token"},
 		{"[POST]", "[GET]", "expected a route that matches a method that writes"},
+		{"[POST]", "[HEAD, OPTIONS, QUERY, TRACE]", "expected a route that matches a method that writes"},
 		{"8080/", "8080/orders", "each write brings its own path"},
 		{"rate: 5/s", "dead_letter: orders.v2", "expected a topic other than the one that is drained"},
 		{"5/s}", `5/s}, orders.v2-dead: {url: "http://shop", dead_letter: orders.v2}`, "do not lead back to it"},

@@ -71,6 +71,12 @@ func (r *Request) IsNavigation() bool {
 	return false
 }
 
+// IsSafe reports whether a method only reads (RFC 9110, section 9.2.1). An unknown
+// method is not safe.
+func IsSafe(method string) bool {
+	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" || method == "QUERY"
+}
+
 // nat64 is the well-known prefix of RFC 6052, behind which one /64 holds every
 // IPv4 client.
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
