@@ -70,7 +70,7 @@ func (x *Exchange) declaredLength() int64 {
 func (x *Exchange) RequestBody(ctx context.Context, body []byte, end bool) Decision {
 	var d Decision
 	switch length := int64(len(body)); {
-	case x.route == nil:
+	case x.probed:
 		d = x.report(doctor.Report{BodyBytes: len(body)})
 	case length > int64(x.route.Buffer.MaxBody):
 		d = x.refuse(&bodyTooLarge, problem{MaxBytes: int64(x.route.Buffer.MaxBody)})

@@ -24,6 +24,7 @@ func (x *Exchange) answerDoctor(ctx context.Context, now time.Time) (Decision, e
 	case x.blind && query.Has(doctor.PassParameter):
 		return Decision{}, nil
 	case !x.blind && x.declaredLength() > 0:
+		x.probed = true
 		d := Decision{WantBody: true}
 		for _, name := range web.Appended() {
 			d.Append.Add(name, doctor.Marker)

@@ -53,6 +53,7 @@ type Exchange struct {
 
 	writeKey string // the Idempotency-Key
 	writing  bool   // counted in Filter.writing
+	probed   bool   // the body that was asked for is the doctor's, and no write
 }
 
 // Begin starts an exchange, which must be closed. It keeps req until then.
