@@ -98,6 +98,8 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"ttl: 90s", "max_wait: 0s", `13: routes[0].cache.max_wait: expected a duration above 0`},
 		{"ttl: 90s", "ttl: 1s, key: {cookies: [a]}", `13: routes[0].cache.key.cookies: expected strip_cookies beside it`},
 		{"ttl: 90s", "key: {drop_query: ['*_id']}", `13: routes[0].cache.key.drop_query[0]: expected the name of one parameter`},
+		{"ttl: 90s", "key: {headers: ['*']}", `13: routes[0].cache.key.headers[0]: expected each header by its full name`},
+		{"ttl: 90s", "credentials: [x-key, x-auth-*]", `13: routes[0].cache.credentials[1]: expected each header by its full name`},
 		{"ttl: 90s", "preload: ['https://shop.example/buy']", `13: routes[0].cache.preload: expected cache.replay`},
 		{"memory: 64MiB", "replay: http://127.0.0.1:1/x", `3: cache.replay: expected only the address of a listener`},
 		{"memory: 64MiB", "redis: {cluster: true}", `3: cache.redis.url: missing`},
