@@ -27,7 +27,7 @@ const (
 
 // Kafka says where writes are kept.
 type Kafka struct {
-	Brokers []Address  `yaml:"brokers"`
+	Brokers []Broker   `yaml:"brokers"`
 	TLS     *ClientTLS `yaml:"tls"`
 	SASL    *SASL      `yaml:"sasl"`
 	// Timeout is how long a write waits for its acknowledgement.
@@ -46,6 +46,17 @@ func (k *Kafka) Fingerprint() [sha256.Size]byte {
 		return [sha256.Size]byte{}
 	}
 	return sha256.Sum256(fmt.Append(nil, k.Brokers, k.TLS, k.SASL, k.Timeout, k.Memory, k.Remember))
+}
+
+// A Broker is the host and port of one of Kafka's servers.
+type Broker string
+
+func (b *Broker) parse(text string) error {
+	if addr, err := ParseAddress(text); err != nil || addr.Network != "tcp" {
+		return errors.New("one host and its port, such as 127.0.0.1:9092")
+	}
+	*b = Broker(text)
+	return nil
 }
 
 // SASL is a login at the brokers.
@@ -115,9 +126,6 @@ func (l *loader) checkKafka() {
 		return
 	}
 	l.require(len(k.Brokers) > 0, "kafka.brokers", "missing; expected addresses such as [127.0.0.1:9092]")
-	for i, broker := range k.Brokers {
-		l.require(broker.Network != "unix", index("kafka.brokers", i), "expected host:port")
-	}
 	l.defaultDuration("kafka.timeout", &k.Timeout, 5*time.Second)
 	l.require(k.Timeout >= 2*time.Second && k.Timeout <= time.Minute, "kafka.timeout", "expected 2s to 1m")
 	l.defaultDuration("kafka.remember", &k.Remember, 24*time.Hour)

@@ -17,7 +17,9 @@ drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 	}
 	for _, c := range [][3]string{
 		{"[a:9092]", "[]", "brokers: missing"},
-		{"[a:9092]", `"a:9092,b:9092"`, "expected an address"},
+		{"[a:9092]", `"a:9092,b:9092"`, "brokers[0]: expected one host and its port"},
+		{"a:9092", "a", `brokers[0]: expected one host and its port, such as 127.0.0.1:9092, but found "a"`},
+		{"a:9092", "unix:/run/kafka.sock", "brokers[0]: expected one host and its port"},
 		{"tls: {}", "tls: true", "kafka.tls: expected"},
 		{"tls: {}", "tls: ", "kafka.tls: "},
 		{"tls: {}", "sasl: {mechanism: GSSAPI}", "expected PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"},

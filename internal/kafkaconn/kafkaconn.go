@@ -18,7 +18,7 @@ import (
 func Options(c *config.Kafka, log *slog.Logger) []kgo.Opt {
 	var seeds []string
 	for _, broker := range c.Brokers {
-		seeds = append(seeds, broker.Address)
+		seeds = append(seeds, string(broker))
 	}
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("seawall"), kgo.WithLogger(logger{log}), kgo.DisableClientMetrics(),
