@@ -11,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -102,7 +104,7 @@ func (s *sale) hold(ctx context.Context) error {
 	s.idle(empty)
 	s.selling.Store(int64(s.now()))
 	s.steer("resume")
-	s.pause(saleTime)
+	loop.Sleep(s.ctx, saleTime)
 	stop()
 	<-stopped
 	return errors.Join(context.Cause(s.ctx), s.judge())
@@ -150,7 +152,7 @@ func (s *sale) idle(emptyRedis float64) {
 	s.await(func() bool { return s.ranked.Load() == int64(s.size) })
 
 	began, polls, commands := time.Now(), s.polls.Load(), s.must(s.store.commands(s.ctx))
-	s.pause(idleTime)
+	loop.Sleep(s.ctx, idleTime)
 	commands = s.must(s.store.commands(s.ctx)) - commands
 	s.row("idle: polls a second, asked for and made", "%.0f, %.0f", float64(s.asked.Load())/1e6, float64(s.polls.Load()-polls)/time.Since(began).Seconds())
 	s.row("idle: Redis commands a second", "%.1f", commands/time.Since(began).Seconds())
@@ -185,15 +187,8 @@ func (s *sale) steer(action string, flags ...string) {
 	}
 }
 
-func (s *sale) pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-s.ctx.Done():
-	}
-}
-
 func (s *sale) await(holds func() bool) {
 	for !holds() && s.ctx.Err() == nil {
-		s.pause(100 * time.Millisecond)
+		loop.Sleep(s.ctx, 100*time.Millisecond)
 	}
 }

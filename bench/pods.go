@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // The simulated cluster. Its times are about a third of real ones.
@@ -140,7 +142,7 @@ func (c *cluster) byRequests(context.Context) (int, error) {
 // autoscale follows a metric as the HPA's default policy does: up by double or by
 // four pods at a time. The run is shorter than its wait before scaling down.
 func (c *cluster) autoscale(ctx context.Context, metric func(context.Context) (int, error)) error {
-	for pause(ctx, hpaPeriod) {
+	for loop.Sleep(ctx, hpaPeriod) {
 		wanted, err := metric(ctx)
 		if err != nil && ctx.Err() == nil {
 			return err
@@ -152,14 +154,4 @@ func (c *cluster) autoscale(ctx context.Context, metric func(context.Context) (i
 		c.mu.Unlock()
 	}
 	return nil
-}
-
-// pause sleeps, and reports whether ctx has outlasted that.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

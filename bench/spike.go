@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	pb "seawall/internal/gen/externalscaler"
+	"seawall/internal/loop"
 	"seawall/internal/proc"
 )
 
@@ -108,7 +109,7 @@ func (s *spike) run(ctx context.Context, l *lab) error {
 			return nil
 		})
 	}
-	for began := time.Now(); s.orders.Load() < spikeVisitors && pause(ctx, time.Until(began.Add(time.Duration(len(s.seconds)+1)*time.Second))); {
+	for began := time.Now(); s.orders.Load() < spikeVisitors && loop.Sleep(ctx, time.Until(began.Add(time.Duration(len(s.seconds)+1)*time.Second))); {
 		pods, ready := shop.count()
 		s.seconds = append(s.seconds, second{s.orders.Load(), s.errors.Load(), int64(pods), int64(ready)})
 	}
@@ -144,7 +145,7 @@ func podsWanted(client pb.ExternalScalerClient) func(context.Context) (int, erro
 
 // visit is one visitor, who never gives up, and backs off after each error.
 func (s *spike) visit(ctx context.Context, e *edge, n int64) error {
-	pause(ctx, spikeArrival*time.Duration(n)/spikeVisitors)
+	loop.Sleep(ctx, spikeArrival*time.Duration(n)/spikeVisitors)
 	call, err := throughEnvoy(ctx, e)
 	if err != nil {
 		return err
@@ -161,7 +162,7 @@ func (s *spike) visit(ctx context.Context, e *edge, n int64) error {
 		if err := json.Unmarshal(body, &answer); err != nil {
 			return err
 		}
-		pause(ctx, time.Duration(answer.Seconds)*time.Second)
+		loop.Sleep(ctx, time.Duration(answer.Seconds)*time.Second)
 	}
 	for step, backoff := 0, time.Second; step < len(spikeSteps); {
 		status, _, _, err := call("POST", "/buy/"+spikeSteps[step], v.token, n)
@@ -170,10 +171,10 @@ func (s *spike) visit(ctx context.Context, e *edge, n int64) error {
 			return err
 		case status != http.StatusOK:
 			s.errors.Add(1)
-			pause(ctx, backoff/2+time.Duration(random.Int64N(int64(backoff))))
+			loop.Sleep(ctx, backoff/2+time.Duration(random.Int64N(int64(backoff))))
 			backoff = min(2*backoff, longestBackoff)
 		case step < len(spikeSteps)-1:
-			pause(ctx, thinkTime)
+			loop.Sleep(ctx, thinkTime)
 			fallthrough
 		default:
 			step, backoff = step+1, time.Second

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"seawall/cache/internal/depot"
+	"seawall/internal/loop"
 )
 
 // A Fleet says where the caches of several replicas meet.
@@ -210,7 +211,7 @@ func (c *Cache) adopt(now time.Time, f *flight, e *entry, mark string) {
 // notice hears that a lock was given up or, without a name, that the log has grown.
 func (c *Cache) notice(name string) {
 	if name == "" {
-		c.fleet.syncSoon()
+		loop.Wake(c.fleet.nudge)
 		return
 	}
 	c.mu.Lock()

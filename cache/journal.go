@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"seawall/cache/internal/depot"
+	"seawall/internal/loop"
 )
 
 // syncInterval bounds the delay of a purge whose notice is lost. It also paces the
@@ -67,7 +68,7 @@ func (c *Cache) announce(p purge) {
 	}
 	p.By = fl.replica
 	fl.outbox = append(fl.outbox, p)
-	fl.syncSoon()
+	loop.Wake(fl.nudge)
 }
 
 // Announce returns once every purge so far is in Redis, whence the other
@@ -77,13 +78,6 @@ func (c *Cache) Announce(ctx context.Context) error {
 		return nil
 	}
 	return c.syncUnless(ctx, func() bool { return len(c.fleet.outbox) == 0 })
-}
-
-func (fl *fleet) syncSoon() {
-	select {
-	case fl.nudge <- struct{}{}:
-	default:
-	}
 }
 
 // keepInSync runs until the cache is closed. A cache that holds nothing leaves

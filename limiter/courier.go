@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -93,7 +95,7 @@ func (f *Fleet) exchange(ops []op) (answered []op, ok bool) {
 	from := len(b.ops)
 	b.ops = append(b.ops, ops...)
 	q.mu.Unlock()
-	q.wake()
+	loop.Wake(q.ready)
 
 	if <-b.done; !b.ok {
 		return nil, false
@@ -118,16 +120,9 @@ func (q *queue) next() *batch {
 	}
 	b := q.batches[0]
 	if q.batches = slices.Delete(q.batches, 0, 1); len(q.batches) > 0 {
-		q.wake()
+		loop.Wake(q.ready)
 	}
 	return b
-}
-
-func (q *queue) wake() {
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
 }
 
 // A courier is the one goroutine that talks to Redis for a Fleet.

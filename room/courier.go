@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"seawall/internal/loop"
 	"seawall/room/internal/ledger"
 )
 
@@ -49,7 +50,7 @@ func (c *courier) run(ctx context.Context) {
 			return
 		}
 		if c.carry() {
-			c.outbox.wake()
+			loop.Wake(c.outbox.ready)
 		}
 	}
 }

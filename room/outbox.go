@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"seawall/internal/loop"
 	"seawall/room/internal/ledger"
 )
 
@@ -49,13 +50,6 @@ func (o *outbox) init() {
 	o.ready, o.notices = make(chan struct{}, 1), map[noticeKey]ledger.Op{}
 }
 
-func (o *outbox) wake() {
-	select {
-	case o.ready <- struct{}{}:
-	default:
-	}
-}
-
 // ask sends an operation, and waits for its outcome. While the ledger is down
 // it fails at once.
 func (l *Line) ask(ctx context.Context, op ledger.Op) (answer, error) {
@@ -69,7 +63,7 @@ func (l *Line) ask(ctx context.Context, op ledger.Op) (answer, error) {
 	if !queued {
 		return answer{}, ErrUnavailable
 	}
-	o.wake()
+	loop.Wake(o.ready)
 	select {
 	case a := <-q.answer:
 		if a.view == nil {
@@ -99,7 +93,7 @@ func (o *outbox) notify(op ledger.Op) {
 		o.notices[key] = op
 	}
 	o.mu.Unlock()
-	o.wake()
+	loop.Wake(o.ready)
 }
 
 // pending returns a notice that has not been sent yet.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"seawall/internal/loop"
 	"seawall/room/internal/ledger"
 )
 
@@ -20,7 +21,7 @@ type supply struct {
 func (l *Line) Supply(seats int64, share float64) {
 	next := supply{seats, share}
 	if was := l.supply.Swap(&next); *was != next {
-		l.outbox.wake()
+		loop.Wake(l.outbox.ready)
 	}
 }
 

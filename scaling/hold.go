@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // The reasons for which Hold does not let a request go.
@@ -81,7 +83,7 @@ func (w *Workload) Hold(ctx context.Context, check Check) error {
 	request := &held{since: time.Now(), check: check, verdict: make(chan error, 1)}
 	if first := h.join(request, rules.MaxHeld); first {
 		w.changed.send()
-		poke(w.nudge)
+		loop.Wake(w.nudge)
 	}
 
 	timer := time.NewTimer(rules.Hold)
@@ -108,7 +110,7 @@ func (w *Workload) Offer(check Check) {
 	defer h.mu.Unlock()
 	if !h.readySince.IsZero() && h.offered == nil {
 		h.offered = &check
-		poke(h.wake)
+		loop.Wake(h.wake)
 	}
 }
 
@@ -134,7 +136,7 @@ func (h *hold) join(request *held, most int) (first bool) {
 		if first = h.queue.Len() == 1; h.pods == 0 && h.coldSince.IsZero() {
 			h.coldSince = request.since
 		}
-		poke(h.wake)
+		loop.Wake(h.wake)
 	}
 	return first
 }
@@ -168,7 +170,7 @@ func (h *hold) setPods(pods int64) {
 	}
 	h.pods = pods
 	h.review()
-	poke(h.wake)
+	loop.Wake(h.wake)
 }
 
 func (h *hold) state() (count int, since time.Time, coldStart time.Duration) {
@@ -221,7 +223,7 @@ func (w *Workload) release(ctx context.Context) {
 				next = time.Now()
 			}
 			next = next.Add(w.releaseGap(pods, time.Since(releasingSince)))
-			sleep(ctx, time.Until(next))
+			loop.Sleep(ctx, time.Until(next))
 		case check == nil:
 			select {
 			case <-time.After(time.Until(readySince.Add(proxyLag))):
@@ -232,7 +234,7 @@ func (w *Workload) release(ctx context.Context) {
 		case w.proxyHasPod(ctx, *check, readySince):
 			h.confirm(readySince)
 		default:
-			sleep(ctx, recheckGap)
+			loop.Sleep(ctx, recheckGap)
 		}
 	}
 }
@@ -278,12 +280,5 @@ func (h *hold) letGo(request *held) {
 	defer h.mu.Unlock()
 	if h.pods != 0 && h.readySince.IsZero() {
 		h.settle(request, nil)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -82,7 +84,7 @@ func (r *rounds) round() {
 	r.view.Store(v)
 	r.changed.send()
 	if r.seats(rules) != seats {
-		poke(r.nudge) // the claim was made for another number of pods
+		loop.Wake(r.nudge) // the claim was made for another number of pods
 	}
 }
 

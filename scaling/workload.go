@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -164,7 +166,7 @@ func (w *Workload) Configure(rules Rules) {
 // sensed acts on a new reading. Held requests do not wait for Redis to hear of it.
 func (w *Workload) sensed() {
 	w.tellHold(reading{})
-	poke(w.nudge)
+	loop.Wake(w.nudge)
 }
 
 // tellHold gives the hold this replica's count of the pods, or else the fallback.
@@ -207,14 +209,6 @@ func (w *Workload) Close() {
 	w.stop()
 	w.stopped.Wait()
 	w.changed.send()
-}
-
-// poke wakes the goroutine that reads a channel with room for one.
-func poke(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // A signal wakes any number of listeners.

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // play runs the scenario until its last answer, or until ctx ends.
@@ -70,10 +72,7 @@ func watch(done <-chan struct{}, show func()) (cpu float64) {
 // sleepUntil reports whether the time came before ctx ended.
 func sleepUntil(ctx context.Context, t time.Time) bool {
 	if wait := time.Until(t); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		loop.Sleep(ctx, wait)
 	}
 	return ctx.Err() == nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"seawall/internal/loop"
 )
 
 const measureEvery = 2 * time.Second
@@ -39,7 +41,7 @@ func (d *Drain) watchBacklog(ctx context.Context) {
 		return
 	}
 	defer client.Close()
-	for ok := true; ok; ok = sleep(ctx, measureEvery) {
+	for ok := true; ok; ok = loop.Sleep(ctx, measureEvery) {
 		backlog, err := measure(ctx, client, d.opts.Topic, d.opts.Group)
 		if d.backlog.Swap(backlog) != nil && err != nil && ctx.Err() == nil {
 			d.opts.Log.Warn("cannot measure the backlog", "error", err)

@@ -10,6 +10,7 @@ import (
 
 	"seawall/buffer/internal/ledger"
 	"seawall/buffer/internal/record"
+	"seawall/internal/loop"
 )
 
 // A verdict is what an answer means for its write.
@@ -96,7 +97,7 @@ func (d *Drain) deliver(j *job) bool {
 		}
 		d.retries.Add(1)
 		d.complaints.Do(func() { d.opts.Log.Warn("a write will be tried again", "failure", a.String()) })
-		if !sleep(j.from.leaving, max(backoff(failures), a.retryAfter)) || d.pace.wait(j.from.leaving) != nil {
+		if !loop.Sleep(j.from.leaving, max(backoff(failures), a.retryAfter)) || d.pace.wait(j.from.leaving) != nil {
 			return false
 		}
 	}
@@ -119,7 +120,7 @@ func (d *Drain) bury(j *job, w *record.Write, status int, why string) bool {
 			}
 			d.opts.Log.Error("a failed write waits for the dead-letter topic", "dead_letter", d.opts.DeadLetter, "error", err)
 		}
-		if !sleep(j.from.leaving, backoff(failures)) {
+		if !loop.Sleep(j.from.leaving, backoff(failures)) {
 			return false
 		}
 	}
@@ -129,14 +130,4 @@ func (d *Drain) bury(j *job, w *record.Write, status int, why string) bool {
 func backoff(failures int) time.Duration {
 	longest := min(250*time.Millisecond<<min(failures, 8), 30*time.Second)
 	return longest - rand.N(longest/2)
-}
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

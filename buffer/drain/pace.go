@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"seawall/internal/loop"
 )
 
 // A pace spaces all requests, first tries and retries alike.
@@ -46,6 +48,6 @@ func (p *pace) wait(ctx context.Context) error {
 		if rest <= 0 {
 			return nil
 		}
-		sleep(ctx, rest)
+		loop.Sleep(ctx, rest)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"seawall/buffer/internal/ledger"
+	"seawall/internal/loop"
 )
 
 const (
@@ -46,7 +47,7 @@ func (r *receipts) settle(receipt string, o ledger.Outcome) {
 
 // catchUp settles what is owed each second, and once more when ctx ends.
 func (r *receipts) catchUp(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for loop.Sleep(ctx, time.Second) {
 		r.repay(ctx)
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCall)

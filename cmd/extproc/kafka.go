@@ -8,6 +8,7 @@ import (
 
 	"seawall/internal/config"
 	"seawall/internal/kafkaconn"
+	"seawall/internal/loop"
 )
 
 // watchTopics warns whenever what is wrong with the topics changes, so that a
@@ -28,10 +29,8 @@ func watchTopics(ctx context.Context, c *config.Kafka, topics func() []string, l
 			}
 			warned = faults
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, time.Minute) {
 			return
-		case <-time.After(time.Minute):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/internal/loop"
 	"seawall/internal/redisconn"
 )
 
@@ -27,10 +28,8 @@ func watchEviction(ctx context.Context, client redis.UniversalClient, found *ato
 			warned = policy
 			found.Store(policy)
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

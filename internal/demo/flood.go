@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -39,10 +41,8 @@ func (t *tour) flood(ctx context.Context) error {
 	}
 	fmt.Fprintf(t.out, "\n  A flood of /catalog from %d readers, while its copy is refreshed in the background:\n", floodReaders)
 	for second := 1; second <= floodSeconds; second++ {
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, time.Second) {
 			return readers.Wait()
-		case <-time.After(time.Second):
 		}
 		fmt.Fprintf(t.out, "    after %d s  %7d answered  %2d reached the shop\n", second, answered.Load(), t.shop.catalogs.Load()-before)
 	}

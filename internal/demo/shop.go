@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // catalogDelay is how long the shop takes over its catalog.
@@ -49,9 +51,6 @@ func checkout(w http.ResponseWriter, r *http.Request) {
 
 func (s *shop) catalog(r *http.Request) string {
 	n := s.catalogs.Add(1)
-	select {
-	case <-time.After(catalogDelay):
-	case <-r.Context().Done():
-	}
+	loop.Sleep(r.Context(), catalogDelay)
 	return fmt.Sprintf("catalog number %d, built at %s", n, time.Now().Format(time.TimeOnly))
 }

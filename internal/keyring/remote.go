@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -69,12 +71,7 @@ func (r *Remote) Current() (Set, bool) {
 }
 
 // Missed brings the next fetch forward.
-func (r *Remote) Missed() {
-	select {
-	case r.missed <- struct{}{}:
-	default:
-	}
-}
+func (r *Remote) Missed() { loop.Wake(r.missed) }
 
 func (r *Remote) run(ctx context.Context, report func(error)) {
 	err := r.fetch(ctx)
