@@ -122,7 +122,7 @@ func (f *Filter) Reload(file *config.File) error {
 	}
 	rules, err := workloadRules(file, lines)
 	if err != nil {
-		lines.closeAllBut(f.lines)
+		closeAllBut(lines, f.lines)
 		return err
 	}
 	remotes, workloads := f.follow(file), f.startWorkloads(rules)
@@ -139,10 +139,18 @@ func (f *Filter) Reload(file *config.File) error {
 }
 
 func (f *Filter) keepOnly(remotes remotes, lines lines, workloads workloads) {
-	f.workloads.closeAllBut(workloads)
-	f.remotes.closeAllBut(remotes)
-	f.lines.closeAllBut(lines)
+	closeAllBut(f.workloads, workloads)
+	closeAllBut(f.remotes, remotes)
+	closeAllBut(f.lines, lines)
 	f.remotes, f.lines, f.workloads = remotes, lines, workloads
+}
+
+func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V) {
+	for key, v := range all {
+		if _, ok := kept[key]; !ok {
+			v.Close()
+		}
+	}
 }
 
 // Stop refuses the requests that are waiting, and those that would have to wait.

@@ -32,7 +32,7 @@ func (f *Filter) startLines(file *config.File) (lines, error) {
 		line, err := room.NewLine(opts)
 		if err != nil {
 			delete(next, name)
-			next.closeAllBut(f.lines)
+			closeAllBut(next, f.lines)
 			return nil, err
 		}
 		next[name] = line
@@ -50,14 +50,6 @@ func lineRules(file *config.File, r *config.Room) room.Rules {
 		rules.Rate = r.Rate.PerSecond()
 	}
 	return rules
-}
-
-func (ls lines) closeAllBut(kept lines) {
-	for name, line := range ls {
-		if kept[name] == nil {
-			line.Close()
-		}
-	}
 }
 
 // Line returns the line of a room, or nil if it has none.

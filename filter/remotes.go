@@ -57,11 +57,3 @@ func (rs remotes) signer(v *config.Verify) room.Signer {
 	}
 	return signer
 }
-
-func (rs remotes) closeAllBut(kept remotes) {
-	for u, remote := range rs {
-		if kept[u] == nil {
-			remote.Close()
-		}
-	}
-}

@@ -89,14 +89,6 @@ func (f *Filter) startWorkloads(all map[string]scaling.Rules) workloads {
 	return next
 }
 
-func (ws workloads) closeAllBut(kept workloads) {
-	for name, w := range ws {
-		if kept[name] == nil {
-			w.Close()
-		}
-	}
-}
-
 // Workload returns a workload of the file, or nil.
 func (f *Filter) Workload(name string) *scaling.Workload { return f.policy.Load().workloads[name] }
 
