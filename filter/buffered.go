@@ -166,13 +166,3 @@ func (x *Exchange) answerWithReceipt(status int, receipt buffer.Receipt) Decisio
 	text, _ := json.Marshal(receipt) // strings and numbers cannot fail
 	return x.answer(status, "application/json", text)
 }
-
-func (f *Filter) exportBuffer() {
-	if f.buffer == nil {
-		return
-	}
-	f.metrics.Gauge("buffer_bytes", "Bytes of the writes that Kafka has not answered for, as kafka.memory counts them.",
-		func() float64 { return float64(f.buffer.Stats().Bytes) })
-	f.metrics.Gauge("buffer_shared", "1 while receipts and idempotency keys have a Redis that answers.",
-		func() float64 { return one(f.buffer.Stats().Shared) })
-}

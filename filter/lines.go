@@ -70,33 +70,3 @@ func (f *Filter) Rooms() []room.Status {
 	}
 	return all
 }
-
-func (f *Filter) exportRooms() {
-	gauge := func(name, help string, value func(room.Status) float64) {
-		f.metrics.Gauges("room_"+name, help, []string{"room"}, func(report func(float64, ...string)) {
-			for _, s := range f.Rooms() {
-				report(value(s), s.Room)
-			}
-		})
-	}
-	gauge("waiting", "Visitors in the fleet's line who have not been called.", func(s room.Status) float64 { return float64(s.Waiting) })
-	gauge("inside", "Seats that are taken, in the whole fleet.", func(s room.Status) float64 { return float64(s.Inside) })
-	gauge("presumed", "Seats kept for sessions whose leases were lost.", func(s room.Status) float64 { return float64(s.Presumed) })
-	gauge("admitted", "Sessions that the fleet has ever begun.", func(s room.Status) float64 { return float64(s.Admitted) })
-	gauge("capacity", "The capacity in force; 0 for none.", func(s room.Status) float64 { return float64(s.Capacity) })
-	gauge("no_show_share", "The share of the called who do not come.", func(s room.Status) float64 { return s.NoShowShare })
-	gauge("wait_seconds", "The estimated wait of a newcomer.", func(s room.Status) float64 { return s.WaitSeconds })
-	gauge("oldest_wait_seconds", "The wait so far of the first in line.", func(s room.Status) float64 { return s.OldestWaitSeconds })
-	gauge("state_age_seconds", "The time since this replica read the line's state.", func(s room.Status) float64 { return s.AgeSeconds })
-	gauge("clock_offset_seconds", "The line's clock, less this replica's.", func(s room.Status) float64 { return s.OffsetSeconds })
-	f.metrics.Gauges("room_mode", "1 for the mode that a room is in.", []string{"room", "mode"}, func(report func(float64, ...string)) {
-		for _, s := range f.Rooms() {
-			report(1, s.Room, string(s.Mode))
-		}
-	})
-	f.metrics.Gauges("room_limited_by", "1 for what keeps the next visitor out.", []string{"room", "limit"}, func(report func(float64, ...string)) {
-		for _, s := range f.Rooms() {
-			report(1, s.Room, string(s.LimitedBy))
-		}
-	})
-}

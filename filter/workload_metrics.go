@@ -85,10 +85,3 @@ func signalsOf(s scaling.Status) map[string]scaling.Reading {
 	}
 	return signals
 }
-
-func one(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
-}
