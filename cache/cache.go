@@ -13,6 +13,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"seawall/internal/web"
 )
 
 // The reasons for which Lookup neither answers a request nor lets it through.
@@ -32,8 +34,9 @@ type Options struct {
 	MaxWaiters int
 	// SharedMemory bounds the bytes of the copies in Redis.
 	SharedMemory int64
-	// Replay, if set, lets the cache fetch without a visitor.
-	Replay Replay
+	// Replay, if set, lets the cache fetch without a visitor. It sends a request
+	// through the proxy, and reads the whole response.
+	Replay func(context.Context, *web.Request) error
 }
 
 // A Policy says how a route's responses are cached.

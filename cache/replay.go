@@ -17,9 +17,6 @@ const ReplayHeader = "seawall-replay"
 
 var errLostReplay = errors.New("it was answered without passing through this sidecar")
 
-// A Replay sends a request through the proxy, and reads the whole response.
-type Replay func(context.Context, *web.Request) error
-
 // A dispatch is a request of ours that has been sent and has not yet come by.
 type dispatch struct {
 	flight *flight

@@ -81,7 +81,7 @@ func New(opts Options) (*Filter, error) {
 		metrics:     opts.Metrics,
 		log:         opts.Log,
 		verifier:    room.NewVerifier(),
-		buckets:     limiter.NewTable(limiter.Options{}),
+		buckets:     limiter.NewTable(),
 		cache:       cache.New(cacheOptions(opts.Config, nil), cacheFleet(opts), opts.Log),
 		buffer:      opts.Buffer,
 		describe:    opts.Describe,

@@ -13,8 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// ErrUnavailable says that a Strict rule cannot be checked just now.
-var ErrUnavailable = errors.New("the fleet's buckets cannot be reached")
+var errUnavailable = errors.New("the fleet's buckets cannot be reached")
 
 // FleetOptions configure a Fleet. All are required.
 type FleetOptions struct {
@@ -67,7 +66,8 @@ func (f *Fleet) Close() {
 	f.stopped.Wait()
 }
 
-// Take is Table.Take for the whole fleet.
+// Take is Table.Take for the whole fleet. It fails only if a Strict rule cannot be
+// checked just now.
 //
 // Where one script cannot reach all of the buckets, because some are Local or
 // lie in other slots of a Cluster, each is charged, and a refused request gives
@@ -144,7 +144,7 @@ func (f *Fleet) share(now time.Time, charges []Charge) (bool, error) {
 			continue
 		}
 		if r.Strict && !r.Shadow {
-			return false, ErrUnavailable
+			return false, errUnavailable
 		}
 		r.Name, r.Rate, r.Burst = r.Name+" shared out", r.Rate/n, max(r.Burst/n, min(r.Burst, 1))
 		c.shortfall, c.Rule = f.table.used(now, c)*r.Burst/max(c.Rule.Burst, 1), r

@@ -46,7 +46,7 @@ func newCrew(t *testing.T, d *rig.Deployment, timeout time.Duration) *crew {
 		} else {
 			client.AddHook(lossy{c})
 		}
-		f := NewFleet(FleetOptions{Table: NewTable(Options{}), Redis: client, Prefix: "test", Timeout: timeout, Log: slog.New(slog.DiscardHandler)})
+		f := NewFleet(FleetOptions{Table: NewTable(), Redis: client, Prefix: "test", Timeout: timeout, Log: slog.New(slog.DiscardHandler)})
 		t.Cleanup(f.Close)
 		c.replicas = append(c.replicas, f)
 	}
@@ -150,7 +150,7 @@ func TestRedisKeepsTheSameAccountsAsMemory(t *testing.T) {
 		{Name: "w", Window: decade, Burst: 12}, {Name: "w", Window: decade, Burst: 20}, {Name: "none", Window: decade},
 		{Name: "trial window", Window: decade, Burst: 5, Shadow: true},
 	}
-	table, random, verdicts := NewTable(Options{}), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
+	table, random, verdicts := NewTable(), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
 	for step := range 4000 {
 		var want []Charge
 		for range 1 + random.IntN(3) {
@@ -277,7 +277,7 @@ func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
 	c.wantAdmits(0, charge("drained", window))
 	c.wantAdmits(3, charge("", &Rule{Name: "tiny", Rate: daily, Burst: 1}))
 	c.wantAdmits(0, charge("", &Rule{Name: "never", Window: time.Hour}))
-	if _, err := c.replicas[0].Take(time.Now(), charge("", &Rule{Name: "strict", Rate: 1, Burst: 1, Strict: true})); !errors.Is(err, ErrUnavailable) {
+	if _, err := c.replicas[0].Take(time.Now(), charge("", &Rule{Name: "strict", Rate: 1, Burst: 1, Strict: true})); !errors.Is(err, errUnavailable) {
 		t.Errorf("a strict rule gives %v", err)
 	}
 

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -17,7 +18,7 @@ type story struct {
 }
 
 func newStory(t *testing.T, capacity int) *story {
-	table := NewTable(Options{Capacity: capacity})
+	table := newTable(cmp.Or(capacity, defaultCapacity))
 	return &story{t, table, table.start}
 }
 

@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"cmp"
 	"hash/maphash"
 	"maps"
 	"math"
@@ -20,12 +19,6 @@ const (
 	// sweepGap is how often a shard that stays full looks for room.
 	sweepGap = 250 * time.Millisecond
 )
-
-// Options configure a Table.
-type Options struct {
-	// Capacity is the number of buckets kept. The default is 1,500,000.
-	Capacity int
-}
 
 // A Table holds buckets in memory, for one process.
 //
@@ -54,11 +47,14 @@ type shard struct {
 }
 
 // NewTable returns an empty Table.
-func NewTable(opts Options) *Table {
+func NewTable() *Table { return newTable(defaultCapacity) }
+
+// newTable returns a Table that keeps that many buckets.
+func newTable(capacity int) *Table {
 	t := &Table{
 		seed:     maphash.MakeSeed(),
 		start:    time.Now(),
-		perShard: max(cmp.Or(opts.Capacity, defaultCapacity)/shardCount, 1),
+		perShard: max(capacity/shardCount, 1),
 	}
 	for i := range t.shards {
 		t.shards[i] = shard{buckets: map[id]bucket{}, overflow: map[string]bucket{}, penalties: map[id]penalty{}}
