@@ -3,6 +3,7 @@ package room
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -335,6 +336,9 @@ func TestLookAndRevoke(t *testing.T) {
 		look(names[0], "admitted")
 		look(names[1][:4]+"-"+names[1][4:], "waiting")
 		look("nobody", "unknown")
+		if err := f.next().Revoke(f.Context(), "vip "); err == nil || !strings.Contains(err.Error(), "no space at either end") {
+			f.Errorf("revoking a name with a stray space: got %v, want the rule for names", err)
+		}
 		for _, name := range names {
 			rig.Must(f.T, f.next().Revoke(f.Context(), name))
 		}

@@ -56,7 +56,7 @@ func (l *Line) Reset(ctx context.Context) error {
 // Revoke takes away a visitor's place or session, and voids its passes.
 func (l *Line) Revoke(ctx context.Context, visitor string) error {
 	if !validVisitor(visitor) {
-		return ErrInvalid
+		return errVisitor
 	}
 	// A pass may name its visitor in a way that looks like a reference.
 	for _, id := range []string{visitor, canonicalVisitor(visitor)} {

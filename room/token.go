@@ -48,7 +48,7 @@ func Pass(keys keyring.Set, room, visitor string, ttl time.Duration) (string, er
 
 func pass(keys keyring.Set, room, visitor string, now time.Time, ttl time.Duration) (string, error) {
 	if !validVisitor(visitor) {
-		return "", fmt.Errorf("a visitor's name is 1 to %d bytes of printable text, with no space at either end", maxVisitorBytes)
+		return "", errVisitor
 	}
 	return sign(keys, claims{
 		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{room}, Expiry: jwt.NewNumericDate(now.Add(ttl))},
@@ -69,6 +69,8 @@ func sign(keys keyring.Set, c claims) (string, error) {
 	}
 	return jwt.Signed(signer).Claims(c).Serialize()
 }
+
+var errVisitor = fmt.Errorf("a visitor's name is 1 to %d bytes of printable text, with no space at either end", maxVisitorBytes)
 
 // validVisitor reports whether a name reaches the origin unchanged as the
 // value of a header.
