@@ -86,13 +86,11 @@ func (l *loader) checkRouteCache(key string, r *Route) {
 	l.defaultDuration(key+".fill_timeout", &c.FillTimeout, min(defaultFillTimeout, c.MaxWait/2))
 	l.require(c.MaxWait <= longestWait, key+".max_wait", "expected at most 2m")
 	c.MaxFills = cmp.Or(c.MaxFills, defaultMaxFills)
-	l.checkHeaderNames(key+".credentials", c.Credentials)
 	l.checkCacheKey(key+".key", c)
 	l.checkPreload(key, r)
 }
 
 func (l *loader) checkCacheKey(key string, c *RouteCache) {
-	l.checkHeaderNames(key+".headers", c.Key.Headers)
 	for i, name := range c.Key.Headers {
 		l.require(name != "cookie" && name != "authorization", index(key+".headers", i), "expected %s under credentials, or cookies under cookies", name)
 	}

@@ -72,14 +72,6 @@ func (l *loader) checkName(key, name string) {
 		"expected a name of up to 63 letters, digits, - and _, which begins with a letter or digit")
 }
 
-// checkHeaderNames refuses a *. HTTP allows one in a name, so it would be taken
-// as it stands, and match none of the headers that were meant.
-func (l *loader) checkHeaderNames(key string, names []HeaderName) {
-	for i, name := range names {
-		l.require(!strings.Contains(string(name), "*"), index(key, i), "expected each header by its full name, since * is not a wildcard here")
-	}
-}
-
 func (l *loader) checkLimit(name string, limit *Limit) {
 	key := join("limits", name)
 	l.checkName(key, name)

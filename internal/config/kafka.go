@@ -140,7 +140,6 @@ func (l *loader) checkRouteBuffer(key string, r *Route) {
 	l.checkTopic(key+".topic", b.Topic)
 	b.MaxBody = cmp.Or(b.MaxBody, defaultMaxBody)
 	l.require(b.MaxBody <= largestBody, key+".max_body", "expected at most 900KiB")
-	l.checkHeaderNames(key+".headers", b.Headers)
 	for i, name := range b.Headers {
 		l.require(!slices.Contains(unlistable, name) && !strings.HasPrefix(string(name), "seawall-"), index(key+".headers", i),
 			"expected a header other than %s, which Seawall sets or which belongs to one connection", name)

@@ -28,7 +28,7 @@ drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 		{"topic: orders, ", "", "topic: expected a topic's name"},
 		{"1KiB", "1MiB", "max_body: expected at most 900KiB"},
 		{"X-Tenant", "Seawall-Token", "headers[0]: expected a header other than seawall-token"},
-		{"X-Tenant", `"*"`, "headers[0]: expected each header by its full name, since * is not a wildcard"},
+		{"X-Tenant", `"*"`, "headers[0]: expected a header's full name, such as x-api-key, without a wildcard"},
 		{"[POST]", "[GET]", "expected a route that matches a method that writes"},
 		{"[POST]", "[HEAD, OPTIONS, QUERY, TRACE]", "expected a route that matches a method that writes"},
 		{"8080/", "8080/orders", "each write brings its own path"},

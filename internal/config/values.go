@@ -173,8 +173,8 @@ func (k *LimitKey) parse(text string) error {
 type HeaderName string
 
 func (h *HeaderName) parse(text string) error {
-	if !httpguts.ValidHeaderFieldName(text) {
-		return errors.New("a header's name, such as x-api-key")
+	if !isName(text) {
+		return errors.New("a header's full name, such as x-api-key, without a wildcard")
 	}
 	*h = HeaderName(strings.ToLower(text))
 	return nil
@@ -184,11 +184,17 @@ func (h *HeaderName) parse(text string) error {
 type CookieName string
 
 func (c *CookieName) parse(text string) error {
-	if !httpguts.ValidHeaderFieldName(text) {
-		return errors.New("a cookie's name, without spaces, = or ;")
+	if !isName(text) {
+		return errors.New("a cookie's full name, without spaces, =, ; or a wildcard")
 	}
 	*c = CookieName(text)
 	return nil
+}
+
+// isName reports whether text names one header or cookie. HTTP allows a * in a
+// name, but whoever writes one means a wildcard, which would match nothing.
+func isName(text string) bool {
+	return httpguts.ValidHeaderFieldName(text) && !strings.Contains(text, "*")
 }
 
 // A CIDR is a range of client addresses.
