@@ -13,7 +13,8 @@ type gate struct {
 	queue         list.List // of *flight, the longest waiting first
 
 	// pace is the mean time for which slots were held, over about the last
-	// samples of them. A gate that falls idle forgets both.
+	// samples of them. A gate forgets both once it has a slot to spare, so an
+	// origin that has recovered is not judged by how it was.
 	pace    time.Duration
 	samples int
 }
@@ -24,11 +25,11 @@ func (g *gate) timed(held time.Duration) {
 	g.pace += (held - g.pace) / time.Duration(g.samples)
 }
 
-// overbooked reports whether a turn would come so late that a prompt refusal is
-// better. The last fifth of maxWait is left for the pace to vary in. There is
-// always room for one more round, since the fetches under way may be about to end.
-func (g *gate) overbooked(maxWait time.Duration) bool {
-	roundsAhead := g.queue.Len() / g.limit
+// tooLate reports whether a turn behind so many others would come so late that a
+// prompt refusal is better. The last fifth of maxWait is left for the pace to vary in.
+// There is always room for one more round, since the fetches under way may be about to end.
+func (g *gate) tooLate(ahead int, maxWait time.Duration) bool {
+	roundsAhead := ahead / g.limit
 	return roundsAhead > 0 && g.pace*time.Duration(roundsAhead+1) > maxWait-maxWait/5
 }
 
@@ -57,9 +58,8 @@ func (c *Cache) queueToFetch(f *flight) {
 		return
 	}
 	f.gate = c.gateOf(f.policy)
-	if f.gate.overbooked(f.policy.MaxWait) {
-		now := time.Now()
-		c.land(f, func(w *waiter) verdict { return f.fallback(now, w.query, ErrOriginBusy) })
+	if f.gate.tooLate(f.gate.queue.Len(), f.policy.MaxWait) {
+		c.turnAway(f)
 		return
 	}
 	f.queued = f.gate.queue.PushBack(f)
@@ -82,6 +82,22 @@ func (c *Cache) admit(g *gate) {
 			c.lead(f)
 		}
 	}
+}
+
+// trim turns away the end of the queue, which may have formed before the pace was known.
+func (c *Cache) trim(g *gate) {
+	for g.queue.Len() > 0 {
+		last := g.queue.Back().Value.(*flight)
+		if !g.tooLate(g.queue.Len()-1, last.policy.MaxWait) {
+			return
+		}
+		c.turnAway(last)
+	}
+}
+
+func (c *Cache) turnAway(f *flight) {
+	now := time.Now()
+	c.land(f, func(w *waiter) verdict { return f.fallback(now, w.query, ErrOriginBusy) })
 }
 
 func (f *flight) leaveQueue() {
@@ -108,9 +124,10 @@ func (c *Cache) vacate(s *slot) {
 		s.gate = nil
 		g.active--
 		g.timed(time.Since(s.taken))
-		if c.admit(g); g.active == 0 {
+		if c.admit(g); g.active < g.limit {
 			g.pace, g.samples = 0, 0
 		}
+		c.trim(g)
 	}
 }
 

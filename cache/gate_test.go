@@ -40,22 +40,45 @@ func TestATurnThatWouldComeTooLateIsRefusedAtOnce(t *testing.T) {
 	})
 }
 
-func TestAnIdleGateForgetsThatTheOriginWasSlow(t *testing.T) {
+func TestAColdBurstIsTrimmedOnceThePaceIsKnown(t *testing.T) {
 	play(t, Policy{TTL: time.Second, MaxFills: 1}, func(s *scene) {
-		fetching, queued := busyGate(s)
-		for _, v := range queued {
-			v.hangUp()
-			v.outcome()
+		first := s.visit(request("GET", "/first")).is(Miss)
+		var burst []*visit
+		for i := range 20 {
+			burst = append(burst, s.visit(request("GET", fmt.Sprint("/", i))).is(waiting))
 		}
 		time.Sleep(2 * time.Second)
-		fetching.answer(200, "page")
+		first.answer(200, "page")
 
-		fetching = s.visit(request("GET", "/again")).is(Miss)
-		defer fetching.Fill.Close()
+		for i, late := range burst[7:] {
+			if late.outcome() == waiting || !errors.Is(late.err, ErrOriginBusy) {
+				s.Errorf("number %d in the queue got %q and %v", i+7, late.outcome(), late.err)
+			}
+		}
+		for _, next := range burst[:7] {
+			next.is(Miss)
+			time.Sleep(2 * time.Second)
+			next.answer(200, "page")
+		}
+	})
+}
+
+func TestAGateWithASlotToSpareForgetsThatTheOriginWasSlow(t *testing.T) {
+	play(t, Policy{TTL: time.Second, MaxFills: 2}, func(s *scene) {
+		open, slow := s.visit(request("GET", "/open")).is(Miss), s.visit(request("GET", "/slow")).is(Miss)
+		defer open.Fill.Close()
+		time.Sleep(4 * time.Second)
+		slow.answer(200, "page")
+
+		var burst []*visit
 		for i := range 50 {
-			v := s.visit(request("GET", fmt.Sprint("/again/", i))).is(waiting)
-			defer v.outcome()
-			defer v.hangUp()
+			burst = append(burst, s.visit(request("GET", fmt.Sprint("/", i))))
+			burst[i].outcome()
+		}
+		for _, next := range burst {
+			next.is(Miss)
+			time.Sleep(10 * time.Millisecond)
+			next.answer(200, "page")
 		}
 	})
 }
