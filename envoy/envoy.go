@@ -27,9 +27,6 @@ const (
 
 	// timeoutMargin is what Envoy waits beyond the longest hold.
 	timeoutMargin = 5 * time.Second
-
-	// leastMemory is about what Envoy's program and an idle heap take.
-	leastMemory = 64 << 20
 )
 
 //go:embed bootstrap.yaml.tmpl
@@ -138,10 +135,6 @@ func (v view) Locally() view {
 	return v
 }
 
-// CapsRate reports whether these filters enforce MaxRate. The sidecar's own requests
-// are spared where they have a filter chain to themselves.
-func (v view) CapsRate() bool { return v.MaxRate.Count > 0 && !v.Local }
-
 // Bootstrap returns a whole Envoy configuration, as YAML.
 func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	opts.Listen, opts.Admin, opts.Stats = bindable(opts.Listen), bindable(opts.Admin), bindable(opts.Stats)
@@ -151,11 +144,8 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	if jobs := file.JobsForExtProc(); opts.ExtAuthz && len(jobs) > 0 {
 		return nil, fmt.Errorf("ext_authz sees neither a body nor a response, so it cannot do these jobs: %s", strings.Join(jobs, ", "))
 	}
-	if opts.MaxRate.Count > 0 && opts.MaxRate.Per != time.Second {
-		return nil, fmt.Errorf("expected Envoy's greatest rate by the second, such as 2000/s, but found %s", opts.MaxRate)
-	}
-	if opts.MaxMemory > 0 && opts.MaxMemory < leastMemory {
-		return nil, fmt.Errorf("an Envoy with under %d MiB would refuse every request", leastMemory>>20)
+	if err := opts.checkBounds(); err != nil {
+		return nil, err
 	}
 	minor, err := opts.minorVersion()
 	if err != nil {
@@ -181,7 +171,7 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 		return nil, errors.New("the file has listen.tls, so Envoy needs the authority that signed the sidecar's certificate")
 	}
 
-	funcs := template.FuncMap{"quote": strconv.Quote, "address": address, "duration": duration, "appended": web.Appended}
+	funcs := template.FuncMap{"quote": strconv.Quote, "address": address, "duration": duration, "appended": web.Appended, "refusals": refusals}
 	var out bytes.Buffer
 	if err := template.Must(template.New("bootstrap").Funcs(funcs).Parse(bootstrapTemplate)).Execute(&out, data); err != nil {
 		return nil, fmt.Errorf("write the bootstrap: %w", err)

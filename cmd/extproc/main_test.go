@@ -57,7 +57,7 @@ routes:
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --max-rate 2000", 1, "expected a rate such as"},
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --max-rate 2000/m", 1, "by the second"},
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --max-memory 1024", 1, "expected a size with its unit"},
-		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --max-memory 1MiB", 1, "would refuse every request"},
+		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --max-memory 127MiB", 1, "under 128 MiB"},
 		{"envoy-config -c GOOD --pieces --max-rate 2000/s", 1, "none of the others can be"},
 		{"envoy-config -c GOOD --listen :80 --upstream shop:8080 --filter extauthz", 1, "cannot do these jobs: cache on the route list"},
 		{"explain -c GOOD get shop.example/x/..%2fBUY", 0, "sale: a token in Seawall-Token or the cookie seawall_sale"},

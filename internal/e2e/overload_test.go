@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"net/http"
 	"os"
 	"regexp"
@@ -49,8 +50,13 @@ func wantAlarm(t *testing.T, stats string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	watched := strings.Join(regexp.MustCompile(`envoy_\w+`).FindAllString(string(alerts), -1), "|")
-	metrics := rig.ClientOf(t, stats).Get("/stats/prometheus").Want(200).Body
+	names := regexp.MustCompile(`envoy_\w+`).FindAllString(string(alerts), -1)
+	watched, metrics := strings.Join(names, "|"), rig.ClientOf(t, stats).Get("/stats/prometheus").Want(200).Body
+	for _, name := range names {
+		if !strings.Contains(metrics, name+"{") && !strings.Contains(name, "rate_limit") { // that one comes with its filter
+			t.Errorf("Envoy has no metric %s", name)
+		}
+	}
 	if !regexp.MustCompile(`(?m)^(` + watched + `)\{.*\} [1-9]`).MatchString(metrics) {
 		t.Errorf("none of %s has risen", watched)
 	}
@@ -77,11 +83,38 @@ routes:
 			t.Errorf("the sidecar answered %g requests, and Envoy let %g pass", seen, passed)
 		}
 		wantAlarm(t, stats)
+		for method, want := range map[string]string{"GET": "will try again", "POST": "was not processed"} {
+			page := untilRefused(t, func() *rig.Response { return s.Do(method, "/", "", "Accept: text/html,*/*") })
+			wantText(t, page.Want(503, "Seawall-Reason: overloaded", "Content-Type: text/html; charset=utf-8").Body, want)
+			if strings.Contains(page.Body, "reload") != (method == "GET") {
+				t.Errorf("only a GET may be sent again unasked, but a %s got %s", method, page.Body)
+			}
+		}
 		for range 20 {
 			s.Get("/callback").Want(200)
 		}
 		rig.Eventually(t, "requests pass again", func() bool { return s.Get("/").Status == http.StatusOK })
 	})
+}
+
+func TestPageOfAFullEnvoyTriesAgainInChromium(t *testing.T) {
+	s := rig.Start(t, rig.Options{Handler: shopPage, EnvoyFlags: []string{"--max-rate", "1/s"}})
+	b := openChromium(t, "")
+	rig.Eventually(t, "the browser is refused", func() bool {
+		s.Get("/")
+		return b.visit(site("shop.example", s.Address)+"/buy?"+rand.Text()+"#map").eval("document.title") == "The site is busy"
+	})
+	b.screenshot("busy")
+	wantText(t, b.shows("The shop got a GET").eval("location.href"), "/buy?", "#map")
+}
+
+func TestDoctorWaitsForAFullEnvoy(t *testing.T) {
+	t.Parallel()
+	config := strings.Replace(examined, "127.0.0.1:1", rig.FreeAddress(t).Address, 1)
+	s := rig.Start(t, rig.Options{Config: config, EnvoyFlags: []string{"--max-rate", "20/s"}})
+	args := []string{"--config", s.File, "--url", "http://" + s.Address, "--streams"}
+	rig.WantFindings(t, append(args, "40"))
+	rig.WantFindings(t, append(args, "600"), "circuit breaker: --max-rate")
 }
 
 func TestEnvoyRefusesBeyondItsRateWithExtAuthz(t *testing.T) {
@@ -91,7 +124,7 @@ func TestEnvoyRefusesBeyondItsRateWithExtAuthz(t *testing.T) {
 }
 
 func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
-	eachEnvoy(t, []string{"--max-memory", "64MiB"}, func(t *testing.T, opts rig.Options, stats string) {
+	eachEnvoy(t, []string{"--max-memory", "128MiB"}, func(t *testing.T, opts rig.Options, stats string) {
 		slow, release := held(numbered())
 		defer release()
 		opts.Handler = func(w http.ResponseWriter, r *http.Request) {
