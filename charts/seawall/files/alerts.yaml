@@ -77,6 +77,8 @@ groups:
         expr: |
           sum by (job) (rate(envoy_http_local_rate_limit_rate_limited{job="seawall"}[2m])) > 0
           or sum by (job) (rate(envoy_http_downstream_rq_overload_close{job="seawall"}[2m])) > 0
+          or sum by (job) (rate(envoy_listener_downstream_cx_overload_reject{job="seawall"}[2m])) > 0
+          or sum by (job) (rate(envoy_listener_downstream_global_cx_overflow{job="seawall"}[2m])) > 0
         for: 2m
         labels: {severity: critical}
         annotations:

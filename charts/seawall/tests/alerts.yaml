@@ -247,6 +247,24 @@ tests:
             exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
   - interval: 1m
     input_series:
+      - {series: 'envoy_listener_downstream_cx_overload_reject{job="seawall"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: SeawallEdgeFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seawall}
+            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+  - interval: 1m
+    input_series:
+      - {series: 'envoy_listener_downstream_global_cx_overflow{job="seawall"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: SeawallEdgeFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seawall}
+            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+  - interval: 1m
+    input_series:
       - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}
       - {series: 'envoy_http_downstream_rq_overload_close{job="seawall"}', values: 7x30}
     alert_rule_test: [{alertname: SeawallEdgeFull, eval_time: 20m}]
