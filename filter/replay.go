@@ -3,6 +3,7 @@ package filter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -40,7 +41,10 @@ func newReplayer(listener config.URL) *replayer {
 
 // send reads the response to its end, since the cache sees only what passes.
 func (r *replayer) send(ctx context.Context, req *web.Request) error {
-	_, err := r.exchange(ctx, req)
+	status, err := r.exchange(ctx, req)
+	if status == http.StatusServiceUnavailable {
+		return errors.New("it got a 503, as from an Envoy that is at its --max-rate or --max-memory")
+	}
 	return err
 }
 

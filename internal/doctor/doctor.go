@@ -1,19 +1,13 @@
 package doctor
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
-	"time"
 
 	"seawall/internal/config"
 	"seawall/internal/web"
@@ -83,67 +77,10 @@ func (e *examination) fine(check, format string, args ...any) {
 	e.found(Finding{Check: check, Detail: fmt.Sprintf(format, args...)})
 }
 
+// fault reports a check that failed. If one of args is errFull, that is the thing to fix.
 func (e *examination) fault(check, fix, format string, args ...any) {
+	if slices.Contains(args, any(errFull)) {
+		fix = "Run the doctor while the edge is quiet, and with --streams no higher than Envoy's --max-rate."
+	}
 	e.found(Finding{Check: check, Detail: fmt.Sprintf(format, args...), Fix: fix})
-}
-
-// A probe is one request to the endpoint.
-type probe struct {
-	hold   time.Duration
-	body   int // bytes
-	header web.Header
-}
-
-// A reply is what came of a probe. Its Report is set if err is nil.
-type reply struct {
-	Report
-	err         error
-	header      http.Header
-	body        string
-	sent, ended time.Time
-}
-
-// A strangeAnswer is one that holds no report.
-type strangeAnswer struct{ status, reason string }
-
-func (a strangeAnswer) Error() string {
-	if a.reason != "" {
-		return fmt.Sprintf("the sidecar answered %s (%q)", a.status, a.reason)
-	}
-	return "Envoy or the origin answered " + a.status
-}
-
-func (e *examination) send(ctx context.Context, p probe) (r reply) {
-	ctx, cancel := context.WithTimeout(ctx, p.hold+30*time.Second)
-	defer cancel()
-	query := url.Values{HoldParameter: {p.hold.String()}}
-	if e.pass {
-		query.Set(PassParameter, "1")
-	}
-	target := e.URL.ResolveReference(&url.URL{Path: config.OwnPrefix + "/" + Path, RawQuery: query.Encode()})
-	// No cache on the way keeps the answer to a POST.
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(make([]byte, p.body)))
-	if err != nil {
-		return reply{err: err}
-	}
-	req.Header.Set(Header, proof(e.File, time.Now()))
-	req.Header.Set("User-Agent", "seawall-doctor")
-	for _, f := range slices.Concat(e.Header, p.header) {
-		req.Header.Set(f.Name, f.Value)
-	}
-	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
-
-	r.sent = time.Now()
-	resp, err := e.client.Do(req)
-	if r.ended = time.Now(); err != nil {
-		r.err = errors.Unwrap(err) // without the URL
-		return r
-	}
-	defer resp.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // a cut body is no sample
-	r.header, r.body = resp.Header, string(body)
-	if json.Unmarshal([]byte(resp.Header.Get(Header)), &r.Report) != nil {
-		r.err = strangeAnswer{resp.Status, resp.Header.Get("Seawall-Reason")}
-	}
-	return r
 }

@@ -1,0 +1,93 @@
+package doctor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"seawall/internal/config"
+	"seawall/internal/loop"
+	"seawall/internal/web"
+)
+
+// A probe is one request to the endpoint.
+type probe struct {
+	hold   time.Duration
+	body   int // bytes
+	header web.Header
+}
+
+// A reply is what came of a probe. Its Report is set if err is nil.
+type reply struct {
+	Report
+	err         error
+	header      http.Header
+	body        string
+	sent, ended time.Time
+}
+
+// A strangeAnswer is one that holds no report.
+type strangeAnswer struct{ status, reason string }
+
+func (a strangeAnswer) Error() string {
+	if a.reason != "" {
+		return fmt.Sprintf("the sidecar answered %s (%q)", a.status, a.reason)
+	}
+	return "Envoy or the origin answered " + a.status
+}
+
+var errFull = errors.New("the request was beyond Envoy's --max-rate or --max-memory")
+
+// send tries again for a few seconds while Envoy is full, which the doctor itself may have caused.
+func (e *examination) send(ctx context.Context, p probe) reply {
+	r := e.sendOnce(ctx, p)
+	for tries := 0; errors.Is(r.err, errFull) && tries < 4 && loop.Sleep(ctx, time.Second); tries++ {
+		r = e.sendOnce(ctx, p)
+	}
+	return r
+}
+
+func (e *examination) sendOnce(ctx context.Context, p probe) (r reply) {
+	ctx, cancel := context.WithTimeout(ctx, p.hold+30*time.Second)
+	defer cancel()
+	query := url.Values{HoldParameter: {p.hold.String()}}
+	if e.pass {
+		query.Set(PassParameter, "1")
+	}
+	target := e.URL.ResolveReference(&url.URL{Path: config.OwnPrefix + "/" + Path, RawQuery: query.Encode()})
+	// No cache on the way keeps the answer to a POST.
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(make([]byte, p.body)))
+	if err != nil {
+		return reply{err: err}
+	}
+	req.Header.Set(Header, proof(e.File, time.Now()))
+	req.Header.Set("User-Agent", "seawall-doctor")
+	for _, f := range slices.Concat(e.Header, p.header) {
+		req.Header.Set(f.Name, f.Value)
+	}
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
+
+	r.sent = time.Now()
+	resp, err := e.client.Do(req)
+	if r.ended = time.Now(); err != nil {
+		r.err = errors.Unwrap(err) // without the URL
+		return r
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // a cut body is no sample
+	r.header, r.body = resp.Header, string(body)
+	if reason := resp.Header.Get("Seawall-Reason"); reason == "overloaded" {
+		r.err = errFull
+	} else if json.Unmarshal([]byte(resp.Header.Get(Header)), &r.Report) != nil {
+		r.err = strangeAnswer{resp.Status, reason}
+	}
+	return r
+}
