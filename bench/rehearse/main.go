@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 )
 
@@ -49,10 +48,6 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	// A folder that cannot be made should not come to light after an hour of load.
-	if err := os.MkdirAll(filepath.Dir(o.out), 0o750); err != nil {
-		return fmt.Errorf("--out: %w", err)
-	}
 	var local *stack
 	if o.url == "" {
 		if local, err = startStack(ctx, o.envoy, o.sidecar); err != nil {
@@ -60,6 +55,10 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 		}
 		defer local.stop()
 		t.url.Host = local.address
+	}
+	out, err := createReports(o.out)
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
 	}
 
 	fmt.Fprintf(stderr, "%s %s: %s\n", t.method, t, o.scenario.describe(o))
@@ -71,7 +70,7 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	}
 	r.Thresholds = o.thresholds.judge(r)
 
-	if err := errors.Join(r.summarize(stdout), r.writeJSON(o.out+".json"), r.writeHTML(o.out+".html")); err != nil {
+	if err := errors.Join(r.summarize(stdout), out.write(r)); err != nil {
 		return err
 	}
 	fmt.Fprintf(stdout, "\nWrote %[1]s.json and %[1]s.html.\n", o.out)

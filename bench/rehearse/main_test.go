@@ -77,6 +77,16 @@ func TestCacheStatusOfOtherCaches(t *testing.T) {
 	}
 }
 
+func TestUnwritableReportStopsTheLoadBeforeItBegins(t *testing.T) {
+	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
+	out := filepath.Join(t.TempDir(), "report")
+	rig.WriteFile(t, filepath.Join(out+".html", "in-the-way"), "")
+	var output strings.Builder
+	if code := run(t.Context(), []string{"stampede", "--url", url, "--out", out}, &output, &output); code != 2 || !strings.Contains(output.String(), "--out") {
+		t.Errorf("exit code %d, and %s", code, &output)
+	}
+}
+
 func TestBadFlagsNameTheCause(t *testing.T) {
 	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
 	for command, want := range map[string]string{
@@ -90,6 +100,9 @@ func TestBadFlagsNameTheCause(t *testing.T) {
 		"spike --rate 10 --peak 5":             "--peak is 5",
 		"sale --visitors 1000 --rate 1":        "take 16m40s to arrive",
 		"steady --max-errors 0.5":              "with the sign",
+		"sale --room=":                         "--room is empty",
+		"steady " + url:                        "after --url",
+		"steady --url http://127.0.0.1:99999":  "port above",
 		"steady --url=":                        "--url is empty",
 		"steady --url 127.0.0.1:secret":        "--url must be",
 		"steady --url " + url + "/a --path /b": "leave out --path",

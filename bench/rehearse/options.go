@@ -87,7 +87,7 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	all := scenarios()
 	i := slices.IndexFunc(all, func(s scenario) bool { return slices.Equal(args, []string{s.name}) })
 	if i < 0 {
-		return errors.New("name one scenario: steady, spike, stampede or sale (--help lists the flags)")
+		return errors.New("name one scenario: steady, spike, stampede or sale (an edge goes after --url, and --help lists the flags)")
 	}
 	o.scenario = all[i]
 	for _, other := range all {
@@ -100,6 +100,9 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	// An unset variable in a script must not pass for a rehearsal of the real edge.
 	if given("url") && o.url == "" {
 		return errors.New("--url is empty")
+	}
+	if o.room == "" {
+		return errors.New("--room is empty")
 	}
 	if o.url == "" {
 		o.path = cmp.Or(o.path, o.scenario.path)

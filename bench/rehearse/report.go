@@ -1,11 +1,10 @@
 package main
 
 import (
-	"bytes"
 	_ "embed"
 	"html/template"
+	"io"
 	"math"
-	"os"
 	"slices"
 )
 
@@ -13,16 +12,12 @@ import (
 var reportHTML string
 
 // writeHTML writes a page that has no script, and loads nothing.
-func (r *result) writeHTML(path string) error {
+func (r *result) writeHTML(w io.Writer) error {
 	report, err := template.New("report").Parse(reportHTML)
 	if err != nil {
 		return err
 	}
-	var page bytes.Buffer
-	if err := report.Execute(&page, r); err != nil {
-		return err
-	}
-	return os.WriteFile(path, page.Bytes(), 0o644)
+	return report.Execute(w, r)
 }
 
 // Charts returns the figures that have something to show.

@@ -3,7 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"time"
 )
@@ -112,12 +112,10 @@ func (r *result) Failed() bool {
 	return slices.ContainsFunc(r.Thresholds, func(v verdict) bool { return !v.Passed })
 }
 
-func (r *result) writeJSON(path string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+func (r *result) writeJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
 }
 
 // millis is a duration in milliseconds.

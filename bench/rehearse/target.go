@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -58,6 +59,9 @@ func parseURL(edge, path string) (*url.URL, error) {
 	u, err := url.Parse(edge)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("--url must be a URL that starts with http:// or https:// and a host")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {
+		return nil, errors.New("--url has a port above 65535")
 	}
 	if path == "" {
 		return u, nil
