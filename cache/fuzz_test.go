@@ -2,6 +2,8 @@ package cache
 
 import (
 	"math/big"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"regexp"
 	"strings"
@@ -121,6 +123,31 @@ func FuzzWithheldFields(f *testing.F) {
 		header := web.Header{{Name: "cache-control", Value: `no-cache="` + before + " X-A " + after}, {Name: "x-a", Value: "secret"}}
 		if withheld := controlOf(header).directives["no-cache"]; withheld != "" && storedFields(header, withheld).Has("x-a") {
 			t.Errorf("x-a is stored under %s", header[0].Value)
+		}
+	})
+}
+
+// Whatever part is served, net/http serves the same.
+func FuzzRange(f *testing.F) {
+	for _, field := range []string{"bytes=2-4", "bytes=-3", "bytes=-0", "bytes=7-", "bytes=10-", "bytes=4-2", "bytes=0-1,3-4"} {
+		f.Add(field)
+	}
+	const whole = "0123456789"
+	f.Fuzz(func(t *testing.T, field string) {
+		resp := web.Response{Status: 200, Body: []byte(whole)}
+		cutRange(&resp, field)
+		if resp.Status == 200 && string(resp.Body) != whole {
+			t.Errorf("%q cut a 200 to %q", field, resp.Body)
+		}
+		// net/http refuses numbers that overflow, and a unit in capitals.
+		if resp.Status != 206 || len(field) > len("bytes=")+18 {
+			return
+		}
+		req, peer := httptest.NewRequestWithContext(t.Context(), "GET", "/", nil), httptest.NewRecorder()
+		req.Header.Set("Range", strings.ToLower(field))
+		http.ServeContent(peer, req, "", time.Time{}, strings.NewReader(whole))
+		if got, want := resp.Header.Get("content-range"), peer.Header().Get("Content-Range"); got != want || string(resp.Body) != peer.Body.String() {
+			t.Errorf("%q gave %q as %s, want %q as %s", field, resp.Body, got, peer.Body, want)
 		}
 	})
 }
