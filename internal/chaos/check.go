@@ -21,6 +21,8 @@ type Breach string
 // The breaches.
 const (
 	OverCapacity Breach = "admission above capacity"
+	ThrownOut    Breach = "good token refused"
+	Overstay     Breach = "token accepted after its session"
 	LostPlace    Breach = "lost place"
 	OverBudget   Breach = "budget spent above its bound"
 	WrongVisitor Breach = "response seen by the wrong visitor"
@@ -38,6 +40,7 @@ type Finding struct {
 type Totals struct {
 	Requests, Faults                int
 	Queued, Admitted, MostInside    int
+	EndedTokens, ExpiredTokens      int // that were sent again, and refused
 	Spent, Limited                  int
 	SharedHits, PersonalHits        int
 	Accepted, Delivered, Duplicates int
@@ -54,6 +57,7 @@ type Report struct {
 func Check(logs Logs, bounds Bounds) Report {
 	c := &checker{Logs: logs, Bounds: bounds}
 	c.checkSeats()
+	c.checkTokens()
 	c.checkPlaces()
 	c.checkBudget()
 	c.checkPages()
@@ -88,7 +92,7 @@ func (c *checker) checkPages() {
 		}
 		var owner string
 		switch call.Action {
-		case Shop:
+		case Shop, Pay:
 			owner = visitors[call.Who]
 		case Peek:
 			owner = call.Who
@@ -142,6 +146,8 @@ func (c *checker) checkEffort() {
 	need(t.Admitted > 0, "nobody was admitted")
 	need(t.MostInside >= c.Capacity, "the room was never full")
 	need(t.Queued > 0, "nobody had to wait")
+	need(t.EndedTokens > 0, "no ended token was refused")
+	need(t.ExpiredTokens > 0, "no expired token was refused")
 	need(t.Spent > 0, "the limit let nothing through")
 	need(t.Limited > 0, "the limit was never reached")
 	need(t.SharedHits > 0, "no shared page came from the cache")

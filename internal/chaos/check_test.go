@@ -13,20 +13,24 @@ const ms = time.Millisecond
 // A story is the logs of a small run, for a test to doctor.
 type story struct{ Logs }
 
-// soundStory has one seat, which ada, bob and cy take in turn. It spends the whole
-// budget, and has every fault long after that.
+// soundStory has one seat, which ada, bob and cy take in turn, and then try again.
+// It spends the whole budget, and has every fault long after that.
 func soundStory() *story {
 	s := &story{}
 	s.Calls = []Call{
 		{ID: "ada in", Action: Poll, Who: "ada", Sent: 0, State: "admitted", Expires: 4000 * ms},
 		{ID: "bob joins", Action: Poll, Who: "bob", Sent: 100 * ms, State: "waiting", Ahead: new(1)},
 		{ID: "cy joins", Action: Poll, Who: "cy", Sent: 200 * ms, State: "waiting", Ahead: new(2)},
-		{ID: "ada shops", Action: Shop, Who: "ada", Sent: 1000 * ms, Path: "/checkout", Page: "cart", Expires: 5000 * ms},
+		{ID: "ada shops", Action: Shop, Who: "ada", Sent: 1000 * ms, Path: "/checkout", Page: "cart", Held: 4000 * ms, Expires: 5000 * ms},
 		{ID: "bob waits", Action: Poll, Who: "bob", Sent: 1500 * ms, State: "waiting", Ahead: new(1)},
-		{ID: "ada leaves", Action: Leave, Who: "ada", Sent: 2000 * ms, Status: 204},
+		{ID: "ada leaves", Action: Leave, Who: "ada", Sent: 2000 * ms, Held: 5000 * ms, Status: 204},
+		{ID: "ada is back", Action: Shop, Who: "ada", Replica: 2, Sent: 4100 * ms, Held: 5000 * ms, Status: 403},
 		{ID: "bob in", Action: Poll, Who: "bob", Sent: 4500 * ms, State: "admitted", Expires: 8000 * ms},
 		{ID: "cy waits", Action: Poll, Who: "cy", Sent: 5000 * ms, State: "waiting", Ahead: new(0)},
 		{ID: "cy in", Action: Poll, Who: "cy", Sent: 9500 * ms, State: "admitted", Expires: 14000 * ms},
+		{ID: "bob is back", Action: Shop, Who: "bob", Sent: 9600 * ms, Held: 8000 * ms, Status: 403},
+		{ID: "cy leaves", Action: Leave, Who: "cy", Sent: 10000 * ms, Held: 14000 * ms, Status: 204},
+		{ID: "cy is back", Action: Shop, Who: "cy", Sent: 13000 * ms, Held: 14000 * ms, Status: 403},
 
 		{ID: "shared hit", Action: Browse, Who: "di", Path: "/catalog", Page: "list"},
 		{ID: "personal hit", Action: Peek, Who: "di", Path: "/account", Page: "di's"},
@@ -75,6 +79,21 @@ func (s *story) drop(text string) {
 	s.Calls = slices.DeleteFunc(s.Calls, func(c Call) bool { return strings.Contains(c.ID, text) })
 }
 
+// refuse answers a call with 403.
+func (s *story) refuse(id, reason string) { s.call(id).Status, s.call(id).Reason = 403, reason }
+
+// letIn adds a request to the shop that reaches the origin, just before a visitor is back.
+func (s *story) letIn(who string, replica int, at time.Duration) {
+	i := slices.IndexFunc(s.Calls, func(c Call) bool { return c.ID == who+" is back" })
+	s.Calls = slices.Insert(s.Calls, i, Call{ID: "let in", Action: Shop, Who: who, Replica: replica, Sent: at, Done: at + ms, Held: s.Calls[i].Held})
+	s.Arrivals = append(s.Arrivals, Arrival{ID: "let in", Action: Shop, At: at + ms, For: who})
+}
+
+// move stages a fault at another time. If it kills, it kills replica 0.
+func (s *story) move(kind Kind, from, to time.Duration) {
+	*s.fault(kind) = Fault{Kind: kind, Began: from, Struck: from, Ended: to}
+}
+
 // spend passes n requests through the limit at one moment.
 func (s *story) spend(n int, at time.Duration) {
 	for range n {
@@ -89,38 +108,53 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		want   Breach
 		doctor func(*story)
 	}{
-		"admitted before a seat was left":  {OverCapacity, func(s *story) { s.call("bob in").Done = 1900 * ms }},
-		"admitted before a token expired":  {OverCapacity, func(s *story) { s.call("bob in").Expires = 9600 * ms }},
-		"admitted to a renewed seat":       {OverCapacity, func(s *story) { s.drop("ada leaves") }},
-		"served without a token":           {OverCapacity, func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "ed", Action: Shop}) }},
-		"lapsed":                           {LostPlace, func(s *story) { s.call("cy in").State = "lapsed" }},
-		"lapsed soon after a lost answer":  {LostPlace, func(s *story) { s.call("bob waits").Status, s.call("bob in").State = 0, "lapsed" }},
-		"sent back to the start":           {LostPlace, func(s *story) { s.call("bob waits").State = "new" }},
-		"given another's place":            {LostPlace, func(s *story) { s.call("bob waits").Visitor = "cy" }},
-		"moved back":                       {LostPlace, func(s *story) { s.call("bob waits").Ahead = new(2) }},
-		"never admitted":                   {LostPlace, func(s *story) { s.drop("cy in") }},
-		"overtaken":                        {LostPlace, func(s *story) { s.call("cy joins").Done, s.call("cy waits").Ahead = 50*ms, new(1) }},
-		"one over the burst":               {OverBudget, func(s *story) { s.spend(1, 0) }},
-		"faster than the rate":             {OverBudget, func(s *story) { s.spend(1, 1900*ms) }},
-		"savings beyond the burst":         {OverBudget, func(s *story) { s.spend(3, time.Hour) }},
-		"two more bursts for a flush":      {OverBudget, func(s *story) { s.spend(5, s.fault(FlushRedis).Began) }},
-		"one more burst for a roll":        {OverBudget, func(s *story) { s.spend(3, s.fault(RollReplicas).Began) }},
-		"another member's page":            {WrongVisitor, func(s *story) { s.call("personal hit").Who = "ed" }},
-		"a member's page shown to all":     {WrongVisitor, func(s *story) { s.arrival("shared fill").For = "ed" }},
-		"another URL's page":               {WrongVisitor, func(s *story) { s.call("shared hit").Path = "/catalog/2" }},
-		"a page from nowhere":              {WrongVisitor, func(s *story) { s.call("ada shops").Page = "forged" }},
-		"another visitor's cart":           {WrongVisitor, func(s *story) { s.arrival("ada shops").For = "bob" }},
-		"a hit on a route without a cache": {WrongVisitor, func(s *story) { s.arrival("ada shops").ID = "earlier" }},
-		"a write that never came":          {LostWrite, func(s *story) { s.arrival("order").ID = "another" }},
-		"a write that was only refused":    {LostWrite, func(s *story) { s.arrival("order").Served = false }},
-		"nobody admitted":                  {Vacuous, func(s *story) { s.drop(" in") }},
-		"nobody queued":                    {Vacuous, func(s *story) { s.drop("bob"); s.drop("cy") }},
-		"no limit reached":                 {Vacuous, func(s *story) { s.drop("limited") }},
-		"no shared hit":                    {Vacuous, func(s *story) { s.arrival("shared fill").ID = "shared hit" }},
-		"no personal hit":                  {Vacuous, func(s *story) { s.drop("personal hit") }},
-		"no write":                         {Vacuous, func(s *story) { s.call("order").Status = 503 }},
-		"a fault not staged":               {Vacuous, func(s *story) { s.Faults = s.Faults[1:] }},
-		"a fault without load":             {Vacuous, func(s *story) { s.drop(string(FailKafka)) }},
+		"admitted before a seat was left":   {OverCapacity, func(s *story) { s.call("bob in").Done = 1900 * ms }},
+		"admitted before a token expired":   {OverCapacity, func(s *story) { s.call("bob in").Expires = 9600 * ms }},
+		"admitted to a renewed seat":        {OverCapacity, func(s *story) { s.drop("ada leaves") }},
+		"served without a token":            {OverCapacity, func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "ed", Action: Shop}) }},
+		"a good token refused":              {ThrownOut, func(s *story) { s.refuse("ada shops", "token_invalid") }},
+		"not let out":                       {ThrownOut, func(s *story) { s.refuse("ada leaves", "token_invalid") }},
+		"ended unasked":                     {ThrownOut, func(s *story) { s.refuse("ada leaves", "token_ended") }},
+		"refused while Redis is frozen":     {ThrownOut, func(s *story) { s.move(FreezeRedis, 0, 3000*ms); s.refuse("ada shops", "token_ended") }},
+		"invalid after a lost renewal":      {ThrownOut, func(s *story) { s.move(KillReplica, 1100*ms, 1600*ms); s.refuse("ada leaves", "token_invalid") }},
+		"let in after expiry":               {Overstay, func(s *story) { s.letIn("bob", 0, 9000*ms) }},
+		"expired while Redis is frozen":     {Overstay, func(s *story) { s.move(FreezeRedis, 5000*ms, time.Minute); s.letIn("bob", 2, 9000*ms) }},
+		"let in after leaving":              {Overstay, func(s *story) { s.letIn("ada", 2, 4010*ms) }},
+		"let in after paying":               {Overstay, func(s *story) { s.call("ada leaves").Action = Pay; s.letIn("ada", 2, 4010*ms) }},
+		"let in where it left, in a freeze": {Overstay, func(s *story) { s.move(FreezeRedis, 0, 9000*ms); s.letIn("ada", 0, 4010*ms) }},
+		"let in long after a freeze":        {Overstay, func(s *story) { s.move(FreezeRedis, 0, 2050*ms); s.letIn("ada", 2, 4050*ms) }},
+		"an ending forgotten in a flush":    {Overstay, func(s *story) { s.move(FlushRedis, 4020*ms, 6000*ms); s.letIn("ada", 2, 4050*ms) }},
+		"an ending lost in a roll":          {Overstay, func(s *story) { s.move(RollReplicas, 2100*ms, 6000*ms); s.letIn("ada", 4, 4050*ms) }},
+		"lapsed":                            {LostPlace, func(s *story) { s.call("cy in").State = "lapsed" }},
+		"lapsed soon after a lost answer":   {LostPlace, func(s *story) { s.call("bob waits").Status, s.call("bob in").State = 0, "lapsed" }},
+		"sent back to the start":            {LostPlace, func(s *story) { s.call("bob waits").State = "new" }},
+		"given another's place":             {LostPlace, func(s *story) { s.call("bob waits").Visitor = "cy" }},
+		"moved back":                        {LostPlace, func(s *story) { s.call("bob waits").Ahead = new(2) }},
+		"never admitted":                    {LostPlace, func(s *story) { s.drop("cy in") }},
+		"overtaken":                         {LostPlace, func(s *story) { s.call("cy joins").Done, s.call("cy waits").Ahead = 50*ms, new(1) }},
+		"one over the burst":                {OverBudget, func(s *story) { s.spend(1, 0) }},
+		"faster than the rate":              {OverBudget, func(s *story) { s.spend(1, 1900*ms) }},
+		"savings beyond the burst":          {OverBudget, func(s *story) { s.spend(3, time.Hour) }},
+		"two more bursts for a flush":       {OverBudget, func(s *story) { s.spend(5, s.fault(FlushRedis).Began) }},
+		"one more burst for a roll":         {OverBudget, func(s *story) { s.spend(3, s.fault(RollReplicas).Began) }},
+		"another member's page":             {WrongVisitor, func(s *story) { s.call("personal hit").Who = "ed" }},
+		"a member's page shown to all":      {WrongVisitor, func(s *story) { s.arrival("shared fill").For = "ed" }},
+		"another URL's page":                {WrongVisitor, func(s *story) { s.call("shared hit").Path = "/catalog/2" }},
+		"a page from nowhere":               {WrongVisitor, func(s *story) { s.call("ada shops").Page = "forged" }},
+		"another visitor's cart":            {WrongVisitor, func(s *story) { s.arrival("ada shops").For = "bob" }},
+		"a hit on a route without a cache":  {WrongVisitor, func(s *story) { s.arrival("ada shops").ID = "earlier" }},
+		"a write that never came":           {LostWrite, func(s *story) { s.arrival("order").ID = "another" }},
+		"a write that was only refused":     {LostWrite, func(s *story) { s.arrival("order").Served = false }},
+		"nobody admitted":                   {Vacuous, func(s *story) { s.drop(" in") }},
+		"nobody queued":                     {Vacuous, func(s *story) { s.drop("bob"); s.drop("cy") }},
+		"no ended token tried":              {Vacuous, func(s *story) { s.drop("ada is back"); s.drop("cy is back") }},
+		"no expired token tried":            {Vacuous, func(s *story) { s.drop("bob is back") }},
+		"no limit reached":                  {Vacuous, func(s *story) { s.drop("limited") }},
+		"no shared hit":                     {Vacuous, func(s *story) { s.arrival("shared fill").ID = "shared hit" }},
+		"no personal hit":                   {Vacuous, func(s *story) { s.drop("personal hit") }},
+		"no write":                          {Vacuous, func(s *story) { s.call("order").Status = 503 }},
+		"a fault not staged":                {Vacuous, func(s *story) { s.Faults = s.Faults[1:] }},
+		"a fault without load":              {Vacuous, func(s *story) { s.drop(string(FailKafka)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := soundStory()
@@ -145,9 +179,24 @@ func TestCheckAllowsWhatTheDocsDo(t *testing.T) {
 			s.call("cy waits").Status, s.call("cy in").State = 0, "lapsed"
 		},
 		"a renewal that died with its replica": func(s *story) {
-			s.drop("ada leaves")
-			*s.fault(KillReplica) = Fault{Kind: KillReplica, Began: 1100 * ms, Struck: 1100 * ms, Ended: 2000 * ms}
+			s.move(KillReplica, 1100*ms, 1600*ms)
+			s.refuse("ada leaves", "token_ended")
+			s.call("ada leaves").Action = Shop
+			s.call("ada is back").Reason = "token_ended"
 		},
+		"an ending that died with its replica": func(s *story) {
+			s.move(KillReplica, 2100*ms, 5000*ms)
+			s.letIn("ada", 2, 4050*ms)
+		},
+		"an ending that waits for Redis": func(s *story) {
+			s.move(FreezeRedis, 0, 2100*ms)
+			s.letIn("ada", 2, 4050*ms)
+		},
+		"an ending still on its way":      func(s *story) { s.letIn("ada", 2, 4000*ms) },
+		"a renewal after the end":         func(s *story) { s.letIn("ada", 2, 2100*ms); s.call("let in").Expires = 7000 * ms },
+		"a leave without an answer":       func(s *story) { s.call("ada leaves").Status = 0; s.letIn("ada", 2, 4050*ms) },
+		"a clock that is a little behind": func(s *story) { s.letIn("bob", 0, 8900*ms) },
+		"a token that expires on its way": func(s *story) { s.refuse("ada shops", "token_expired"); s.call("ada shops").Done = 4000 * ms },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := soundStory()

@@ -30,8 +30,8 @@ type answer struct {
 	Ahead                           *int
 	Paused                          bool
 
-	status int
-	page   string
+	status       int
+	reason, page string
 }
 
 func (c *client) newID() string {
@@ -60,7 +60,7 @@ func (c *client) send(call Call, h header) answer {
 	if err != nil {
 		a = answer{} // faults break requests, and the log shows it by the missing status
 	}
-	call.Done, call.Status, call.Page, call.Expires = c.now(), a.status, a.page, c.expiry(a.Token)
+	call.Done, call.Status, call.Reason, call.Page, call.Expires = c.now(), a.status, a.reason, a.page, c.expiry(a.Token)
 	call.State, call.Visitor, call.Ahead, call.Paused = a.State, strings.ReplaceAll(a.Reference, "-", ""), a.Ahead, a.Paused
 	c.log.add(call)
 	return a
@@ -69,7 +69,7 @@ func (c *client) send(call Call, h header) answer {
 func (c *client) exchange(address string, call Call, h header) (a answer, err error) {
 	method, body := http.MethodGet, ""
 	switch call.Action {
-	case Poll, Leave:
+	case Poll, Leave, Pay:
 		method = http.MethodPost
 	case Write:
 		method, body = http.MethodPost, call.ID
@@ -90,7 +90,7 @@ func (c *client) exchange(address string, call Call, h header) (a answer, err er
 	defer resp.Body.Close()
 
 	text, err := io.ReadAll(resp.Body)
-	a.status, a.Token = resp.StatusCode, resp.Header.Get("Seawall-Token")
+	a.status, a.reason, a.Token = resp.StatusCode, resp.Header.Get("Seawall-Reason"), resp.Header.Get("Seawall-Token")
 	switch {
 	case err != nil, a.status != http.StatusOK:
 	case call.Action == Poll:

@@ -60,45 +60,6 @@ func (c *crowd) disperse() {
 	c.clients.Wait()
 }
 
-// visit is the life of one visitor: it queues, shops, and mostly leaves.
-func (c *client) visit() {
-	who := c.newID()
-	if c.oneIn(10) {
-		c.send(Call{Action: Shop, Who: who, Path: "/checkout"}, nil) // without a token
-	}
-	token := c.queue(who)
-	if token == "" {
-		return
-	}
-	for range 2 + c.dice.IntN(6) {
-		if renewed := c.send(Call{Action: Shop, Who: who, Path: "/checkout"}, header{"Seawall-Token": token}).Token; renewed != "" {
-			token = renewed
-		}
-		c.pause()
-	}
-	if !c.oneIn(8) { // the others' sessions are left to expire
-		c.send(Call{Action: Leave, Who: who, Path: "/.seawall/rooms/sale/leave"}, header{"Seawall-Token": token})
-	}
-}
-
-// queue polls until it has a token, or has no more reason to.
-func (c *client) queue(who string) (token string) {
-	var ticket string
-	for fickle := c.oneIn(25); ; {
-		a := c.send(Call{Action: Poll, Who: who, Path: "/.seawall/rooms/sale/poll"}, header{"Seawall-Ticket": ticket})
-		if a.Ticket != "" {
-			ticket = a.Ticket
-		}
-		if fickle && a.State == "waiting" {
-			c.log.add(Call{Action: GiveUp, Who: who, Sent: c.now(), Done: c.now()})
-			return ""
-		}
-		if a.State == "admitted" || a.State == "lapsed" || !c.pause() {
-			return a.Token
-		}
-	}
-}
-
 func (c *client) spend() {
 	c.send(Call{Action: Spend, Who: c.name, Path: "/api"}, nil)
 }

@@ -32,6 +32,7 @@ rooms:
 limits:
   api: {key: global, rate: %[3]g/s, burst: %[4]d}
 routes:
+  - {match: {prefix: /checkout/pay}, room: sale, workload: shop, ends_session: true}
   - {match: {prefix: /checkout}, room: sale, workload: shop}
   - {match: {prefix: /api}, limits: api}
   - {match: {prefix: /catalog}, cache: {ttl: 1s, stale_while_revalidate: 2s, stale_if_error: 1m, strip_cookies: true, max_wait: 2s}}

@@ -25,11 +25,18 @@ const (
 	GiveUp Action = "giveup" // walk away from the line, which sends nothing
 	Shop   Action = "shop"   // use a route behind the room
 	Leave  Action = "leave"  // give the seat back
+	Pay    Action = "pay"    // use a route on which the origin ends the session
 	Spend  Action = "spend"  // use a route behind the limit
 	Browse Action = "browse" // read a cached page that is the same for everyone
 	Peek   Action = "peek"   // read a personal page on a cached route
 	Write  Action = "write"  // post to the buffered route
 )
+
+// guarded reports whether an action's route is behind the room.
+func (a Action) guarded() bool { return a == Shop || a == Pay }
+
+// ends reports whether an action may end a session.
+func (a Action) ends() bool { return a == Leave || a == Pay }
 
 // A Call is one request as its client saw it. Whatever the fleet decided about
 // it, it decided between Sent and Done.
@@ -39,7 +46,9 @@ type Call struct {
 	Who, Path  string
 	Replica    int // a restarted replica has a new number
 	Sent, Done time.Duration
-	Status     int // 0 if no answer came
+	Held       time.Duration // when the token that was sent expires, if any
+	Status     int           // 0 if no answer came
+	Reason     string        // why Seawall refused it, if it did
 
 	Page    string        // the origin's page that came back, if any
 	Expires time.Duration // when the token that came back expires, if any
@@ -104,6 +113,13 @@ func (f Fault) redisChanges() int {
 
 // during reports whether a call was under way at any time in a span.
 func (c Call) during(from, to time.Duration) bool { return c.Sent <= to && c.Done >= from }
+
+// renewed reports whether a call brought a later token than it sent.
+func (c Call) renewed() bool { return c.Action.guarded() && c.Expires > c.Held }
+
+// ended reports whether a call certainly ended its session. To leave with a token
+// that has expired succeeds too, and does nothing.
+func (c Call) ended() bool { return c.Action.ends() && c.Status/100 == 2 && c.Done < c.Held }
 
 // byClient groups calls by who made them, and keeps their order.
 func byClient(calls []Call) map[string][]Call {

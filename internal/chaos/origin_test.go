@@ -31,6 +31,10 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if a.ID == "" && r.Method != http.MethodOptions {
 			a.ID = "stranger" // only the sidecar's probe may come without a name
 		}
+		if a.Path == "/checkout/pay" {
+			a.Action = Pay
+			w.Header().Set("Seawall-Session", "end")
+		}
 	case "api":
 		a.Action = Spend
 	case "orders":

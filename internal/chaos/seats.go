@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// leaseMargin is how long a replica may take to tell Redis of a renewal.
+// leaseMargin is how long a replica may take to tell Redis of a renewal or an ending.
 const leaseMargin = time.Second
 
 // A stay is a span through all of which a visitor certainly had a seat.
@@ -47,32 +47,33 @@ func (c *checker) checkSeats() {
 	// Every client's request has an ID. One without is the sidecar's own, by which
 	// it learns that Envoy has found a workload's first pod.
 	for _, a := range c.Arrivals {
-		if a.Action == Shop && a.ID != "" && !admitted[a.For] {
+		if a.Action.guarded() && a.ID != "" && !admitted[a.For] {
 			c.found(OverCapacity, "%s reached the origin at %v as %q, who was never admitted", a.ID, a.At, a.For)
 		}
 	}
 }
 
-// stayOf runs from when a client had its token until it asked to leave, or until
-// its newest token expired.
+// stayOf runs from when a client had its token until it asked to end the session,
+// or until its newest token expired.
 func (c *checker) stayOf(calls []Call) (s stay, admitted bool) {
 	for _, call := range calls {
 		switch {
 		case call.State == "admitted":
 			s, admitted = stay{call.Visitor, call.Done, call.Expires}, true
-		case call.Action == Shop && !c.diedWithReplica(call):
-			s.to = max(s.to, call.Expires)
-		case call.Action == Leave:
+		case call.Action.ends():
 			s.to = min(s.to, call.Sent)
+			return s, admitted
+		case call.renewed() && !c.diedWithReplica(call):
+			s.to = max(s.to, call.Expires)
 		}
 	}
 	return s, admitted
 }
 
-// diedWithReplica reports whether a renewal may still have been waiting in a
-// replica when that was killed. docs/operating.md promises no seat for such a token.
-func (c *checker) diedWithReplica(renewal Call) bool {
+// diedWithReplica reports whether a renewal or an ending may still have been
+// waiting in a replica when that was killed. The others then never hear of it.
+func (c *checker) diedWithReplica(call Call) bool {
 	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return f.Kind == KillReplica && f.Replica == renewal.Replica && renewal.during(f.Began-leaseMargin, f.Struck)
+		return f.Kind == KillReplica && f.Replica == call.Replica && call.during(f.Began-leaseMargin, f.Struck)
 	})
 }
