@@ -7,19 +7,49 @@ import (
 	"time"
 )
 
-// A charge is a request that passed the limit, at some moment between when its
+// A Limit is the size of each of its buckets, and how fast they refill.
+type Limit struct {
+	Rate  float64 // a second
+	Burst int
+}
+
+// A bucket is one client's part of the limit on an action.
+type bucket struct {
+	action Action
+	client string // empty if all share it
+}
+
+func bucketOf(call Call) bucket {
+	switch call.Action {
+	case Search:
+		return bucket{Search, call.Address}
+	case Shop:
+		return bucket{Shop, call.Who}
+	}
+	return bucket{action: call.Action}
+}
+
+// A charge is a request that passed a limit, at some moment between when its
 // client sent it and when the origin had it.
 type charge struct {
 	sent, arrived time.Duration
 	changes       int // of Redis, that had begun by its arrival
 }
 
+// checkBudgets takes each bucket by itself.
+func (c *checker) checkBudgets() {
+	for b, charges := range c.charges() {
+		c.Totals.Spent[b.action] += len(charges)
+		c.checkBudget(b, charges)
+	}
+}
+
 // checkBudget holds every interval to the bound of docs/limits.md: burst + rate × T,
 // and one more burst for each change of Redis that touches the interval. A charge
 // counts only if it lies wholly inside. The worst interval is reported.
-func (c *checker) checkBudget() {
-	charges := c.charges()
-	c.Totals.Spent = len(charges)
+func (c *checker) checkBudget(b bucket, charges []charge) {
+	limit := c.Limits[b.action]
+	slices.SortFunc(charges, func(a, b charge) int { return cmp.Compare(a.arrived, b.arrived) })
 
 	var worst struct {
 		from, to time.Duration
@@ -34,34 +64,35 @@ func (c *checker) checkBudget() {
 				continue
 			}
 			spent++
-			bound := float64(c.Burst*(1+last.changes-over)) + c.Rate*(last.arrived-first.sent).Seconds()
+			bound := float64(limit.Burst*(1+last.changes-over)) + limit.Rate*(last.arrived-first.sent).Seconds()
 			if excess := float64(spent) - bound; excess > worst.excess {
 				worst.from, worst.to, worst.spent, worst.excess = first.sent, last.arrived, spent, excess
 			}
 		}
 	}
 	if worst.excess > 0 {
-		c.found(OverBudget, "%d passed from %v to %v, which is %.2f too many", worst.spent, worst.from, worst.to, worst.excess)
+		c.found(OverBudget, "%d passed %+v from %v to %v, which is %.2f too many", worst.spent, b, worst.from, worst.to, worst.excess)
 	}
 }
 
-// charges returns them in the order of their arrival, and counts the refusals.
-func (c *checker) charges() (charges []charge) {
-	sent := map[string]time.Duration{}
+// charges sorts them into their buckets, and counts the refusals.
+func (c *checker) charges() map[bucket][]charge {
+	limited := map[string]Call{}
 	for _, call := range c.Calls {
-		if call.Action == Spend {
-			sent[call.ID] = call.Sent
-			if call.Status == http.StatusTooManyRequests {
-				c.Totals.Limited++
-			}
+		if _, ok := c.Limits[call.Action]; ok {
+			limited[call.ID] = call
+		}
+		if call.Status == http.StatusTooManyRequests {
+			c.Totals.Limited[call.Action]++
 		}
 	}
+	charges := map[bucket][]charge{}
 	for _, a := range c.Arrivals {
-		if a.Action == Spend {
-			charges = append(charges, charge{sent[a.ID], a.At, c.changes(func(f Fault) bool { return f.Began <= a.At })})
+		if call, ok := limited[a.ID]; ok {
+			b := bucketOf(call)
+			charges[b] = append(charges[b], charge{call.Sent, a.At, c.changes(func(f Fault) bool { return f.Began <= a.At })})
 		}
 	}
-	slices.SortFunc(charges, func(a, b charge) int { return cmp.Compare(a.arrived, b.arrived) })
 	return charges
 }
 

@@ -11,8 +11,7 @@ import (
 type Bounds struct {
 	Capacity int
 	Session  time.Duration
-	Rate     float64 // of the limit, a second
-	Burst    int
+	Limits   map[Action]Limit
 }
 
 // A Breach is a way in which a run can fail.
@@ -41,7 +40,7 @@ type Totals struct {
 	Requests, Faults                int
 	Queued, Admitted, MostInside    int
 	EndedTokens, ExpiredTokens      int // that were sent again, and refused
-	Spent, Limited                  int
+	Spent, Limited                  map[Action]int
 	SharedHits, PersonalHits        int
 	Accepted, Delivered, Duplicates int
 }
@@ -56,10 +55,11 @@ type Report struct {
 // reading that favours the fleet, so a slow machine is never a finding.
 func Check(logs Logs, bounds Bounds) Report {
 	c := &checker{Logs: logs, Bounds: bounds}
+	c.Totals.Spent, c.Totals.Limited = map[Action]int{}, map[Action]int{}
 	c.checkSeats()
 	c.checkTokens()
 	c.checkPlaces()
-	c.checkBudget()
+	c.checkBudgets()
 	c.checkPages()
 	c.checkWrites()
 	c.checkEffort()
@@ -148,8 +148,10 @@ func (c *checker) checkEffort() {
 	need(t.Queued > 0, "nobody had to wait")
 	need(t.EndedTokens > 0, "no ended token was refused")
 	need(t.ExpiredTokens > 0, "no expired token was refused")
-	need(t.Spent > 0, "the limit let nothing through")
-	need(t.Limited > 0, "the limit was never reached")
+	for action := range c.Limits {
+		need(t.Spent[action] > 0, "the limit let nothing through: "+string(action))
+		need(t.Limited[action] > 0, "the limit was never reached: "+string(action))
+	}
 	need(t.SharedHits > 0, "no shared page came from the cache")
 	need(t.PersonalHits > 0, "no personal page came from the cache")
 	need(t.Accepted > 0, "no write was accepted")

@@ -35,6 +35,8 @@ func soundStory() *story {
 		{ID: "shared hit", Action: Browse, Who: "di", Path: "/catalog", Page: "list"},
 		{ID: "personal hit", Action: Peek, Who: "di", Path: "/account", Page: "di's"},
 		{ID: "limited", Action: Spend, Status: 429},
+		{ID: "limited by address", Action: Search, Status: 429},
+		{ID: "limited by token", Action: Shop, Status: 429},
 		{ID: "order", Action: Write, Status: 202},
 	}
 	for i := range s.Calls {
@@ -52,6 +54,7 @@ func soundStory() *story {
 	}
 	s.spend(2, 0)
 	s.spend(1, 1000*ms)
+	s.pass(2, Call{Action: Search, Address: "home"})
 	for i, kind := range Kinds() {
 		at := time.Duration(1+i) * time.Minute
 		s.Faults = append(s.Faults, Fault{Kind: kind, Began: at, Struck: at, Ended: at + 10*time.Second})
@@ -61,7 +64,8 @@ func soundStory() *story {
 }
 
 func (s *story) check() []Finding {
-	return Check(s.Logs, Bounds{Capacity: 1, Session: 4 * time.Second, Rate: 1, Burst: 2}).Findings
+	limit := Limit{Rate: 1, Burst: 2}
+	return Check(s.Logs, Bounds{Capacity: 1, Session: 4 * time.Second, Limits: map[Action]Limit{Spend: limit, Search: limit, Shop: limit}}).Findings
 }
 
 func (s *story) call(id string) *Call {
@@ -94,14 +98,16 @@ func (s *story) move(kind Kind, from, to time.Duration) {
 	*s.fault(kind) = Fault{Kind: kind, Began: from, Struck: from, Ended: to}
 }
 
-// spend passes n requests through the limit at one moment.
-func (s *story) spend(n int, at time.Duration) {
+// pass takes n copies of a call through its limit at one moment.
+func (s *story) pass(n int, c Call) {
 	for range n {
-		id := fmt.Sprint("spend ", len(s.Calls))
-		s.Calls = append(s.Calls, Call{ID: id, Action: Spend, Sent: at, Done: at + ms, Status: 200, Page: id})
-		s.Arrivals = append(s.Arrivals, Arrival{ID: id, Action: Spend, At: at + ms, Served: true, Page: id})
+		c.ID, c.Done = fmt.Sprint("pass ", len(s.Calls)), c.Sent+ms
+		s.Calls = append(s.Calls, c)
+		s.Arrivals = append(s.Arrivals, Arrival{ID: c.ID, Action: c.Action, At: c.Done, For: c.Who})
 	}
 }
+
+func (s *story) spend(n int, at time.Duration) { s.pass(n, Call{Action: Spend, Sent: at}) }
 
 func TestCheckFindsEachBreach(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -137,6 +143,8 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		"savings beyond the burst":          {OverBudget, func(s *story) { s.spend(3, time.Hour) }},
 		"two more bursts for a flush":       {OverBudget, func(s *story) { s.spend(5, s.fault(FlushRedis).Began) }},
 		"one more burst for a roll":         {OverBudget, func(s *story) { s.spend(3, s.fault(RollReplicas).Began) }},
+		"one address over its burst":        {OverBudget, func(s *story) { s.pass(1, Call{Action: Search, Address: "home"}) }},
+		"one visitor over its burst":        {OverBudget, func(s *story) { s.pass(2, Call{Action: Shop, Who: "ada", Sent: 1000 * ms}) }},
 		"another member's page":             {WrongVisitor, func(s *story) { s.call("personal hit").Who = "ed" }},
 		"a member's page shown to all":      {WrongVisitor, func(s *story) { s.arrival("shared fill").For = "ed" }},
 		"another URL's page":                {WrongVisitor, func(s *story) { s.call("shared hit").Path = "/catalog/2" }},
@@ -150,6 +158,7 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		"no ended token tried":              {Vacuous, func(s *story) { s.drop("ada is back"); s.drop("cy is back") }},
 		"no expired token tried":            {Vacuous, func(s *story) { s.drop("bob is back") }},
 		"no limit reached":                  {Vacuous, func(s *story) { s.drop("limited") }},
+		"one limit not reached":             {Vacuous, func(s *story) { s.drop("by address") }},
 		"no shared hit":                     {Vacuous, func(s *story) { s.arrival("shared fill").ID = "shared hit" }},
 		"no personal hit":                   {Vacuous, func(s *story) { s.drop("personal hit") }},
 		"no write":                          {Vacuous, func(s *story) { s.call("order").Status = 503 }},
@@ -173,6 +182,7 @@ func TestCheckAllowsWhatTheDocsDo(t *testing.T) {
 		"a write delivered twice":        func(s *story) { s.Arrivals = append(s.Arrivals, *s.arrival("order")) },
 		"one more burst for a flush":     func(s *story) { s.spend(4, s.fault(FlushRedis).Began) },
 		"two more bursts for a failover": func(s *story) { s.spend(6, s.fault(FailOverRedis).Began) },
+		"a burst for each address":       func(s *story) { s.pass(2, Call{Action: Search, Address: "work"}) },
 		"a visitor who walks away":       func(s *story) { *s.call("cy in") = Call{Action: GiveUp, Who: "cy"} },
 		"a replica whose view is behind": func(s *story) { s.call("bob waits").Replica, s.call("bob waits").Ahead = 2, new(2) },
 		"a lapse one session after a lost answer": func(s *story) {

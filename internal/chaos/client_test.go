@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -20,6 +21,9 @@ type client struct {
 	name string
 	dice *rand.Rand
 	ids  int
+
+	address string
+	http    *http.Client
 }
 
 type header map[string]string
@@ -32,6 +36,16 @@ type answer struct {
 
 	status       int
 	reason, page string
+}
+
+func (c *client) connectFrom(ip net.IP) {
+	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: ip}}
+	c.address, c.http = ip.String(), &http.Client{
+		Timeout: 30 * time.Second,
+		// On a connection that it has used before, net/http may repeat a request
+		// without a word, and the log would be one short.
+		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true},
+	}
 }
 
 func (c *client) newID() string {
@@ -55,7 +69,7 @@ func (c *client) pause() bool {
 func (c *client) send(call Call, h header) answer {
 	r := c.fleet.pick(c.dice.Int())
 	defer r.requests.Done()
-	call.ID, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), r.number, c.now()
+	call.ID, call.Address, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), c.address, r.number, c.now()
 	a, err := c.exchange(r.Address, call, h)
 	if err != nil {
 		a = answer{} // faults break requests, and the log shows it by the missing status

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,6 @@ import (
 type crowd struct {
 	clock
 	fleet *fleet
-	http  *http.Client
 	log   journal[Call]
 
 	closing atomic.Bool // clients finish what they have begun, and begin no more
@@ -25,12 +25,7 @@ type crowd struct {
 
 func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 	ctx, cancel := context.WithCancel(f.t.Context())
-	c := &crowd{clock: clock, fleet: f, cancel: cancel, http: &http.Client{
-		Timeout: 30 * time.Second,
-		// On a connection that it has used before, net/http may repeat a request
-		// without a word, and the log would be one short.
-		Transport: &http.Transport{DisableKeepAlives: true},
-	}}
+	c := &crowd{clock: clock, fleet: f, cancel: cancel}
 	f.t.Cleanup(c.clients.Wait)
 
 	var stream uint64
@@ -38,6 +33,7 @@ func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 		for i := range n {
 			stream++
 			cl := &client{crowd: c, ctx: ctx, name: fmt.Sprint(role, i), dice: rand.New(rand.NewPCG(seed, stream))}
+			cl.connectFrom(net.IPv4(127, 0, 0, byte(1+i%2)))
 			c.clients.Go(func() {
 				for !c.closing.Load() && cl.pause() {
 					act(cl)
@@ -46,7 +42,8 @@ func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 		}
 	}
 	start(3*b.Capacity, "visitor", (*client).visit)
-	start(8, "spender", (*client).spend)
+	start(5, "spender", (*client).spend)
+	start(4, "searcher", (*client).search)
 	start(8, "reader", (*client).read)
 	start(3, "writer", (*client).write)
 	return c
@@ -62,6 +59,10 @@ func (c *crowd) disperse() {
 
 func (c *client) spend() {
 	c.send(Call{Action: Spend, Who: c.name, Path: "/api"}, nil)
+}
+
+func (c *client) search() {
+	c.send(Call{Action: Search, Who: c.name, Path: "/search"}, nil)
 }
 
 // read asks for the same few URLs as every other member does.

@@ -21,20 +21,23 @@ const (
 	patience = 2 * time.Minute
 )
 
-// features turns everything on. Its blanks are the bounds and the origin.
+// features is what the fleet runs. Its blanks are the bounds and the origin.
 const features = `
 keys_file: keys.json
 cache: {memory: 16MiB, replay: "http://$ENVOY"}
 workloads:
-  shop: {ready: {urls: ["http://%[5]s/health"]}, per_pod: {visitors: %[1]d, rps: 500}, hold: 2s}
+  shop: {ready: {urls: ["http://%[3]s/health"]}, per_pod: {visitors: %[1]d, rps: 500}, hold: 2s}
 rooms:
   sale: {capacity: %[1]d, session: %[2]v, workload: shop}
 limits:
-  api: {key: global, rate: %[3]g/s, burst: %[4]d}
+  api: {key: global, %[4]s}
+  search: {key: ip, %[5]s}
+  shop: {key: token, %[6]s}
 routes:
   - {match: {prefix: /checkout/pay}, room: sale, workload: shop, ends_session: true}
-  - {match: {prefix: /checkout}, room: sale, workload: shop}
+  - {match: {prefix: /checkout}, room: sale, workload: shop, limits: shop}
   - {match: {prefix: /api}, limits: api}
+  - {match: {prefix: /search}, limits: search}
   - {match: {prefix: /catalog}, cache: {ttl: 1s, stale_while_revalidate: 2s, stale_if_error: 1m, strip_cookies: true, max_wait: 2s}}
   - {match: {prefix: /account}, cache: {ttl: 5s, stale_if_error: 1m, max_wait: 2s}}
   - {match: {prefix: /my}, cache: {max_wait: 2s}}
@@ -68,10 +71,13 @@ func startFleet(t *testing.T, shop http.Handler, b Bounds) *fleet {
 	f := &fleet{t: t, kafka: rig.StartKafka(t), origin: rig.StartOrigin(t, shop.ServeHTTP), keys: rig.Extproc(t, "keygen")}
 	f.kafka.Create(t, "orders", "orders-dead")
 	f.redis = rig.StartSentinel(t)
-	// A Redis that is slow earns the limit one more burst. With the longest
+	// A Redis that is slow earns a limit one more burst. With the longest
 	// timeout, only a staged fault makes it so, and a busy machine does not.
 	stores := strings.Replace(f.redis.Config, "{", "{timeout: 1s, ", 1) + fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s}\n", f.kafka.Address)
-	f.config = stores + fmt.Sprintf(features, b.Capacity, b.Session, b.Rate, b.Burst, f.origin.Address())
+	limit := func(a Action) string {
+		return fmt.Sprintf("rate: %g/s, burst: %d", b.Limits[a].Rate, b.Limits[a].Burst)
+	}
+	f.config = stores + fmt.Sprintf(features, b.Capacity, b.Session, f.origin.Address(), limit(Spend), limit(Search), limit(Shop))
 	for range fleetSize {
 		f.add()
 	}

@@ -23,10 +23,11 @@ type Action string
 const (
 	Poll   Action = "poll"   // ask for a place in the line
 	GiveUp Action = "giveup" // walk away from the line, which sends nothing
-	Shop   Action = "shop"   // use a route behind the room
+	Shop   Action = "shop"   // use a route behind the room, and a limit by token
 	Leave  Action = "leave"  // give the seat back
 	Pay    Action = "pay"    // use a route on which the origin ends the session
-	Spend  Action = "spend"  // use a route behind the limit
+	Spend  Action = "spend"  // use a route behind a limit that all share
+	Search Action = "search" // use a route behind a limit by address
 	Browse Action = "browse" // read a cached page that is the same for everyone
 	Peek   Action = "peek"   // read a personal page on a cached route
 	Write  Action = "write"  // post to the buffered route
@@ -44,7 +45,8 @@ type Call struct {
 	ID         string // a write keeps its ID when it is sent again
 	Action     Action
 	Who, Path  string
-	Replica    int // a restarted replica has a new number
+	Address    string // the client's
+	Replica    int    // a restarted replica has a new number
 	Sent, Done time.Duration
 	Held       time.Duration // when the token that was sent expires, if any
 	Status     int           // 0 if no answer came

@@ -37,6 +37,8 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "api":
 		a.Action = Spend
+	case "search":
+		a.Action = Search
 	case "orders":
 		a.Action, a.ID = Write, string(body)
 	case "catalog":

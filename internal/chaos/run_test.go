@@ -14,7 +14,9 @@ var (
 )
 
 func TestFaultsUnderLoad(t *testing.T) {
-	bounds := Bounds{Capacity: 8, Session: 4 * time.Second, Rate: 6, Burst: 6}
+	bounds := Bounds{Capacity: 8, Session: 4 * time.Second, Limits: map[Action]Limit{
+		Spend: {Rate: 6, Burst: 6}, Search: {Rate: 2, Burst: 3}, Shop: {Rate: 1, Burst: 3},
+	}}
 	clock := clock{time.Now()}
 	shop := &origin{clock: clock}
 	fleet := startFleet(t, shop, bounds)
