@@ -25,6 +25,7 @@ const (
 	LostPlace    Breach = "lost place"
 	OverBudget   Breach = "budget spent above its bound"
 	WrongVisitor Breach = "response seen by the wrong visitor"
+	PurgedPage   Breach = "page served after its purge"
 	LostWrite    Breach = "lost 202"
 	Vacuous      Breach = "vacuous run"
 )
@@ -37,12 +38,12 @@ type Finding struct {
 
 // Totals say how much a run put to the test.
 type Totals struct {
-	Requests, Faults                int
-	Queued, Admitted, MostInside    int
-	EndedTokens, ExpiredTokens      int // that were sent again, and refused
-	Spent, Limited                  map[Action]int
-	SharedHits, PersonalHits        int
-	Accepted, Delivered, Duplicates int
+	Requests, Faults                 int
+	Queued, Admitted, MostInside     int
+	EndedTokens, ExpiredTokens       int // that were sent again, and refused
+	Spent, Limited                   map[Action]int
+	SharedHits, PersonalHits, Purges int
+	Accepted, Delivered, Duplicates  int
 }
 
 // A Report is the verdict on a run, which passed if there are no findings.
@@ -61,6 +62,7 @@ func Check(logs Logs, bounds Bounds) Report {
 	c.checkPlaces()
 	c.checkBudgets()
 	c.checkPages()
+	c.checkPurges()
 	c.checkWrites()
 	c.checkEffort()
 	return c.Report
@@ -78,10 +80,7 @@ func (c *checker) found(breach Breach, format string, args ...any) {
 
 // checkPages follows each page that a client saw back to the origin's log.
 func (c *checker) checkPages() {
-	pages := map[string]Arrival{}
-	for _, a := range c.Arrivals {
-		pages[a.Page] = a
-	}
+	pages := byPage(c.Arrivals)
 	visitors := map[string]string{}
 	for _, call := range c.Calls {
 		if call.State == "admitted" {
@@ -154,6 +153,7 @@ func (c *checker) checkEffort() {
 	}
 	need(t.SharedHits > 0, "no shared page came from the cache")
 	need(t.PersonalHits > 0, "no personal page came from the cache")
+	need(t.Purges > 0, "nothing was purged")
 	need(t.Accepted > 0, "no write was accepted")
 	for _, kind := range Kinds() {
 		staged := slices.ContainsFunc(c.Faults, func(f Fault) bool {

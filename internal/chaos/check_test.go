@@ -1,113 +1,10 @@
 package chaos
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 )
-
-const ms = time.Millisecond
-
-// A story is the logs of a small run, for a test to doctor.
-type story struct{ Logs }
-
-// soundStory has one seat, which ada, bob and cy take in turn, and then try again.
-// It spends the whole budget, and has every fault long after that.
-func soundStory() *story {
-	s := &story{}
-	s.Calls = []Call{
-		{ID: "ada in", Action: Poll, Who: "ada", Sent: 0, State: "admitted", Expires: 4000 * ms},
-		{ID: "bob joins", Action: Poll, Who: "bob", Sent: 100 * ms, State: "waiting", Ahead: new(1)},
-		{ID: "cy joins", Action: Poll, Who: "cy", Sent: 200 * ms, State: "waiting", Ahead: new(2)},
-		{ID: "ada shops", Action: Shop, Who: "ada", Sent: 1000 * ms, Path: "/checkout", Page: "cart", Held: 4000 * ms, Expires: 5000 * ms},
-		{ID: "bob waits", Action: Poll, Who: "bob", Sent: 1500 * ms, State: "waiting", Ahead: new(1)},
-		{ID: "ada leaves", Action: Leave, Who: "ada", Sent: 2000 * ms, Held: 5000 * ms, Status: 204},
-		{ID: "ada is back", Action: Shop, Who: "ada", Replica: 2, Sent: 4100 * ms, Held: 5000 * ms, Status: 403},
-		{ID: "bob in", Action: Poll, Who: "bob", Sent: 4500 * ms, State: "admitted", Expires: 8000 * ms},
-		{ID: "cy waits", Action: Poll, Who: "cy", Sent: 5000 * ms, State: "waiting", Ahead: new(0)},
-		{ID: "cy in", Action: Poll, Who: "cy", Sent: 9500 * ms, State: "admitted", Expires: 14000 * ms},
-		{ID: "bob is back", Action: Shop, Who: "bob", Sent: 9600 * ms, Held: 8000 * ms, Status: 403},
-		{ID: "cy leaves", Action: Leave, Who: "cy", Sent: 10000 * ms, Held: 14000 * ms, Status: 204},
-		{ID: "cy is back", Action: Shop, Who: "cy", Sent: 13000 * ms, Held: 14000 * ms, Status: 403},
-
-		{ID: "shared hit", Action: Browse, Who: "di", Path: "/catalog", Page: "list"},
-		{ID: "personal hit", Action: Peek, Who: "di", Path: "/account", Page: "di's"},
-		{ID: "limited", Action: Spend, Status: 429},
-		{ID: "limited by address", Action: Search, Status: 429},
-		{ID: "limited by token", Action: Shop, Status: 429},
-		{ID: "order", Action: Write, Status: 202},
-	}
-	for i := range s.Calls {
-		c := &s.Calls[i]
-		c.Visitor, c.Done = c.Who, c.Sent+10*ms
-		if c.Status == 0 {
-			c.Status = 200
-		}
-	}
-	s.Arrivals = []Arrival{
-		{ID: "ada shops", Action: Shop, Path: "/checkout", Served: true, Page: "cart", For: "ada"},
-		{ID: "shared fill", Action: Browse, Path: "/catalog", Served: true, Page: "list"},
-		{ID: "personal fill", Action: Peek, Path: "/account", Served: true, Page: "di's", For: "di"},
-		{ID: "order", Action: Write, Served: true},
-	}
-	s.spend(2, 0)
-	s.spend(1, 1000*ms)
-	s.pass(2, Call{Action: Search, Address: "home"})
-	for i, kind := range Kinds() {
-		at := time.Duration(1+i) * time.Minute
-		s.Faults = append(s.Faults, Fault{Kind: kind, Began: at, Struck: at, Ended: at + 10*time.Second})
-		s.Calls = append(s.Calls, Call{ID: string(kind), Action: Browse, Sent: at, Done: at, Status: 503})
-	}
-	return s
-}
-
-func (s *story) check() []Finding {
-	limit := Limit{Rate: 1, Burst: 2}
-	return Check(s.Logs, Bounds{Capacity: 1, Session: 4 * time.Second, Limits: map[Action]Limit{Spend: limit, Search: limit, Shop: limit}}).Findings
-}
-
-func (s *story) call(id string) *Call {
-	return &s.Calls[slices.IndexFunc(s.Calls, func(c Call) bool { return c.ID == id })]
-}
-
-func (s *story) arrival(id string) *Arrival {
-	return &s.Arrivals[slices.IndexFunc(s.Arrivals, func(a Arrival) bool { return a.ID == id })]
-}
-
-func (s *story) fault(kind Kind) *Fault { return &s.Faults[slices.Index(Kinds(), kind)] }
-
-// drop removes the calls whose IDs contain a text.
-func (s *story) drop(text string) {
-	s.Calls = slices.DeleteFunc(s.Calls, func(c Call) bool { return strings.Contains(c.ID, text) })
-}
-
-// refuse answers a call with 403.
-func (s *story) refuse(id, reason string) { s.call(id).Status, s.call(id).Reason = 403, reason }
-
-// letIn adds a request to the shop that reaches the origin, just before a visitor is back.
-func (s *story) letIn(who string, replica int, at time.Duration) {
-	i := slices.IndexFunc(s.Calls, func(c Call) bool { return c.ID == who+" is back" })
-	s.Calls = slices.Insert(s.Calls, i, Call{ID: "let in", Action: Shop, Who: who, Replica: replica, Sent: at, Done: at + ms, Held: s.Calls[i].Held})
-	s.Arrivals = append(s.Arrivals, Arrival{ID: "let in", Action: Shop, At: at + ms, For: who})
-}
-
-// move stages a fault at another time. If it kills, it kills replica 0.
-func (s *story) move(kind Kind, from, to time.Duration) {
-	*s.fault(kind) = Fault{Kind: kind, Began: from, Struck: from, Ended: to}
-}
-
-// pass takes n copies of a call through its limit at one moment.
-func (s *story) pass(n int, c Call) {
-	for range n {
-		c.ID, c.Done = fmt.Sprint("pass ", len(s.Calls)), c.Sent+ms
-		s.Calls = append(s.Calls, c)
-		s.Arrivals = append(s.Arrivals, Arrival{ID: c.ID, Action: c.Action, At: c.Done, For: c.Who})
-	}
-}
-
-func (s *story) spend(n int, at time.Duration) { s.pass(n, Call{Action: Spend, Sent: at}) }
 
 func TestCheckFindsEachBreach(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -151,6 +48,8 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		"a page from nowhere":               {WrongVisitor, func(s *story) { s.call("ada shops").Page = "forged" }},
 		"another visitor's cart":            {WrongVisitor, func(s *story) { s.arrival("ada shops").For = "bob" }},
 		"a hit on a route without a cache":  {WrongVisitor, func(s *story) { s.arrival("ada shops").ID = "earlier" }},
+		"a purged page":                     {PurgedPage, func(s *story) { s.browse(2, 3010*ms) }},
+		"kept where purged, in a freeze":    {PurgedPage, func(s *story) { s.move(FreezeRedis, 0, 2000*ms); s.browse(0, 3010*ms) }},
 		"a write that never came":           {LostWrite, func(s *story) { s.arrival("order").ID = "another" }},
 		"a write that was only refused":     {LostWrite, func(s *story) { s.arrival("order").Served = false }},
 		"nobody admitted":                   {Vacuous, func(s *story) { s.drop(" in") }},
@@ -161,6 +60,7 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		"one limit not reached":             {Vacuous, func(s *story) { s.drop("by address") }},
 		"no shared hit":                     {Vacuous, func(s *story) { s.arrival("shared fill").ID = "shared hit" }},
 		"no personal hit":                   {Vacuous, func(s *story) { s.drop("personal hit") }},
+		"no purge":                          {Vacuous, func(s *story) { s.call("purge").Status = 503 }},
 		"no write":                          {Vacuous, func(s *story) { s.call("order").Status = 503 }},
 		"a fault not staged":                {Vacuous, func(s *story) { s.Faults = s.Faults[1:] }},
 		"a fault without load":              {Vacuous, func(s *story) { s.drop(string(FailKafka)) }},
@@ -182,6 +82,9 @@ func TestCheckAllowsWhatTheDocsDo(t *testing.T) {
 		"a write delivered twice":        func(s *story) { s.Arrivals = append(s.Arrivals, *s.arrival("order")) },
 		"one more burst for a flush":     func(s *story) { s.spend(4, s.fault(FlushRedis).Began) },
 		"two more bursts for a failover": func(s *story) { s.spend(6, s.fault(FailOverRedis).Began) },
+		"a purge still on its way":       func(s *story) { s.browse(2, 3000*ms) },
+		"a purge that waits for Redis":   func(s *story) { s.move(FreezeRedis, 0, 2000*ms); s.browse(2, 3010*ms) },
+		"a page made after the purge":    func(s *story) { s.arrival("shared fill").At = 1100 * ms; s.browse(2, 3010*ms) },
 		"a burst for each address":       func(s *story) { s.pass(2, Call{Action: Search, Address: "work"}) },
 		"a visitor who walks away":       func(s *story) { *s.call("cy in") = Call{Action: GiveUp, Who: "cy"} },
 		"a replica whose view is behind": func(s *story) { s.call("bob waits").Replica, s.call("bob waits").Ahead = 2, new(2) },

@@ -55,6 +55,8 @@ func (c *client) newID() string {
 
 func (c *client) oneIn(n int) bool { return c.dice.IntN(n) == 0 }
 
+func (c *client) oneOf(choices ...string) string { return choices[c.dice.IntN(len(choices))] }
+
 // pause takes a third of a second or so, and reports whether the run is still on.
 func (c *client) pause() bool {
 	select {
@@ -83,7 +85,7 @@ func (c *client) send(call Call, h header) answer {
 func (c *client) exchange(address string, call Call, h header) (a answer, err error) {
 	method, body := http.MethodGet, ""
 	switch call.Action {
-	case Poll, Leave, Pay:
+	case Poll, Leave, Pay, Purge:
 		method = http.MethodPost
 	case Write:
 		method, body = http.MethodPost, call.ID

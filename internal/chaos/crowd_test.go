@@ -45,6 +45,7 @@ func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 	start(5, "spender", (*client).spend)
 	start(4, "searcher", (*client).search)
 	start(8, "reader", (*client).read)
+	start(1, "stocker", (*client).restock)
 	start(3, "writer", (*client).write)
 	return c
 }
@@ -67,11 +68,18 @@ func (c *client) search() {
 
 // read asks for the same few URLs as every other member does.
 func (c *client) read() {
-	call := Call{Action: Browse, Who: c.name, Path: fmt.Sprint("/catalog/", c.dice.IntN(4))}
-	if personal := []string{"/account", "/my/private", "/my/vary", "/my/cookie"}; !c.oneIn(3) {
-		call.Action, call.Path = Peek, personal[c.dice.IntN(len(personal))]
+	call := Call{Action: Browse, Who: c.name, Path: fmt.Sprint(c.oneOf("/catalog/", "/stock/"), c.dice.IntN(4))}
+	if c.oneIn(2) {
+		call.Action, call.Path = Peek, c.oneOf("/account", "/my/private", "/my/vary", "/my/cookie")
 	}
 	c.send(call, header{"Cookie": "member=" + c.name})
+}
+
+// restock purges, now and then, a page that would otherwise be cached for the whole run.
+func (c *client) restock() {
+	if c.oneIn(3) {
+		c.send(Call{Action: Purge, Who: c.name, Path: fmt.Sprint("/stock/", c.dice.IntN(4))}, nil)
+	}
 }
 
 // write sends one order until it is accepted.

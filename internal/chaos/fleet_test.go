@@ -39,6 +39,7 @@ routes:
   - {match: {prefix: /api}, limits: api}
   - {match: {prefix: /search}, limits: search}
   - {match: {prefix: /catalog}, cache: {ttl: 1s, stale_while_revalidate: 2s, stale_if_error: 1m, strip_cookies: true, max_wait: 2s}}
+  - {match: {prefix: /stock}, cache: {ttl: 1h, strip_cookies: true, max_wait: 2s}}
   - {match: {prefix: /account}, cache: {ttl: 5s, stale_if_error: 1m, max_wait: 2s}}
   - {match: {prefix: /my}, cache: {max_wait: 2s}}
   - {match: {prefix: /orders}, buffer: {topic: orders}}
@@ -51,8 +52,9 @@ type fleet struct {
 	kafka  *rig.Kafka
 	origin *rig.Origin
 	drain  *rig.Drain
-	config string
-	keys   string
+
+	config, drainConfig string
+	keys                string
 
 	started int
 	// mu guards serving. The test's goroutine alone changes that, and so reads it freely.
@@ -81,10 +83,13 @@ func startFleet(t *testing.T, shop http.Handler, b Bounds) *fleet {
 	for range fleetSize {
 		f.add()
 	}
-	f.drain = f.serving[0].StartDrain(stores + fmt.Sprintf("drains: {orders: {url: 'http://%s'}}\n", f.origin.Address()))
+	f.drainConfig = stores + fmt.Sprintf("drains: {orders: {url: 'http://%s'}}\n", f.origin.Address())
+	f.startDrain()
 	f.awaitWhole()
 	return f
 }
+
+func (f *fleet) startDrain() { f.drain = f.serving[0].StartDrain(f.drainConfig) }
 
 // add starts a replica, and gives it traffic once it is ready.
 func (f *fleet) add() {

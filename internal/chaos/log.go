@@ -30,6 +30,7 @@ const (
 	Search Action = "search" // use a route behind a limit by address
 	Browse Action = "browse" // read a cached page that is the same for everyone
 	Peek   Action = "peek"   // read a personal page on a cached route
+	Purge  Action = "purge"  // post to a cached URL, which purges it
 	Write  Action = "write"  // post to the buffered route
 )
 
@@ -87,11 +88,12 @@ const (
 	FlushRedis    Kind = "flush Redis"
 	FailOrigin    Kind = "fail the origin"
 	FailKafka     Kind = "fail Kafka"
+	KillDrain     Kind = "kill the drain"
 )
 
 // Kinds returns every kind of fault. A run must stage them all.
 func Kinds() []Kind {
-	return []Kind{KillReplica, RollReplicas, RotateKeys, ReloadBadFile, FreezeRedis, FailOverRedis, FlushRedis, FailOrigin, FailKafka}
+	return []Kind{KillReplica, RollReplicas, RotateKeys, ReloadBadFile, FreezeRedis, FailOverRedis, FlushRedis, FailOrigin, FailKafka, KillDrain}
 }
 
 // A Fault struck between Began and Struck, and the fleet was whole again by Ended.
@@ -122,6 +124,15 @@ func (c Call) renewed() bool { return c.Action.guarded() && c.Expires > c.Held }
 // ended reports whether a call certainly ended its session. To leave with a token
 // that has expired succeeds too, and does nothing.
 func (c Call) ended() bool { return c.Action.ends() && c.Status/100 == 2 && c.Done < c.Held }
+
+// byPage finds an arrival by the name of its answer.
+func byPage(arrivals []Arrival) map[string]Arrival {
+	pages := map[string]Arrival{}
+	for _, a := range arrivals {
+		pages[a.Page] = a
+	}
+	return pages
+}
 
 // byClient groups calls by who made them, and keeps their order.
 func byClient(calls []Call) map[string][]Call {

@@ -15,16 +15,17 @@ const callHeader = "X-Call"
 // which the checker finds out whom the answer was made for.
 type origin struct {
 	clock
-	log   journal[Arrival]
-	pages atomic.Int64
+	log           journal[Arrival]
+	pages, writes atomic.Int64
 
 	refusing, cutting atomic.Bool // it answers 503, or hangs up
+	refusingWrites    atomic.Bool // it answers 503 to writes alone
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	cut, refuse := o.cutting.Load() || err != nil, o.refusing.Load()
-	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !refuse, Page: fmt.Sprint("page-", o.pages.Add(1))}
+	cut := o.cutting.Load() || err != nil
+	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !o.refusing.Load(), Page: fmt.Sprint("page-", o.pages.Add(1))}
 	switch section, _, _ := strings.Cut(a.Path[1:], "/"); section {
 	case "checkout":
 		a.Action, a.For = Shop, r.Header.Get("Seawall-Visitor")
@@ -41,7 +42,9 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.Action = Search
 	case "orders":
 		a.Action, a.ID = Write, string(body)
-	case "catalog":
+		a.Served = a.Served && !o.refusingWrites.Load()
+		o.writes.Add(1)
+	case "catalog", "stock":
 		a.Action, a.For = Browse, member(r)
 	case "account", "my":
 		a.Action, a.For = Peek, member(r)
@@ -52,7 +55,7 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case cut:
 		panic(http.ErrAbortHandler)
-	case refuse:
+	case !a.Served:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	default:
 		io.WriteString(w, a.Page)

@@ -42,10 +42,11 @@ func TestFaultsUnderLoad(t *testing.T) {
 }
 
 // soak stages more rounds, and takes readings between the faults. The first round
-// has rolled every replica, so one is spared from now on.
+// has rolled every replica and killed the drain, so those measured are spared from now on.
 func soak(t *testing.T, s *stage) {
 	const fewestReadings = 6
 	s.spared = s.serving[0]
+	s.awaitDrain()
 	gauges := gaugesOf(s.spared.AdminPort, s.drain.AdminPort)
 	began, done := s.now(), false
 	for !done {

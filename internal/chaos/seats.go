@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// leaseMargin is how long a replica may take to tell Redis of a renewal or an ending.
-const leaseMargin = time.Second
-
 // A stay is a span through all of which a visitor certainly had a seat.
 type stay struct {
 	visitor  string
@@ -68,12 +65,4 @@ func (c *checker) stayOf(calls []Call) (s stay, admitted bool) {
 		}
 	}
 	return s, admitted
-}
-
-// diedWithReplica reports whether a renewal or an ending may still have been
-// waiting in a replica when that was killed. The others then never hear of it.
-func (c *checker) diedWithReplica(call Call) bool {
-	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return f.Kind == KillReplica && f.Replica == call.Replica && call.during(f.Began-leaseMargin, f.Struck)
-	})
 }

@@ -21,6 +21,7 @@ type stage struct {
 	session time.Duration
 	dice    *rand.Rand
 	// spared is neither killed nor rolled, so that its growth can be measured.
+	// While there is one, the drain is spared too.
 	spared *replica
 
 	fault Fault // the one under way
@@ -33,9 +34,9 @@ func (s *stage) round(enough func() bool) {
 	acts := map[Kind]func(){
 		KillReplica: s.killReplica, RollReplicas: s.rollReplicas, RotateKeys: s.rotateKeys, ReloadBadFile: s.reloadBadFile,
 		FreezeRedis: s.freezeRedis, FailOverRedis: s.failOverRedis, FlushRedis: s.flushRedis,
-		FailOrigin: s.failOrigin, FailKafka: s.failKafka,
+		FailOrigin: s.failOrigin, FailKafka: s.failKafka, KillDrain: s.killDrain,
 	}
-	kinds := Kinds()
+	kinds := slices.DeleteFunc(Kinds(), func(k Kind) bool { return k == KillDrain && s.spared != nil })
 	for _, i := range s.dice.Perm(len(kinds)) {
 		if enough() {
 			return
@@ -202,4 +203,19 @@ func (s *stage) failKafka() {
 	s.strike(s.kafka.Process.Kill)
 	s.await("the drain misses Kafka", func() bool { return !ready(s.drain.AdminPort) })
 	s.kafka.Start()
+}
+
+// killDrain strikes while the origin refuses, so that the drain dies with writes in hand.
+func (s *stage) killDrain() {
+	s.shop.refusingWrites.Store(true)
+	s.awaitDrain()
+	s.strike(s.drain.Kill)
+	s.shop.refusingWrites.Store(false)
+	s.startDrain()
+}
+
+// awaitDrain waits until the drain brings the origin another write.
+func (s *stage) awaitDrain() {
+	before := s.shop.writes.Load()
+	s.await("the drain is at work", func() bool { return s.shop.writes.Load() > before })
 }

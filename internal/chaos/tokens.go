@@ -6,13 +6,9 @@ import (
 	"time"
 )
 
-const (
-	// endingDelay is how long a replica may take to hear that a session has ended.
-	endingDelay = 2 * time.Second
-	// clockLag is how far a replica's clock may be behind. It reads the time from
-	// Redis, and waits a second at most for the answer.
-	clockLag = time.Second
-)
+// clockLag is how far a replica's clock may be behind. It reads the time from
+// Redis, and waits a second at most for the answer.
+const clockLag = time.Second
 
 // checkTokens makes sure that a token admits for as long as its session lasts,
 // and no longer.
@@ -28,7 +24,7 @@ func (c *checker) checkTokens() {
 			case call.Held == 0:
 			case call.Sent >= call.Held+clockLag:
 				c.checkSpent(call, "expired", arrived[call.ID], &c.Totals.ExpiredTokens)
-			case c.knownToHaveEnded(earlier, call):
+			case slices.ContainsFunc(earlier, func(e Call) bool { return e.ended() && c.mustKnow(e, call) }):
 				c.checkSpent(call, "ended", arrived[call.ID], &c.Totals.EndedTokens)
 			case call.Status == http.StatusForbidden && c.stillGood(earlier, call):
 				c.found(ThrownOut, "%s was refused with %s at %v, and its token was good until %v", call.Who, call.Reason, call.Done, call.Held)
@@ -53,31 +49,4 @@ func (c *checker) stillGood(earlier []Call, call Call) bool {
 	return call.Done < call.Held && !slices.ContainsFunc(earlier, func(e Call) bool {
 		return e.Action.ends() || e.renewed() && c.diedWithReplica(e) && call.Reason == "token_ended"
 	})
-}
-
-// knownToHaveEnded reports whether a call's replica had to know, by the time that
-// the call was sent, that the session was over.
-func (c *checker) knownToHaveEnded(earlier []Call, call Call) bool {
-	return slices.ContainsFunc(earlier, func(end Call) bool {
-		switch {
-		case !end.ended():
-			return false
-		case end.Replica == call.Replica:
-			return call.Sent >= end.Done+endingDelay
-		default:
-			return call.Sent >= c.heardByAll(end) && !c.diedWithReplica(end)
-		}
-	})
-}
-
-// heardByAll returns when an ending must have reached every replica. It goes
-// through Redis, so a fault there starts the delay afresh.
-func (c *checker) heardByAll(end Call) time.Duration {
-	due := end.Done + endingDelay
-	for _, f := range c.Faults {
-		if f.redisChanges() > 0 && f.Began <= due {
-			due = max(due, f.Ended+endingDelay)
-		}
-	}
-	return due
 }

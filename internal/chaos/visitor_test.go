@@ -34,7 +34,7 @@ func (c *client) visit() {
 		v.use(Leave, "/.seawall/rooms/sale/leave")
 	}
 	if v.oneIn(3) {
-		v.shop(10) // which outlasts endingDelay
+		v.shop(10) // which outlasts newsDelay
 	}
 }
 
