@@ -93,12 +93,14 @@ func overloadSuite(ctx context.Context, l *lab) error {
 }
 
 // peakRate returns the requests a second that a closed loop gets from an edge with this file.
+// It uses the flood's connections, since thousands get about half of what a few dozen do.
 func (l *lab) peakRate(ctx context.Context, text string) (float64, error) {
 	defer l.stopAll()
 	e, err := l.seawall(ctx, text)
 	if err != nil {
 		return 0, err
 	}
-	latencies, err := load{address: e.address, connections: l.connections, duration: l.duration, request: always(get("/")), status: http.StatusOK}.run(ctx)
-	return float64(len(latencies)) / l.duration.Seconds(), err
+	began := time.Now()
+	latencies, err := load{address: e.address, connections: overloadConnections, duration: overloadFor, request: always(get("/")), status: http.StatusOK}.run(ctx)
+	return float64(len(latencies)) / time.Since(began).Seconds(), err
 }
