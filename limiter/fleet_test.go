@@ -286,3 +286,22 @@ func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
 	c.wantAdmits(30, charge("later", rule))
 	c.wantAdmits(0, charge("drained", rule))
 }
+
+// Each end of an outage can add a burst. A replica's mirror may have missed what
+// the others took, and Redis never learns what the shares admitted.
+func TestOutageAddsABurstAtEachEnd(t *testing.T) {
+	c := newCrew(t, rig.StartRedis(t), 300*time.Millisecond)
+	rule := &Rule{Name: "r", Rate: daily, Burst: 30}
+	if ok, err := c.replicas[0].Take(time.Now(), []Charge{{Rule: rule, Key: "before", Cost: 30}}); !ok {
+		t.Fatalf("a whole burst was refused: %v", err)
+	}
+
+	c.redis.Servers[0].Process.Signal(syscall.SIGSTOP)
+	c.wantAdmits(20, charge("before", rule)) // the shares of the two that did not see it
+	c.wantAdmits(30, charge("during", rule))
+
+	c.redis.Servers[0].Process.Signal(syscall.SIGCONT)
+	c.awaitRedis()
+	c.wantAdmits(0, charge("before", rule))
+	c.wantAdmits(30, charge("during", rule))
+}

@@ -103,13 +103,13 @@ type Fault struct {
 	Replica              int // the one that was killed
 }
 
-// redisChanges says how often the fault made Redis go down, or come back without
-// its data. A failover does both, since replication is asynchronous.
+// redisChanges says how often the fault made Redis go down, come back, or lose its
+// data. To come back without the data is one change, since no bucket is over full.
 func (f Fault) redisChanges() int {
 	switch f.Kind {
-	case FreezeRedis, FlushRedis:
+	case FlushRedis:
 		return 1
-	case FailOverRedis:
+	case FreezeRedis, FailOverRedis:
 		return 2
 	}
 	return 0
