@@ -30,7 +30,7 @@ type FleetOptions struct {
 //
 // Its Table mirrors each bucket as Redis last gave it. Other replicas can only
 // have taken more since, so what the mirror refuses, Redis would refuse too, and
-// a flood goes no further than the mirror.
+// a flood goes no further than the mirror. A Cluster is the exception: see review.
 type Fleet struct {
 	table   *Table
 	store   *store
@@ -40,6 +40,7 @@ type Fleet struct {
 	down     atomic.Bool // the breaker; only a heartbeat closes it
 	replicas atomic.Int64
 	queue    queue
+	reviews  reviews
 	trips    atomic.Uint64
 
 	stop    context.CancelFunc
@@ -73,6 +74,9 @@ func (f *Fleet) Close() {
 // lie in other slots of a Cluster, each is charged, and a refused request gives
 // its tokens back before it is answered.
 func (f *Fleet) Take(now time.Time, charges []Charge) (bool, error) {
+	if f.store.cluster && !f.down.Load() {
+		f.review(now, charges)
+	}
 	if f.down.Load() {
 		return f.share(now, charges)
 	}

@@ -31,11 +31,12 @@ func rush(t *testing.T, fleet []*rig.Stack, want int, target, key string) {
 			r.WantRefusal(429, "rate_limited")
 		}
 	}
-	// In a Cluster, a refused request may have held the last token for a moment.
-	for _, s := range fleet {
-		if got < want && strings.HasSuffix(t.Name(), "Cluster") && target == "/both" {
-			got += admitted(s.Client, 40, target, "X-Key: "+key)
-		}
+	// In a Cluster, refused requests hold tokens, and a replica may take a second to see them again.
+	if got < want && strings.HasSuffix(t.Name(), "Cluster") && target == "/both" {
+		rig.Eventually(t, "the held tokens can be spent", func() bool {
+			got += admitted(fleet[0].Client, 40, target, "X-Key: "+key)
+			return got >= want
+		})
 	}
 	if got != want {
 		t.Fatalf("%s as %s: %d were admitted, want %d", target, key, got, want)
