@@ -1,4 +1,4 @@
-.PHONY: build demo test test-keda test-slow fuzz soak generate lint bench rehearse release
+.PHONY: build demo tools test test-keda test-slow fuzz soak generate lint bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -6,11 +6,14 @@ build:
 demo: build
 	@envoy=$$(scripts/tool envoy) && exec bin/extproc demo --envoy "$$envoy" $(ARGS)
 
+# What the tests run beside Seawall.
+tools:
+	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
+
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 # Most of them wait more than they work, so several run on each core.
 PACKAGES ?= ./...
-test:
-	@for tool in envoy envoy-oldest ratelimit redis-server chromium prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
+test: tools
 	go test -count=1 -timeout 20m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
