@@ -3,10 +3,8 @@ package chaos
 import (
 	"encoding/json"
 	"math/rand/v2"
-	"net"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"seawall/internal/rig"
@@ -139,53 +137,6 @@ func (s *stage) awaitRise(what string, count func(*replica) float64, do func()) 
 	}
 	do()
 	s.awaitAll(what, func(r *replica) bool { return count(r) > before[r] })
-}
-
-// awaitRebuild strikes Redis, and waits until every replica has seen the line rebuilt.
-func (s *stage) awaitRebuild(blow func()) {
-	rebuilds := func(r *replica) float64 { return float64(strings.Count(r.Sidecar.Output(), "is rebuilt")) }
-	s.awaitRise("has seen the line rebuilt", rebuilds, func() { s.strike(blow) })
-}
-
-func (s *stage) redisServers() (master, standby *rig.Redis) {
-	master = s.redis.Holder()
-	return master, s.redis.Servers[1-slices.Index(s.redis.Servers, master)]
-}
-
-// freezeRedis outlasts a session. The standby is frozen first and thawed last, or
-// the Sentinels would make a failover of it.
-func (s *stage) freezeRedis() {
-	master, standby := s.redisServers()
-	standby.Process.Signal(syscall.SIGSTOP)
-	s.strike(func() { master.Process.Signal(syscall.SIGSTOP) })
-	s.awaitAll("misses Redis", func(r *replica) bool { return !r.room(s.t).Reachable })
-	s.linger(s.session)
-	master.Process.Signal(syscall.SIGCONT)
-	s.awaitWhole()
-	s.linger(time.Second)
-	standby.Process.Signal(syscall.SIGCONT)
-}
-
-// failOverRedis cuts the standby off first, so that the last writes are lost.
-func (s *stage) failOverRedis() {
-	master, standby := s.redisServers()
-	ctx := s.t.Context()
-	rig.Must(s.t, master.Do(ctx, "acl", "setuser", "default", "-psync", "-sync").Err())
-	rig.Must(s.t, master.ClientKillByFilter(ctx, "type", "replica").Err())
-	s.linger(0)
-	s.awaitRebuild(master.Process.Kill)
-
-	host, port, err := net.SplitHostPort(standby.Address.Address)
-	rig.Must(s.t, err)
-	master.Start("--replicaof", host, port)
-	s.await("the old master follows the new", func() bool {
-		return strings.Contains(master.Info(ctx, "replication").Val(), "master_link_status:up")
-	})
-}
-
-func (s *stage) flushRedis() {
-	master, _ := s.redisServers()
-	s.awaitRebuild(func() { rig.Must(s.t, master.FlushAll(s.t.Context()).Err()) })
 }
 
 // failOrigin answers 503 until the workload has no pod, and then cuts connections.

@@ -35,8 +35,8 @@ type Deployment struct {
 	// Config is the redis section, and Files are those that it names.
 	Config string
 	Files  map[string]string
-	// Servers hold the data. Sentinels are not among them.
-	Servers []*Redis
+	// Servers hold the data, and Sentinels watch them.
+	Servers, Sentinels []*Redis
 
 	t      testing.TB
 	dir    string
@@ -60,20 +60,19 @@ func StartSentinel(t testing.TB) *Deployment {
 	d.Servers = []*Redis{master, d.start(fmt.Sprintf("replicaof %s %s", host, port))}
 	d.awaitReplica(d.Servers[1])
 
-	var sentinels []*Redis
 	for range 3 {
-		sentinels = append(sentinels, d.start(fmt.Sprintf(`sentinel announce-ip 127.0.0.1
+		d.Sentinels = append(d.Sentinels, d.start(fmt.Sprintf(`sentinel announce-ip 127.0.0.1
 sentinel monitor shop %s %s 2
 sentinel auth-pass shop %q
 sentinel down-after-milliseconds shop 1000
 sentinel failover-timeout shop 3000`, host, port, redisPassword), "--sentinel"))
 	}
-	for _, s := range sentinels {
+	for _, s := range d.Sentinels {
 		Eventually(t, "the Sentinels have met", func() bool {
 			return strings.Contains(s.Info(t.Context(), "sentinel").Val(), "slaves=1,sentinels=3")
 		})
 	}
-	d.configure(sentinels, "sentinel_master: shop, sentinel_password_file: redis.password")
+	d.configure(d.Sentinels, "sentinel_master: shop, sentinel_password_file: redis.password")
 	return d
 }
 
