@@ -7,6 +7,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -139,18 +140,20 @@ func (d *Deployment) AwaitFailover() {
 	})
 }
 
-// Holder returns the running master that has keys.
+// Holder returns the running master that has keys. It asks until there is one,
+// since a Sentinel cuts every connection to the server that it promotes.
 func (d *Deployment) Holder() *Redis {
 	d.t.Helper()
-	for _, s := range d.Servers {
-		ctx, cancel := context.WithTimeout(d.t.Context(), time.Second)
-		holds := s.DBSize(ctx).Val() > 0 && strings.Contains(s.Info(ctx, "replication").Val(), "role:master")
-		if cancel(); holds {
-			return s
-		}
-	}
-	d.t.Fatal("no master has any key")
-	return nil
+	holder := -1
+	Eventually(d.t, "a master has keys", func() bool {
+		holder = slices.IndexFunc(d.Servers, func(s *Redis) bool {
+			ctx, cancel := context.WithTimeout(d.t.Context(), time.Second)
+			defer cancel()
+			return s.DBSize(ctx).Val() > 0 && strings.Contains(s.Info(ctx, "replication").Val(), "role:master")
+		})
+		return holder >= 0
+	})
+	return d.Servers[holder]
 }
 
 func newSecureDeployment(t testing.TB) *Deployment {
