@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -16,11 +15,7 @@ import (
 func (s *stage) freezeRedis() {
 	master, standby := s.redisServers()
 	standby.Process.Signal(syscall.SIGSTOP)
-	for _, sentinel := range s.redis.Sentinels {
-		s.await("a Sentinel misses the standby", func() bool {
-			return strings.Contains(fmt.Sprint(sentinel.Do(s.t.Context(), "sentinel", "replicas", "shop").Val()), "s_down")
-		})
-	}
+	s.redis.AwaitStandbyMissed()
 	s.strike(func() { master.Process.Signal(syscall.SIGSTOP) })
 	s.awaitAll("misses Redis", func(r *replica) bool { return !r.room(s.t).Reachable })
 	s.linger(s.session)
@@ -28,7 +23,7 @@ func (s *stage) freezeRedis() {
 	s.awaitWhole()
 	s.linger(time.Second)
 	standby.Process.Signal(syscall.SIGCONT)
-	s.awaitFollower(standby)
+	s.redis.AwaitReplica(standby)
 }
 
 // failOverRedis cuts the standby off first, so that the last writes are lost.
@@ -43,7 +38,7 @@ func (s *stage) failOverRedis() {
 	host, port, err := net.SplitHostPort(standby.Address.Address)
 	rig.Must(s.t, err)
 	master.Start("--replicaof", host, port)
-	s.awaitFollower(master)
+	s.redis.AwaitReplica(master)
 }
 
 func (s *stage) flushRedis() {
@@ -60,10 +55,4 @@ func (s *stage) redisServers() (master, standby *rig.Redis) {
 func (s *stage) awaitRebuild(blow func()) {
 	rebuilds := func(r *replica) float64 { return float64(strings.Count(r.Sidecar.Output(), "is rebuilt")) }
 	s.awaitRise("has seen the line rebuilt", rebuilds, func() { s.strike(blow) })
-}
-
-func (s *stage) awaitFollower(standby *rig.Redis) {
-	s.await("the standby follows the master", func() bool {
-		return strings.Contains(standby.Info(s.t.Context(), "replication").Val(), "master_link_status:up")
-	})
 }

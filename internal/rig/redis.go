@@ -36,12 +36,13 @@ type Deployment struct {
 	// Config is the redis section, and Files are those that it names.
 	Config string
 	Files  map[string]string
-	// Servers hold the data, and Sentinels watch them.
-	Servers, Sentinels []*Redis
+	// Servers hold the data. Sentinels are not among them.
+	Servers []*Redis
 
-	t      testing.TB
-	dir    string
-	secure *tls.Config
+	sentinels []*Redis
+	t         testing.TB
+	dir       string
+	secure    *tls.Config
 }
 
 // StartRedis runs a plain server until the test ends.
@@ -59,21 +60,21 @@ func StartSentinel(t testing.TB) *Deployment {
 	master := d.start("")
 	host, port, _ := net.SplitHostPort(master.Address.Address)
 	d.Servers = []*Redis{master, d.start(fmt.Sprintf("replicaof %s %s", host, port))}
-	d.awaitReplica(d.Servers[1])
+	d.AwaitReplica(d.Servers[1])
 
 	for range 3 {
-		d.Sentinels = append(d.Sentinels, d.start(fmt.Sprintf(`sentinel announce-ip 127.0.0.1
+		d.sentinels = append(d.sentinels, d.start(fmt.Sprintf(`sentinel announce-ip 127.0.0.1
 sentinel monitor shop %s %s 2
 sentinel auth-pass shop %q
 sentinel down-after-milliseconds shop 1000
 sentinel failover-timeout shop 3000`, host, port, redisPassword), "--sentinel"))
 	}
-	for _, s := range d.Sentinels {
+	for _, s := range d.sentinels {
 		Eventually(t, "the Sentinels have met", func() bool {
 			return strings.Contains(s.Info(t.Context(), "sentinel").Val(), "slaves=1,sentinels=3")
 		})
 	}
-	d.configure(d.Sentinels, "sentinel_master: shop, sentinel_password_file: redis.password")
+	d.configure(d.sentinels, "sentinel_master: shop, sentinel_password_file: redis.password")
 	return d
 }
 
@@ -105,7 +106,7 @@ cluster-node-timeout 1500`, bus, i))
 	}
 	for i, node := range d.Servers {
 		if i >= 3 {
-			d.awaitReplica(node)
+			d.AwaitReplica(node)
 		}
 		Eventually(t, "the cluster is whole", func() bool {
 			return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") && strings.Count(node.ClusterNodes(ctx).Val(), "slave") == 3
@@ -138,6 +139,15 @@ func (d *Deployment) AwaitFailover() {
 		}
 		return true
 	})
+}
+
+// AwaitStandbyMissed waits until every Sentinel takes the master's replica for dead.
+func (d *Deployment) AwaitStandbyMissed() {
+	for _, s := range d.sentinels {
+		Eventually(d.t, "a Sentinel misses the standby", func() bool {
+			return strings.Contains(fmt.Sprint(s.Do(d.t.Context(), "sentinel", "replicas", "shop").Val()), "s_down")
+		})
+	}
 }
 
 // Holder returns the running master that has keys. It asks until there is one,
@@ -205,7 +215,8 @@ func (r *Redis) Start(args ...string) {
 	r.t.Cleanup(r.Process.Kill)
 }
 
-func (d *Deployment) awaitReplica(replica *Redis) {
+// AwaitReplica waits until a replica is in step with its master.
+func (d *Deployment) AwaitReplica(replica *Redis) {
 	Eventually(d.t, "a replica has its master's data", func() bool {
 		return strings.Contains(replica.Info(d.t.Context(), "replication").Val(), "master_link_status:up")
 	})
