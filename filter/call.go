@@ -6,6 +6,7 @@ import (
 
 	"seawall/internal/services"
 	"seawall/internal/web"
+	"seawall/room"
 )
 
 // A call is what all the stages of one request share: the request, its route, and
@@ -71,6 +72,21 @@ func (c *call) addressKey() string {
 
 // account returns who the request is logged in as, or "".
 func (c *call) account(now time.Time) string {
+	// A token that is not valid gives an empty Visitor.
+	a, _ := c.verifyLogin(now)
+	return a.Visitor
+}
+
+// verifyLogin checks the request's login token. Without one, it returns neither a visitor nor an error.
+func (c *call) verifyLogin(now time.Time) (room.Admission, error) {
+	token := c.loginToken()
+	if token == "" {
+		return room.Admission{}, nil
+	}
+	return c.services.Verifier.Verify(now, token, c.policy.AccountSigners)
+}
+
+func (c *call) loginToken() string {
 	id := c.policy.File.Identity
 	if id == nil {
 		return ""
@@ -84,10 +100,5 @@ func (c *call) account(now time.Time) string {
 			token = cookie.Value()
 		}
 	}
-	if token == "" {
-		return ""
-	}
-	// A token that is not valid gives an empty Visitor.
-	a, _ := c.services.Verifier.Verify(now, strings.TrimSpace(token), c.policy.AccountSigners)
-	return a.Visitor
+	return strings.TrimSpace(token)
 }

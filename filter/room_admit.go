@@ -183,6 +183,8 @@ func (s *roomStage) queue(now time.Time, a *admission, intent room.Intent) error
 	case result.State == room.Admitted:
 		*a = admission{room: rm, token: result.Token, inCookie: true, polled: &result}
 		return s.tokens().check(now, a)
+	case result.refusal == &keysUnavailable:
+		a.refusal = result.refusal
 	case intent == room.Queue:
 		a.polled = &result
 	default:

@@ -12,6 +12,9 @@ import (
 	"seawall/room"
 )
 
+// keysRetry is the Retry-After, in seconds, while a login cannot be checked.
+const keysRetry = 5
+
 // A pollBody is the answer to a poll.
 type pollBody struct {
 	State       room.State `json:"state"`
@@ -87,8 +90,11 @@ type pollResult struct {
 // poll asks the line. It fails with room.ErrMustWait, or if the request cannot be answered at all.
 func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q pollResult, err error) {
 	visit.Exempt = visit.Exempt || isExempt(s.req, rm.Exempt)
+	var loginErr error
 	if rm.RequireLogin {
-		visit.Account = s.account(now)
+		var login room.Admission
+		login, loginErr = s.verifyLogin(now)
+		visit.Account = login.Visitor
 	}
 	visit.Allow = func(visitor string, joining bool) bool {
 		charge := []limiter.Charge{{Rule: &rm.ClaimRule, Key: visitor, Cost: 1}}
@@ -107,6 +113,9 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 	switch {
 	case errors.Is(err, room.ErrNoSeat):
 		q.refusal = &tokenMissing
+	case errors.Is(err, room.ErrLoginRequired) && errors.Is(loginErr, room.ErrNoKeys):
+		// The visitor may well be logged in, and would be sent round in circles.
+		q.refusal, q.retryAfter = &keysUnavailable, keysRetry
 	case errors.Is(err, room.ErrLoginRequired):
 		q.refusal, q.retryAfter = &loginRequired, 0
 	case errors.Is(err, room.ErrTooManyJoins):

@@ -36,6 +36,8 @@ func (l *Line) call(ctx context.Context, op linestate.Op) (reply, error) {
 		return reply{}, ErrUnavailable
 	case err != nil:
 		return reply{}, err
+	case answered[0].reply.Code == linestate.Failed:
+		return reply{}, ErrUnavailable
 	}
 	return answered[0].reply, nil
 }

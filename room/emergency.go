@@ -1,28 +1,78 @@
 package room
 
 import (
+	"encoding/json"
 	"fmt"
 	"sync"
+	"time"
 
 	"seawall/room/internal/linestate"
 )
+
+// An Emergency admits visitors at Rate, whatever the capacity, until Until.
+type Emergency struct {
+	Rate  float64   `json:"rate"`
+	Until time.Time `json:"until"`
+}
+
+func (e Emergency) activeAt(now int64) bool { return e.Rate > 0 && now < e.Until.UnixMilli() }
+
+// A Briefing stands in for the line on a replica that started while the store was down. Without
+// one, such a replica admits nobody in an emergency, since it can tell neither who is first
+// nor what its share of the rate is.
+type Briefing struct {
+	// Line is what Line.Brief returned on a replica that knows the line.
+	Line json.RawMessage
+	// Replicas is the size of a fleet in which none does. The tickets then give the order.
+	Replicas int64
+}
+
+// Brief returns what this replica knows of the line, for a Briefing, or nil if it knows nothing.
+func (l *Line) Brief() json.RawMessage {
+	v := l.view.Load()
+	if !v.known() {
+		return nil
+	}
+	state := v.State
+	state.Now = v.now()
+	text, _ := json.Marshal(state) // it was decoded from JSON, or made of the same values
+	return text
+}
+
+// brief gives a replica that has never read the line a view of it. The view is not
+// reported to the store, where it would hide the loss of the replica that this one replaced.
+func (l *Line) brief(b Briefing) error {
+	v := l.view.Load()
+	if v.known() || len(b.Line) == 0 {
+		return nil
+	}
+	var state linestate.State
+	if err := json.Unmarshal(b.Line, &state); err != nil {
+		return fmt.Errorf("read another replica's line: %w", err)
+	}
+	l.view.CompareAndSwap(v, v.next(state, time.Now(), 0))
+	return nil
+}
 
 // emergency is this replica's own line, for an Emergency with the store down.
 // It moves a frontier of its own at the fleet's rate, and admits its share.
 type emergency struct {
 	mu sync.Mutex // guards the fields below
-	// declared is the emergency that this replica was given while the store was down.
+	// declared is the emergency that this replica was given while the store was down, and
+	// replicas is the Briefing.Replicas that came with it.
 	declared Emergency
-	called   float64
+	replicas int64
+
+	advanced float64 // how far the frontier has moved beyond the view's
 	tokens   float64
 	at       int64
-	view     int64 // the store's time in the view that called builds on
+	view     int64 // the store's time in the view that advanced builds on
 }
 
-func (e *emergency) declare(open Emergency) {
+func (e *emergency) declare(open Emergency, replicas int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.declared = open
+	e.declared, e.replicas = open, replicas
 }
 
 // inForce returns the emergency that applies to this replica now, if any.
@@ -30,29 +80,37 @@ func (e *emergency) inForce(m snapshot) (Emergency, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if m.down && e.declared.activeAt(m.time) {
-		return e.declared, true
+		return e.declared, m.known() || e.replicas > 0
 	}
 	return m.settings.Open, m.settings.Open.activeAt(m.time)
 }
 
 // take reports whether a rank may enter now. Those who have no place, and so
-// rank 0, come after all who have one.
-func (e *emergency) take(m snapshot, rate float64, rank int64) bool {
+// rank 0, come after all who have one. shown is the range of the tickets that
+// the view does not account for.
+func (e *emergency) take(m snapshot, rate float64, rank int64, shown linestate.Tickets) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	share := rate / float64(max(m.Replicas, 1))
+	replicas, called, showRate := m.Replicas, m.Called, m.ShowRate
+	if !m.known() {
+		replicas, called, showRate = e.replicas, max(shown.First-1, 0), 1
+	}
+	share := rate / float64(max(replicas, 1))
 	if e.view != m.Now || e.at == 0 {
-		e.view, e.called, e.tokens, e.at = m.Now, float64(m.Called)+1, 1, m.time
+		e.view, e.advanced, e.tokens, e.at = m.Now, 1, 1, m.time
 	}
 	seconds := float64(max(m.time-e.at, 0)) / 1000
 	e.at = max(e.at, m.time)
 	e.tokens = min(e.tokens+share*seconds, max(share, 1))
-	e.called += rate * seconds / max(m.ShowRate, 0.2)
+	e.advanced += rate * seconds / max(showRate, 0.2)
 
 	if rank == 0 {
 		rank = m.Joined + 1
+		if !m.known() || shown.Epoch == m.Epoch {
+			rank = max(rank, shown.Last+1)
+		}
 	}
-	if float64(rank) > e.called || e.tokens < 1 {
+	if float64(rank-called) > e.advanced || e.tokens < 1 {
 		return false
 	}
 	e.tokens--
@@ -76,11 +134,11 @@ func (p *poll) admitInEmergency(rank int64) (linestate.Op, bool) {
 		interim := newShuffle(fmt.Sprintf("%x %v", p.setup.ticketSigner[0].secret, p.Epoch), max(p.Joined, rank)-p.From)
 		turn, rank = p.From+1+interim.at(rank-p.From-1), max(p.Joined, rank)
 	}
-	if !p.line.emergency.take(p.snapshot, open.Rate, turn) {
+	if !p.line.emergency.take(p.snapshot, open.Rate, turn, p.line.witnessed.newestLine()) {
 		return linestate.Op{}, false
 	}
 	op := linestate.Op{
-		Kind: linestate.Renew, ID: p.visitor, Position: p.ticket.position, Rank: rank, Force: true,
+		Kind: linestate.Renew, ID: p.visitor, Position: p.ticket.position, Rank: rank, Force: true, Emergency: true,
 		Stamp: p.time, Until: p.expiry()*1000 + linestate.LeaseMargin,
 	}
 	p.line.send(op)

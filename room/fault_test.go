@@ -150,7 +150,7 @@ func TestNewbornLineGivesWayToTheOldOne(t *testing.T) {
 		intruder := f.join(1, Admitted)[0]
 		f.lines = append(f.lines, old...)
 		f.after(3 * time.Second)
-		intruder.uses(ErrEnded)
+		intruder.uses(nil)
 		inside[0].uses(nil)
 		wantOrder(f, waiters)
 	})
@@ -165,7 +165,7 @@ func TestEmergency(t *testing.T) {
 				f.down.Store(down)
 				f.after(time.Second)
 				for _, line := range f.lines {
-					if shared, err := line.Open(f.Context(), 2, 20*time.Second); err != nil || shared == down {
+					if shared, err := line.Open(f.Context(), 2, 20*time.Second, Briefing{}); err != nil || shared == down {
 						f.Fatalf("open: %v, %v", shared, err)
 					}
 				}
@@ -272,7 +272,7 @@ func (f *fleet) openWithoutStore(rate float64) {
 	f.down.Store(true)
 	f.after(time.Second)
 	for _, line := range f.lines {
-		_, err := line.Open(f.Context(), rate, time.Hour)
+		_, err := line.Open(f.Context(), rate, time.Hour, Briefing{})
 		rig.Must(f.T, err)
 	}
 }

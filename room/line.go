@@ -26,6 +26,9 @@ type LineOptions struct {
 
 	// Syncer says where the line is kept. All of a replica's lines share one.
 	Syncer *Syncer
+	// Starting says that the process has just started, and so cannot tell a room that is
+	// new from one that Redis has lost. Such a line waits a moment for other replicas' reports.
+	Starting bool
 	// StateFile lets a line in memory outlive the process.
 	StateFile string
 	// StateOptional lets the line start anew if StateFile cannot be read.
@@ -49,6 +52,7 @@ type Line struct {
 	revocations revocations
 	renewed     *lru.Cache[string, renewal]
 	emergency   emergency
+	witnessed   witnessed
 
 	// Operations wait in calls or in the outbox until the syncer sends them.
 	syncer  *Syncer
@@ -77,9 +81,12 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 		l.log.Error("cannot reach the line's state; the admitted pass, and the line holds", "error", cause)
 	}
 	l.breaker.OnUp = func() { l.log.Info("the line's state can be reached again") }
-	l.calls = redisbatch.NewQueue[call](redisbatch.Options{
-		Breaker: &l.breaker, Wake: l.requestSync, MaxBatch: maxBatch, MaxQueued: maxCalls,
-	})
+	queue := redisbatch.Options{Breaker: &l.breaker, Wake: l.requestSync, MaxBatch: maxBatch, MaxQueued: maxCalls}
+	if opts.StateFile != "" {
+		queue.Timeout = diskTimeout
+	}
+	l.calls = redisbatch.NewQueue[call](queue)
+	l.sync.starting = opts.Starting
 	l.renewed, _ = lru.New[string, renewal](renewalsKept) // fails only for a size below 1
 	l.Configure(opts.Rules)
 	l.view.Store(new(view))
@@ -95,7 +102,18 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 	}
 	l.catchUp()
 	l.syncer.add(l)
+	l.awaitReports()
 	return l, nil
+}
+
+// awaitReports waits while a line that no replica vouches for is on probation, so that the
+// first visitors of a room that is really new need not.
+func (l *Line) awaitReports() {
+	for began := time.Now(); time.Since(began) < probationTimeout; time.Sleep(50 * time.Millisecond) {
+		if m := l.snapshot(); m.down || !m.Recovering || m.Doubted || m.Reported > 0 {
+			return
+		}
+	}
 }
 
 // Configure puts new rules in force. Nobody loses a place or a session by it.
@@ -148,7 +166,7 @@ func (l *Line) snapshot() snapshot {
 	// The breaker is read first, since it closes only after a new view is in place.
 	m := snapshot{down: l.breaker.Down(), view: l.view.Load(), setup: l.setup.Load()}
 	m.time = m.now()
-	m.effectiveRules = m.setup.resolve(&m.settings, *l.podCapacity.Load(), m.State.Version, m.time)
+	m.effectiveRules = m.setup.resolve(&m.settings.Settings, *l.podCapacity.Load(), m.State.Version, m.time)
 	return m
 }
 

@@ -37,13 +37,15 @@ func (o *outbox) add(op linestate.Op) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	old, known := o.ops[key]
-	op.Until, op.Force = max(op.Until, old.Until), op.Force || old.Force
+	op.Stamp, op.Until, op.Force = max(op.Stamp, old.Stamp), max(op.Until, old.Until), op.Force || old.Force
 	if op.Kind == linestate.End {
 		renewal := outboxKey{linestate.Renew, op.ID}
 		old = cmp.Or(o.ops[renewal], old)
 		delete(o.ops, renewal)
 	}
-	op.Position, op.Rank = cmp.Or(op.Position, old.Position), cmp.Or(op.Rank, old.Rank)
+	if op.Rank == 0 {
+		op.Position, op.Rank = old.Position, old.Rank
+	}
 	if o.ops == nil {
 		o.ops = map[outboxKey]linestate.Op{}
 	}

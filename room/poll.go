@@ -36,6 +36,9 @@ const (
 const (
 	// unplacedSleep spaces the polls of those who cannot be given a place yet.
 	unplacedSleep = 10 * linestate.PollSpeed
+	// unrankedSleep spaces those of visitors whose rank this replica cannot tell. It is short
+	// enough that none of them sleeps through its call.
+	unrankedSleep = 5 * linestate.PollSpeed
 	// guestPass is how long a token lasts that is given to one who need not queue.
 	guestPass = time.Minute
 	// walkInTime is how long, in milliseconds, the store is asked about a new ticket
@@ -137,20 +140,44 @@ func (p *poll) answer(held heldTicket) (Answer, error) {
 		if held.key == 0 {
 			p.sealed = held.sealed
 		}
+		if held.position != 0 && !p.accountsFor(held.ticket) {
+			p.line.witnessed.note(held.ticket)
+		}
 	}
 	switch t := p.ticket; {
 	case p.mode == Off, p.visit.Exempt:
 		return p.admitWithoutSeat()
+	case p.closed() && t.position != 0:
+		// The room may open again, and a seat is then held only until the next poll is due.
+		return Answer{State: Closed, Sleep: p.wait(p.rank(t)).Sleep}, nil
 	case p.closed():
 		return Answer{State: Closed, Sleep: linestate.LongestSleep * time.Millisecond}, nil
 	case held.sealed == "":
 		return p.firstContact()
-	case p.void(t.epoch), t.issued < p.ResetAt, t.issued <= p.line.revocations.at(p.visitor):
+	case t.issued < p.ResetAt, t.position != 0 && t.epoch < p.ResetAt, t.issued <= p.line.revocations.at(p.visitor):
 		return Answer{State: Lapsed}, nil
 	case t.position == 0:
 		return p.join(0)
+	case p.Superseded(t.generation) && p.time < p.SupersededUntil+linestate.NewTicketLife:
+		return p.join(0)
+	case p.Superseded(t.generation):
+		return Answer{State: Lapsed}, nil
+	case p.known() && t.epoch != p.Epoch:
+		return p.fromAnotherLine(), nil
 	}
 	return p.checkPlace(false)
+}
+
+// fromAnotherLine answers a ticket of an epoch that is not the view's, and that no reset has
+// voided. It lapses only once it is certain that the view is not the one that is wrong.
+func (p *poll) fromAnotherLine() Answer {
+	switch {
+	case p.down:
+		return Answer{State: Waiting, Sleep: sleepFor(unrankedSleep), Paused: true}
+	case p.ticket.generation >= p.Now, p.Recovering, p.mayHaveForgotten(p.ticket):
+		return Answer{State: Waiting, Sleep: time.Second}
+	}
+	return Answer{State: Lapsed}
 }
 
 // A heldTicket is a good ticket that came with a visit. The zero value is none.
@@ -214,7 +241,9 @@ func (p *poll) admitWithoutSeat() (Answer, error) {
 	if visitor == "" {
 		visitor = randomID().String()
 	}
-	token, err := pass(p.setup.Keys, p.line.name, visitor, time.UnixMilli(p.time), guestPass)
+	c := passClaims(p.line.name, visitor, time.UnixMilli(p.time), guestPass)
+	c.Guest = true
+	token, err := sign(p.setup.Keys, c)
 	return Answer{State: Admitted, Token: token}, err
 }
 
@@ -223,7 +252,7 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 	switch {
 	case p.visit.Intent == ClaimOnly, p.visit.Intent == WalkIn && !p.hasSeat() && p.time-p.ticket.issued > walkInTime:
 		return Answer{}, ErrNoSeat
-	case p.down || p.Recovering:
+	case p.down, p.Recovering, p.OutOfMemory && !p.hasSeat():
 		return p.withoutStore(0)
 	case p.ctx == nil:
 		return Answer{}, ErrMustWait
@@ -249,7 +278,7 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 	p.setTicket(t)
 	switch a.Code {
 	case linestate.Seated:
-		answer, err := p.admit(p.Now, a.Until)
+		answer, err := p.admit(p.Now, a.Until, false)
 		answer.WalkedIn = true
 		return answer, err
 	case linestate.Placed:
@@ -271,8 +300,6 @@ func (p *poll) checkPlace(found bool) (Answer, error) {
 	switch {
 	case p.down:
 		return p.withoutStore(rank)
-	case p.ticket.epoch != p.Epoch:
-		return Answer{State: Waiting, Sleep: time.Second}, nil // our view is behind a reset
 	case rank > p.Called, suspended, p.Recovering:
 		return p.wait(rank), nil
 	case p.ctx == nil:
@@ -287,7 +314,7 @@ func (p *poll) checkPlace(found bool) (Answer, error) {
 	case err != nil:
 		return Answer{}, err
 	case a.Code == linestate.Seated:
-		return p.admit(p.Now, a.Until)
+		return p.admit(p.Now, a.Until, false)
 	case a.Code == linestate.Lapsed:
 		return Answer{State: Lapsed}, nil
 	}
@@ -304,13 +331,14 @@ func (p *poll) call(op linestate.Op) (reply, error) {
 	return a, err
 }
 
-func (p *poll) admit(began, leaseUntil int64) (Answer, error) {
+func (p *poll) admit(began, leaseUntil int64, emergency bool) (Answer, error) {
+	session := Admission{Visitor: p.visitor, Leased: true, began: began, epoch: p.Epoch, emergency: emergency}
 	if p.ticket.issued <= p.line.revocations.at(p.visitor) {
 		// The batch that gave the seat also brought the revocation of this visitor.
-		p.line.Leave(Admission{Visitor: p.visitor, Leased: true, began: began})
+		p.line.Leave(session)
 		return Answer{State: Lapsed}, nil
 	}
-	token, err := p.line.signSession(p.visitor, began, p.Epoch, (leaseUntil-linestate.LeaseMargin)/1000)
+	token, err := p.line.signSession(session, (leaseUntil-linestate.LeaseMargin)/1000)
 	return Answer{State: Admitted, Token: token}, err
 }
 
@@ -334,16 +362,18 @@ func (p *poll) wait(rank int64) Answer {
 // rank is 0 for a visitor who has no place.
 func (p *poll) withoutStore(rank int64) (Answer, error) {
 	if op, ok := p.admitInEmergency(rank); ok {
-		return p.admit(op.Stamp, op.Until)
+		return p.admit(op.Stamp, op.Until, op.Emergency)
 	}
-	if rank != 0 && p.known() {
+	switch {
+	case rank != 0 && p.known():
 		return p.wait(rank), nil
-	}
-	if rank == 0 && p.time-p.ticket.issued > linestate.NewTicketLife/2 {
+	case rank != 0:
+		return Answer{State: Waiting, Sleep: sleepFor(unrankedSleep), Paused: true}, nil
+	case p.time-p.ticket.issued > linestate.NewTicketLife/2:
 		p.setTicket(ticket{id: p.ticket.id, issued: p.time}) // it must last until it can join
 	}
-	if !p.down {
-		return Answer{State: Waiting, Sleep: time.Second}, nil
+	if p.down || p.OutOfMemory {
+		return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true}, nil
 	}
-	return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true}, nil
+	return Answer{State: Waiting, Sleep: time.Second}, nil
 }

@@ -4,12 +4,22 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"seawall/room/internal/linestate"
 )
 
-// sweepEvery is how often, in milliseconds, expired revocations are dropped.
-const sweepEvery = 30_000
+const (
+	// sweepEvery is how often, in milliseconds, expired revocations are dropped.
+	sweepEvery = 30_000
+	// revocationMargin covers renewals by replicas that have yet to hear of an end.
+	revocationMargin = 5 * time.Second
+)
+
+// revocationEnd returns when the revocation of tokens with this expiry, in seconds, may be forgotten.
+func revocationEnd(expiry int64) int64 {
+	return expiry*1000 + (leeway + revocationMargin).Milliseconds()
+}
 
 // revocations is this replica's copy of the sessions that were ended before their
 // tokens expired. The zero value is empty.
@@ -38,6 +48,21 @@ func (e *revocations) at(visitor string) int64 {
 		return revocation.Stamp
 	}
 	return -1
+}
+
+// voids reports whether a token has been revoked. One that does not say when it was issued
+// counts as older than its visitor's revocation unless it outlives that.
+func (e *revocations) voids(a Admission) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if _, ended := e.byID[a.digest]; ended {
+		return true
+	}
+	revocation, ok := e.byID[a.Visitor]
+	if a.began == 0 {
+		return ok && revocationEnd(a.expiry) <= revocation.Until
+	}
+	return ok && a.began <= revocation.Stamp
 }
 
 func (e *revocations) all() []linestate.Revocation {

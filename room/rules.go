@@ -37,45 +37,6 @@ const (
 	Observing Mode = "observing" // everyone is forwarded, and the line runs unseen
 )
 
-// Settings are an operator's changes, which win over the Rules. A zero field
-// changes nothing. They are stored as JSON, so fields may only be added.
-type Settings struct {
-	Mode     Mode      `json:"mode,omitzero"`
-	Capacity int64     `json:"capacity,omitzero"`
-	Rate     float64   `json:"rate,omitzero"`
-	OpensAt  time.Time `json:"opens_at,omitzero"`
-	Message  string    `json:"message,omitzero"`
-	Open     Emergency `json:"open,omitzero"`
-}
-
-// endSale drops the settings that would leave the next sale without a room, shut,
-// or open too early. A pause, an opening that is still to come, the capacity and the
-// rate may be meant for that sale, and stay. observes is the file's own setting.
-func (s *Settings) endSale(observes bool, now time.Time) {
-	s.Open = Emergency{}
-	if !s.OpensAt.After(now) {
-		s.OpensAt = time.Time{}
-	}
-	if s.Mode != Paused && s.OpensAt.IsZero() {
-		s.Message = ""
-	}
-	switch {
-	case s.Mode == "", s.Mode == Paused:
-	case observes:
-		s.Mode = Running
-	default:
-		s.Mode = ""
-	}
-}
-
-// An Emergency admits visitors at Rate, whatever the capacity, until Until.
-type Emergency struct {
-	Rate  float64   `json:"rate"`
-	Until time.Time `json:"until"`
-}
-
-func (e Emergency) activeAt(now int64) bool { return e.Rate > 0 && now < e.Until.UnixMilli() }
-
 // effectiveRules are the file's Rules after the operator's Settings and the pods' capacity.
 type effectiveRules struct {
 	linestate.Rules

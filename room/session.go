@@ -3,7 +3,6 @@ package room
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-jose/go-jose/v4/jwt"
 
@@ -16,26 +15,22 @@ var ErrEnded = errors.New("the session has ended")
 // ErrReset is the ErrEnded of a session that went with its whole line.
 var ErrReset = fmt.Errorf("%w: the line was reset", ErrEnded)
 
-const (
-	renewalsKept = 16_384
-	// revocationMargin covers renewals by replicas that have yet to hear of an end.
-	revocationMargin = 5 * time.Second
-)
+const renewalsKept = 16_384
 
 // A renewal is a visitor's newest token. It is kept so that parallel requests,
 // and clients that go on sending the old one, cost one signature and one operation.
 type renewal struct {
-	began, expiry int64
-	token         string
+	began, generation, expiry int64
+	token                     string
 }
 
 // expiry returns when, in seconds, a token that is signed now would expire.
 func (m snapshot) expiry() int64 { return (m.time + m.Session + 999) / 1000 }
 
-func (l *Line) signSession(visitor string, began, epoch, expiry int64) (string, error) {
+func (l *Line) signSession(a Admission, expiry int64) (string, error) {
 	return sign(l.setup.Load().Keys, claims{
-		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{l.name}, Expiry: (*jwt.NumericDate)(&expiry)},
-		Format: tokenFormat, Began: began, Leased: true, Epoch: epoch,
+		Claims: jwt.Claims{Subject: a.Visitor, Audience: jwt.Audience{l.name}, Expiry: (*jwt.NumericDate)(&expiry)},
+		Format: tokenFormat, Began: a.began, Leased: true, Epoch: a.epoch, Emergency: a.emergency,
 	})
 }
 
@@ -50,37 +45,70 @@ func (l *Line) Use(a Admission) (renewed string, err error) {
 	switch {
 	case a.Leased && a.expiry*1000 <= m.time:
 		return "", ErrExpired // with no leeway, since replicas share the store's clock
-	case m.void(a.epoch), a.began != 0 && a.began < m.ResetAt:
+	case a.began != 0 && a.began < m.ResetAt, m.isOfAnotherLine(a):
 		return "", ErrReset
-	case a.began <= l.revocations.at(a.Visitor):
+	case l.revocations.voids(a):
 		return "", ErrEnded
 	}
 
 	expiry, step := m.expiry(), max(m.Session/10_000, 1)
-	if !a.Leased || expiry-a.expiry < step {
+	if !a.Leased || expiry-a.expiry < step && !m.mayLackLease(a) {
 		return "", nil
 	}
-	if r, ok := l.renewed.Get(a.Visitor); ok && r.began == a.began && expiry-r.expiry < step {
+	if r, ok := l.renewed.Get(a.Visitor); ok && r.began == a.began && r.generation == m.Generation && expiry-r.expiry < step {
 		return r.token, nil
 	}
-	renewed, err = l.signSession(a.Visitor, a.began, a.epoch, expiry)
+	renewed, err = l.signSession(a, expiry)
 	if err != nil {
 		return "", err
 	}
-	l.renewed.Add(a.Visitor, renewal{a.began, expiry, renewed})
-	l.send(linestate.Op{Kind: linestate.Renew, ID: a.Visitor, Stamp: a.began, Until: expiry*1000 + linestate.LeaseMargin})
+	l.renewed.Add(a.Visitor, renewal{a.began, m.Generation, expiry, renewed})
+	l.send(linestate.Op{
+		Kind: linestate.Renew, ID: a.Visitor, Stamp: a.began, Until: expiry*1000 + linestate.LeaseMargin, Emergency: a.emergency,
+	})
 	return renewed, nil
+}
+
+// isOfAnotherLine reports whether a session was admitted by some other line while this one was
+// running. One that is older comes from a line that was lost, and goes on. One that is newer
+// than the view may come from a line that this replica has yet to see.
+func (m snapshot) isOfAnotherLine(a Admission) bool {
+	return a.epoch != 0 && a.epoch != m.Epoch && m.Generation < a.began && a.began < m.Now
+}
+
+// mayLackLease reports whether a token was signed before all that the store knows. It is
+// then renewed at once, so that its seat is counted.
+func (m snapshot) mayLackLease(a Admission) bool {
+	since := max(m.Born, m.KnownSince)
+	return a.began < since && (a.expiry-1)*1000-m.Session < since
 }
 
 // Leave ends a session and frees its seat. This replica refuses its tokens at
 // once, and the others as soon as the store can tell them.
 func (l *Line) Leave(a Admission) {
 	m := l.snapshot()
-	op := linestate.Op{Kind: linestate.End, ID: a.Visitor}
-	op.Until = max(m.expiry(), a.expiry)*1000 + (leeway + revocationMargin).Milliseconds()
-	if a.Leased {
-		op.Stamp = a.began
+	until := revocationEnd(max(m.expiry(), a.expiry))
+	switch {
+	case a.guest:
+		// Anyone can have any number of these, and none holds a seat.
+	case a.digest != "":
+		// The issuer may sign the visitor's next token at once, and its iat counts whole seconds.
+		l.publish(linestate.Revocation{ID: a.digest, Stamp: m.time, Until: revocationEnd(a.expiry)})
+		if a.began != 0 {
+			l.publish(linestate.Revocation{ID: a.Visitor, Stamp: m.time/1000*1000 - 1, Until: until})
+		}
+	default:
+		op := linestate.Op{Kind: linestate.End, ID: a.Visitor, Until: until, Emergency: a.emergency}
+		if a.Leased {
+			op.Stamp = a.began
+		}
+		l.revocations.add(linestate.Revocation{ID: a.Visitor, Stamp: max(m.time, a.began), Until: until})
+		l.send(op)
 	}
-	l.revocations.add(linestate.Revocation{ID: a.Visitor, Stamp: max(m.time, a.began), Until: op.Until})
-	l.send(op)
+}
+
+// publish puts a revocation in force here, and sends it to the other replicas.
+func (l *Line) publish(r linestate.Revocation) {
+	l.revocations.add(r)
+	l.send(linestate.Op{Kind: linestate.Publish, ID: r.ID, Stamp: r.Stamp, Until: r.Until})
 }

@@ -28,10 +28,14 @@ type Status struct {
 	WaitSeconds       float64 `json:"wait_seconds"` // the estimate for a newcomer
 	OldestWaitSeconds float64 `json:"oldest_wait_seconds"`
 
-	Replicas      int64   `json:"replicas"`
-	Reachable     bool    `json:"reachable"`
-	Recovering    bool    `json:"recovering"`
-	Unsaved       string  `json:"unsaved,omitzero"` // why a restart would empty the line
+	Replicas   int64 `json:"replicas"`
+	Reachable  bool  `json:"reachable"`
+	Recovering bool  `json:"recovering"`
+	// Unknown says that this replica has never read the line, so that its figures mean nothing.
+	Unknown bool `json:"unknown,omitzero"`
+	// RedisFull says that Redis is over its maxmemory, so that newcomers wait without a place.
+	RedisFull     bool    `json:"redis_full,omitzero"`
+	Unsaved       string  `json:"unsaved,omitzero"` // what a restart would lose, and why
 	AgeSeconds    float64 `json:"age_seconds"`
 	OffsetSeconds float64 `json:"clock_offset_seconds"` // the shared clock, less ours
 }
@@ -40,10 +44,11 @@ type Status struct {
 func (l *Line) Status() Status {
 	m := l.snapshot()
 	s := Status{
-		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings, LimitedBy: m.limit(),
+		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings.Settings, LimitedBy: m.limit(),
 		Waiting: m.Joined - m.Called, AwaitingSeat: m.AwaitingSeat, Inside: m.Inside, Presumed: m.Presumed,
 		Joined: m.Joined, Admitted: m.Admitted,
 		Replicas: m.Replicas, Reachable: !m.down, Recovering: m.Recovering, Unsaved: l.unsaved(),
+		Unknown: !m.known(), RedisFull: m.OutOfMemory && !m.down,
 	}
 	if m.OpensAt != 0 {
 		s.OpensAt = time.UnixMilli(m.OpensAt).UTC()

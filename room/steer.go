@@ -2,9 +2,8 @@ package room
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"seawall/room/internal/linestate"
@@ -17,20 +16,25 @@ const revokeFor = 30 * 24 * time.Hour
 // again if another operator was quicker. If it ends emergencies, it ends one that
 // was declared to this replica alone, even though the store cannot be told.
 func (l *Line) Steer(ctx context.Context, change func(*Settings)) error {
+	if err := l.steer(ctx, change); err != nil {
+		return err
+	}
+	return l.checkSaved()
+}
+
+func (l *Line) steer(ctx context.Context, change func(*Settings)) error {
 	trial := Settings{Open: Emergency{Rate: 1}}
 	change(&trial)
 	if trial.Open.Rate == 0 {
-		l.emergency.declare(Emergency{})
+		l.emergency.declare(Emergency{}, 0)
 	}
 	for {
 		v := l.view.Load()
-		settings := v.settings
-		change(&settings)
-		text, err := json.Marshal(settings)
+		text, err := v.settings.apply(change, v.now()).encode()
 		if err != nil {
-			return fmt.Errorf("encode the settings: %w", err)
+			return err
 		}
-		a, err := l.call(ctx, linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: string(text)})
+		a, err := l.call(ctx, linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text})
 		if err != nil || a.Code == linestate.Done {
 			return err
 		}
@@ -39,14 +43,16 @@ func (l *Line) Steer(ctx context.Context, change func(*Settings)) error {
 
 // Open declares an emergency. If the store cannot be reached, it holds on this
 // replica alone, for as long as that lasts, and shared is false.
-func (l *Line) Open(ctx context.Context, rate float64, d time.Duration) (shared bool, err error) {
-	open := Emergency{Rate: rate, Until: l.Now().Add(d).UTC()}
-	err = l.Steer(ctx, func(s *Settings) { s.Open = open })
-	if errors.Is(err, ErrUnavailable) {
-		l.emergency.declare(open)
-		return false, nil
+func (l *Line) Open(ctx context.Context, rate float64, d time.Duration, b Briefing) (shared bool, err error) {
+	err = l.Steer(ctx, func(s *Settings) { s.Open = Emergency{Rate: rate, Until: l.Now().Add(d).UTC()} })
+	if !errors.Is(err, ErrUnavailable) {
+		return true, err
 	}
-	return true, err
+	if err := l.brief(b); err != nil {
+		return false, err
+	}
+	l.emergency.declare(Emergency{Rate: rate, Until: l.Now().Add(d).UTC()}, b.Replicas)
+	return false, nil
 }
 
 // Reset makes the room ready for its next sale. It voids every ticket and token,
@@ -54,11 +60,13 @@ func (l *Line) Open(ctx context.Context, rate float64, d time.Duration) (shared 
 func (l *Line) Reset(ctx context.Context) error {
 	// The settings go first, since a room that is off goes on giving out passes.
 	observes, now := l.setup.Load().Observe, l.Now()
-	if err := l.Steer(ctx, func(s *Settings) { s.endSale(observes, now) }); err != nil {
+	if err := l.steer(ctx, func(s *Settings) { s.endSale(observes, now) }); err != nil {
 		return err
 	}
-	_, err := l.call(ctx, linestate.Op{Kind: linestate.Reset})
-	return err
+	if _, err := l.call(ctx, linestate.Op{Kind: linestate.Reset}); err != nil {
+		return err
+	}
+	return l.checkSaved()
 }
 
 // Revoke takes away a visitor's place or session, and voids its passes.
@@ -67,13 +75,13 @@ func (l *Line) Revoke(ctx context.Context, visitor string) error {
 		return errVisitor
 	}
 	// A pass may name its visitor in a way that looks like a reference.
-	for _, id := range []string{visitor, canonicalVisitor(visitor)} {
+	for _, id := range slices.Compact([]string{visitor, canonicalVisitor(visitor)}) {
 		op := linestate.Op{Kind: linestate.End, ID: id, Until: l.Now().Add(revokeFor).UnixMilli(), Force: true}
-		if _, err := l.call(ctx, op); err != nil || id == canonicalVisitor(visitor) {
+		if _, err := l.call(ctx, op); err != nil {
 			return err
 		}
 	}
-	return nil
+	return l.checkSaved()
 }
 
 // A Record is what the line knows of one visitor.

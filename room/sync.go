@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ const (
 	batchTimeout = time.Second
 	// catchUpTimeout bounds the reading at start, and the sending at the end.
 	catchUpTimeout = 3 * time.Second
+	// probationTimeout is a little longer than the store waits for a first report.
+	probationTimeout = 4 * time.Second
 )
 
 // syncState is how far a line has got with its store.
@@ -29,6 +32,7 @@ type syncState struct {
 	mu       sync.Mutex
 	seen     *linestate.State
 	cursor   int64
+	starting bool // as in LineOptions
 	leaving  bool // the next batches are this replica's last
 	arrivals arrivals
 }
@@ -86,9 +90,9 @@ func syncLines(lines []*Line) (more bool) {
 type sentBatch struct {
 	linestate.Request
 	before snapshot
-	// The first asyncOps of the operations come from the outbox, and the rest from calls.
-	asyncOps int
-	calls    *redisbatch.Batch[call] // nil if there are none
+	// The batch's operations are those from the outbox, then those of the calls, and then any of its own.
+	async []linestate.Op
+	calls *redisbatch.Batch[call] // nil if there are none
 }
 
 // nextBatch leaves its operations queued, since they are sent again if the store finds
@@ -96,16 +100,25 @@ type sentBatch struct {
 // before it is claimed.
 func (l *Line) nextBatch() sentBatch {
 	b := sentBatch{before: l.snapshot(), calls: l.calls.Next()}
-	ops := l.outbox.peek()
-	b.asyncOps = len(ops)
+	b.async = l.outbox.peek()
+	ops := slices.Clone(b.async)
+	for i, op := range ops {
+		if op.Kind == linestate.Renew && op.Stamp <= l.revocations.at(op.ID) {
+			ops[i].Until = 0 // the session has ended meanwhile, and must not get a new lease
+		}
+	}
 	if b.calls != nil {
 		for i := range b.calls.Items {
 			ops = append(ops, b.calls.Items[i].op)
 		}
 	}
+	if v := b.before.view; v.settings.Changed != v.stored.Changed {
+		text, _ := v.settings.encode() // each of them has been stored before
+		ops = append(ops, linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text})
+	}
 	b.Store, b.Batch = l.store, &linestate.Batch{
-		Replica: l.replica, Leaving: l.sync.leaving, Seen: l.sync.seen, Cursor: l.sync.cursor,
-		Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
+		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Seen: l.sync.seen, Cursor: l.sync.cursor,
+		Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
 	}
 	return b
 }
@@ -122,6 +135,7 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 	}
 
 	v := l.publishView(b.before, result)
+	l.witnessed.ack(b.Batch.Tickets)
 	l.breaker.Reset()
 	if l.file != nil && l.file.isBehind(l.sync.seen) {
 		l.file.save(l, false)
@@ -130,23 +144,31 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 		return true
 	}
 
-	moreOps, moreCalls := l.outbox.ack(ops[:b.asyncOps]), false
-	if b.calls != nil {
-		for i, outcome := range result.Outcomes[b.asyncOps:] {
-			b.calls.Items[i].reply = reply{outcome, v}
+	var settled []linestate.Op
+	for i, outcome := range result.Outcomes {
+		if outcome.Code == linestate.Failed {
+			l.log.Error("the line's state refused an operation, which is dropped", "operation", ops[i].Kind, "error", outcome.Error)
 		}
-		moreCalls = l.calls.Finish(b.calls)
+		switch call := i - len(b.async); {
+		case call < 0 && outcome.Code != linestate.Again:
+			settled = append(settled, b.async[i])
+		case call >= 0 && b.calls != nil && call < len(b.calls.Items):
+			b.calls.Items[call].reply = reply{outcome, v}
+		}
 	}
-	return moreOps || moreCalls || l.sync.cursor < v.Feed || v.Version != b.before.State.Version
+	moreOps, moreCalls := l.outbox.ack(settled), b.calls != nil && l.calls.Finish(b.calls)
+	return moreOps || moreCalls || result.Sweeping || l.sync.cursor < v.Feed || v.Version != b.before.State.Version
 }
 
 // publishView makes a result the view from which polls are answered.
 func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 	state := &result.State
 	if seen := l.sync.seen; seen != nil && seen.Generation != state.Generation {
-		l.log.Warn("the line's state may have been lost, and is rebuilt from what the replicas have seen")
+		if l.file == nil {
+			l.log.Warn("the line's state may have been lost, and is rebuilt from what the replicas have seen")
+		}
 		for _, r := range l.revocations.all() {
-			l.send(linestate.Op{Kind: linestate.Republish, ID: r.ID, Stamp: r.Stamp, Until: r.Until})
+			l.publish(r)
 		}
 	}
 	for _, r := range result.Revocations {

@@ -48,10 +48,9 @@ func TestRoomsShareARoundTripButNotAnError(t *testing.T) {
 	rig.Eventually(t, "one round trip holds every room", func() bool { return widest.Load() == 10 })
 
 	// The first room's script now fails, and the others must load theirs again.
-	const state = "test:v1:room:{room0}:state"
-	rig.Must(t, client.Set(t.Context(), state, "not JSON", 0).Err())
+	rig.Must(t, client.Do(t.Context(), "acl", "setuser", "default", "resetkeys", "~*room[1-9]*").Err())
 	rig.Must(t, client.ScriptFlush(t.Context()).Err())
-	rig.Eventually(t, "the damaged room is down", func() bool { return !lines[0].Status().Reachable })
+	rig.Eventually(t, "the forbidden room is down", func() bool { return !lines[0].Status().Reachable })
 	for _, line := range lines[1:] {
 		_, err := line.Look(t.Context(), "ann")
 		rig.Must(t, err)
@@ -61,8 +60,8 @@ func TestRoomsShareARoundTripButNotAnError(t *testing.T) {
 	if _, err := lines[1].Look(t.Context(), "ann"); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("a closed line answers with %v", err)
 	}
-	rig.Must(t, client.Del(t.Context(), state).Err())
-	rig.Eventually(t, "the damaged room recovers", func() bool { return lines[0].Status().Reachable })
+	rig.Must(t, client.Do(t.Context(), "acl", "setuser", "default", "allkeys").Err())
+	rig.Eventually(t, "the forbidden room recovers", func() bool { return lines[0].Status().Reachable })
 }
 
 func TestFrozenShardStopsOnlyItsOwnRooms(t *testing.T) {

@@ -38,22 +38,26 @@ type claims struct {
 	// Leased says that the token holds a seat in the line of this Epoch.
 	Leased bool  `json:"swl,omitempty"`
 	Epoch  int64 `json:"swe,omitempty"`
+	// Emergency says that the session began while the store was down.
+	Emergency bool `json:"swx,omitempty"`
+	// Guest says that the pass was given because nobody had to queue.
+	Guest bool `json:"swg,omitempty"`
 }
 
 // Pass returns a token that admits visitor to the named room for ttl. It
 // skips the line, and takes no seat.
 func Pass(keys keyring.Set, room, visitor string, ttl time.Duration) (string, error) {
-	return pass(keys, room, visitor, time.Now(), ttl)
-}
-
-func pass(keys keyring.Set, room, visitor string, now time.Time, ttl time.Duration) (string, error) {
 	if !validVisitor(visitor) {
 		return "", errVisitor
 	}
-	return sign(keys, claims{
+	return sign(keys, passClaims(room, visitor, time.Now(), ttl))
+}
+
+func passClaims(room, visitor string, now time.Time, ttl time.Duration) claims {
+	return claims{
 		Claims: jwt.Claims{Subject: visitor, Audience: jwt.Audience{room}, Expiry: jwt.NewNumericDate(now.Add(ttl))},
 		Format: tokenFormat, Began: now.UnixMilli(),
-	})
+	}
 }
 
 func sign(keys keyring.Set, c claims) (string, error) {

@@ -2,10 +2,12 @@ package room
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -39,8 +41,11 @@ type Admission struct {
 	// Leased says that the token came from the line, and is no pass.
 	Leased bool
 
-	expiry       int64 // in seconds
-	began, epoch int64
+	expiry           int64 // in seconds
+	began, epoch     int64
+	emergency, guest bool // as in claims
+	// digest names a token that someone else issued. It is empty for our own.
+	digest string
 }
 
 // A Verifier checks tokens, and remembers the signatures of the 65,536 most
@@ -55,6 +60,9 @@ type Verifier struct {
 type signed struct {
 	key keyring.Fingerprint
 	claims
+	// digest is that of the payload, which unlike a token has only one spelling. It begins
+	// with a newline, which no visitor's name does.
+	digest string
 }
 
 // NewVerifier returns a Verifier that remembers nothing yet.
@@ -101,7 +109,12 @@ func checkSignature(token string, signers []Signer) (*signed, error) {
 			}
 			named = named || header.KeyID != "" && header.KeyID == key.ID
 			s := &signed{key: key.Fingerprint}
-			if header.Algorithm == string(key.Algorithm) && parsed.Claims(key.Verifier, &s.claims) == nil {
+			var payload json.RawMessage
+			if header.Algorithm == string(key.Algorithm) && parsed.Claims(key.Verifier, &s.claims, &payload) == nil {
+				if !signer.Own || s.Began == 0 {
+					sum := sha256.Sum256(payload)
+					s.digest = "\n" + hex.EncodeToString(sum[:16])
+				}
 				return s, nil
 			}
 		}
@@ -139,12 +152,12 @@ func (s *signed) admit(now time.Time, signers []Signer) (Admission, error) {
 
 	// The store counts milliseconds in fourteen digits.
 	const latest = 1e10
-	a := Admission{Visitor: s.Subject, expiry: min(int64(*s.Expiry), latest)}
+	a := Admission{Visitor: s.Subject, expiry: min(int64(*s.Expiry), latest), digest: s.digest}
 	if s.IssuedAt != nil {
 		a.began = min(max(int64(*s.IssuedAt), 0), latest) * 1000
 	}
 	if signers[i].Own && s.Began != 0 {
-		a.Leased, a.began, a.epoch = s.Leased, s.Began, s.Epoch
+		a.Leased, a.began, a.epoch, a.emergency, a.guest = s.Leased, s.Began, s.Epoch, s.Emergency, s.Guest
 	}
 	return a, nil
 }

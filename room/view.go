@@ -1,7 +1,6 @@
 package room
 
 import (
-	"encoding/json"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -13,9 +12,11 @@ import (
 // so a poll is answered from it without a lock.
 type view struct {
 	linestate.State
-	settings Settings
-	shuffle  shuffle
-	read     time.Time // when, on the local clock; zero if the store has never answered
+	settings steering
+	// stored is the settings that the store has. It lacks any that were lost, until a replica sends them.
+	stored  steering
+	shuffle shuffle
+	read    time.Time // when, on the local clock; zero if the store has never answered
 	// firstJoined is when the longest waiting visitor joined, or 0.
 	firstJoined int64
 
@@ -26,10 +27,10 @@ type view struct {
 
 // next returns the view that follows v.
 func (v *view) next(state linestate.State, read time.Time, session int64) *view {
-	n := &view{State: state, read: read, settings: v.settings, shuffle: v.shuffle}
+	n := &view{State: state, read: read, settings: v.settings, stored: v.stored, shuffle: v.shuffle}
 	if n.Settings != v.Settings {
-		n.settings = Settings{}
-		_ = json.Unmarshal([]byte(n.Settings), &n.settings) // empty until the first change
+		n.stored = parseSteering(n.Settings, n.Version)
+		n.settings = n.stored.merge(v.settings)
 	}
 	if n.Seed != v.Seed {
 		n.shuffle = newShuffle(n.Seed, n.To-n.From)
@@ -55,17 +56,11 @@ func (v *view) now() int64 {
 	return v.Now + time.Since(v.read).Milliseconds()
 }
 
-// void reports whether something of this epoch belongs to another line. An epoch
-// that began after the view was read may be one that this replica has yet to see.
-func (v *view) void(epoch int64) bool {
-	return v.known() && epoch != 0 && epoch != v.Epoch && epoch < v.Now
-}
-
 // rank returns where a ticket stands in the order of calling.
 func (v *view) rank(t ticket) int64 {
 	position := t.position
 	if t.generation < v.Generation && !v.Recovering {
-		position = min(position, v.LastLostPosition) // it was given out, and then lost with the store
+		position = min(position, max(v.LastLostPosition, 1)) // it was given out, and then lost with the store
 	}
 	if v.From < position && position <= v.To {
 		return v.From + 1 + v.shuffle.at(position-v.From-1)

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,28 +29,92 @@ type adminRequest struct {
 func withAdmin[T any](cmd *cobra.Command, show func(io.Writer, T) error, requestFrom func(args []string) (adminRequest, error)) *cobra.Command {
 	replicas := cmd.Flags().StringSlice("admin", nil, "the admin `addresses` to ask (default listen.admin)")
 	asJSON := cmd.Flags().Bool("json", false, "print the API's answer")
-	return withConfig(cmd, func(file *config.File, args []string) error {
+	tokenFile := cmd.Flags().String("token-file", "", "the `file` with the admin token (default admin_token_file)")
+	path := configFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		request, err := requestFrom(args)
 		if err != nil {
 			return err
 		}
-		if len(*replicas) == 0 {
-			*replicas = []string{file.Listen.Admin.String()}
+		targets, token, err := findAdmin(*path, *replicas, *tokenFile, request.method != http.MethodGet)
+		if err != nil {
+			return err
 		}
-		var failures []error
-		for _, replica := range *replicas {
-			var answer T
-			if err = request.send(cmd.Context(), replica, file.AdminToken, &answer); err != nil {
-				err = fmt.Errorf("%s: %w", replica, err)
-			} else if *asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(answer)
-			} else {
-				err = show(cmd.OutOrStdout(), answer)
+		answers, failures := askAll[T](cmd.Context(), request, targets, token)
+		for i, answer := range answers {
+			switch {
+			case failures[i] != nil:
+				failures[i] = fmt.Errorf("%s: %w", targets[i], failures[i])
+			case *asJSON:
+				failures[i] = json.NewEncoder(cmd.OutOrStdout()).Encode(answer)
+			default:
+				failures[i] = show(cmd.OutOrStdout(), answer)
 			}
-			failures = append(failures, err)
 		}
 		return errors.Join(failures...)
-	})
+	}
+	return cmd
+}
+
+// findAdmin takes from the configuration file only what the flags do not give. An operator
+// needs these commands most when something is wrong, and that may be the file.
+func findAdmin(path string, replicas []string, tokenFile string, needsToken bool) (_ []string, token string, err error) {
+	if len(replicas) == 0 {
+		address, err := config.LoadAdminAddress(path)
+		if err != nil {
+			return nil, "", fmt.Errorf("%w\nto do without that file, give --admin", err)
+		}
+		replicas = []string{address.String()}
+	}
+	switch {
+	case tokenFile != "":
+		token, err = config.ReadSecret(tokenFile)
+	case needsToken:
+		if token, err = config.LoadAdminToken(path); err != nil {
+			err = fmt.Errorf("%w\nto do without that file, give --token-file", err)
+		}
+	}
+	return replicas, token, err
+}
+
+// askAll sends a request to each replica. They are asked side by side, so that one which
+// does not answer delays no other.
+func askAll[T any](ctx context.Context, request adminRequest, replicas []string, token string) ([]T, []error) {
+	answers, failures := make([]T, len(replicas)), make([]error, len(replicas))
+	ask := func(wanted func(T) bool) {
+		var asking sync.WaitGroup
+		for i, replica := range replicas {
+			if failures[i] == nil && wanted(answers[i]) {
+				asking.Go(func() {
+					var answer T
+					failures[i] = request.send(ctx, replica, token, &answer)
+					answers[i] = answer
+				})
+			}
+		}
+		asking.Wait()
+	}
+	ask(func(T) bool { return true })
+
+	// In an emergency, those that have started during the outage are told what the others know.
+	outcomes, _ := any(answers).([]admin.Outcome)
+	if change, ok := request.body.(admin.Change); ok {
+		if change.Line = newestLine(outcomes); change.Line != nil {
+			request.body = change
+			ask(func(answer T) bool { return any(answer).(admin.Outcome).Unknown })
+		}
+	}
+	return answers, failures
+}
+
+func newestLine(outcomes []admin.Outcome) (line json.RawMessage) {
+	age := math.Inf(1)
+	for _, o := range outcomes {
+		if o.Line != nil && o.AgeSeconds < age {
+			line, age = o.Line, o.AgeSeconds
+		}
+	}
+	return line
 }
 
 func (r adminRequest) send(ctx context.Context, replica, token string, answer any) error {

@@ -71,8 +71,11 @@ func withValues(cmd *cobra.Command) func([]string) (admin.Change, error) {
 func withEmergency(cmd *cobra.Command) func([]string) (admin.Change, error) {
 	rate := cmd.Flags().String("rate", "", "how fast the whole fleet admits, such as 50/s")
 	d := cmd.Flags().Duration("for", 10*time.Minute, "how long this lasts")
+	replicas := cmd.Flags().Int64("replicas", 0, "how many replicas share the rate, if Redis is down and all have restarted since")
 	require(cmd, "rate")
-	return func([]string) (admin.Change, error) { return admin.Change{Rate: *rate, For: d.String()}, nil }
+	return func([]string) (admin.Change, error) {
+		return admin.Change{Rate: *rate, For: d.String(), Replicas: *replicas}, nil
+	}
 }
 
 func withNames(cmd *cobra.Command) func([]string) (admin.Change, error) {
@@ -145,9 +148,18 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 		return err
 	}
 	s := newTable(w)
+	if o.Unknown {
+		s.row(true, "room", "%s: unknown, since this replica has not reached Redis since it started", o.Room)
+		s.row(o.Emergency.Rate > 0, "emergency", "%.4g/s until %s", o.Emergency.Rate, o.Emergency.Until.Format(time.RFC3339))
+		s.row(o.Local && o.Emergency.Rate == 0, "note", "this replica admits nobody; name it in --admin together with one "+
+			"that knows the line, or give --replicas if none does")
+		return s.Flush()
+	}
 	s.row(true, "room", "%s: %s", o.Room, o.Mode)
 	s.row(!o.Reachable, "redis", "unreachable, so these figures are %.0f s old", o.AgeSeconds)
-	s.row(o.Unsaved != "", "degraded", "a restart would empty the line: %s", o.Unsaved)
+	s.row(o.RedisFull, "redis", "full, so newcomers wait without a place")
+	s.row(o.Recovering, "recovering", "nobody joins or enters until the replicas have reported what they know")
+	s.row(o.Unsaved != "", "degraded", "%s", o.Unsaved)
 	s.row(o.Local, "note", "only this replica obeys; name the others with --admin")
 	s.row(o.Emergency.Rate > 0, "emergency", "%.4g/s until %s", o.Emergency.Rate, o.Emergency.Until.Format(time.RFC3339))
 	s.row(!o.OpensAt.IsZero(), "opening", "%s", o.OpensAt.Format(time.RFC3339))

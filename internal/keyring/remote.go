@@ -43,6 +43,7 @@ type Remote struct {
 	url            string
 	client         *http.Client
 	keys           atomic.Pointer[Set]
+	lastErr        atomic.Pointer[error]
 	unknownKey     chan struct{}
 	firstFetchDone chan struct{}
 	stop           context.CancelFunc
@@ -70,11 +71,15 @@ func (r *Remote) Current() (Set, bool) {
 	return nil, false
 }
 
+// Err returns the error of the last fetch. It may be called once the first is done.
+func (r *Remote) Err() error { return *r.lastErr.Load() }
+
 // NoteUnknownKey brings the next fetch forward.
 func (r *Remote) NoteUnknownKey() { loop.Wake(r.unknownKey) }
 
 func (r *Remote) run(ctx context.Context, report func(error)) {
 	err := r.fetch(ctx)
+	r.lastErr.Store(new(err))
 	close(r.firstFetchDone)
 	for ctx.Err() == nil {
 		report(err)
@@ -83,6 +88,7 @@ func (r *Remote) run(ctx context.Context, report func(error)) {
 			sleep(ctx, refreshEvery-minFetchInterval, r.unknownKey)
 		}
 		err = r.fetch(ctx)
+		r.lastErr.Store(new(err))
 	}
 }
 

@@ -1,7 +1,7 @@
 package services
 
 import (
-	"fmt"
+	"slices"
 
 	"seawall/internal/services/redisconn"
 )
@@ -14,18 +14,24 @@ type Degradation struct {
 
 // The reasons for which the services can be degraded.
 const (
-	StateNotSaved = "state_not_saved"
-	PrefixTaken   = "prefix_taken"
+	StateNotSaved   = "state_not_saved"
+	PrefixTaken     = "prefix_taken"
+	LineUnreachable = "line_unreachable"
+	RedisFull       = "redis_full"
+	KeysStale       = "keys_stale"
 )
+
+// DegradedReasons returns every reason that Degradations can give.
+func DegradedReasons() []string {
+	return []string{StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, KeysStale}
+}
 
 // Degradations lists the ways in which the services are degraded now.
 func (s *Services) Degradations() []Degradation {
-	all := []Degradation{}
-	for _, status := range s.Rooms() {
-		if status.Unsaved != "" {
-			all = append(all, Degradation{StateNotSaved, fmt.Sprintf("a restart would empty the line of %s: %s", status.Room, status.Unsaved)})
-		}
-	}
+	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations())
+}
+
+func (s *Services) prefixDegradations() (all []Degradation) {
 	for _, prefixClaim := range []*redisconn.Claim{s.backends.prefixClaim, s.backends.cachePrefixClaim} {
 		if prefixClaim == nil {
 			continue

@@ -1,8 +1,11 @@
 package services
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"seawall/internal/config"
 	"seawall/internal/keyring"
@@ -58,4 +61,21 @@ func (sets keySets) signer(v *config.Verify) room.Signer {
 		signer.Keys = remote
 	}
 	return signer
+}
+
+func (s *Services) keyDegradations() (all []Degradation) {
+	sets := s.Policy().keySets
+	for _, u := range slices.Sorted(maps.Keys(sets)) {
+		err := sets[u].Err()
+		if err == nil {
+			continue
+		}
+		consequence := "the last ones stay in use"
+		if _, fetched := sets[u].Current(); !fetched {
+			consequence = "its tokens get 503"
+		}
+		parsed, _ := url.Parse(string(u)) // the configuration has checked it
+		all = append(all, Degradation{KeysStale, fmt.Sprintf("the keys of %s cannot be fetched, so %s: %v", parsed.Host, consequence, err)})
+	}
+	return all
 }

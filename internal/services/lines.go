@@ -1,9 +1,14 @@
 package services
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"seawall/internal/config"
 	"seawall/room"
@@ -13,32 +18,57 @@ import (
 type lines map[string]*room.Line
 
 // startLines returns the lines that a file needs. Those that are already running are kept, and
-// Reload gives them their new rules later.
+// Reload gives them their new rules later. The others start side by side, since each may wait for Redis.
 func (s *Services) startLines(file *config.File, old lines) (lines, error) {
-	next := lines{}
+	var (
+		starting sync.WaitGroup
+		mu       sync.Mutex // guards next and failures
+		next     = lines{}
+		failures []error
+	)
 	for name, r := range file.Rooms {
 		if !r.HasLine() {
 			continue
 		}
-		if old[name] != nil {
-			next[name] = old[name]
-			continue
-		}
-		opts := room.LineOptions{Name: name, Rules: lineRules(file, r), Log: s.Log, Syncer: s.syncer}
-		if file.StateDir != "" {
-			opts.StateFile, opts.StateOptional = filepath.Join(file.StateDir, name+".json"), file.StateDirIsDefault
-		} else if s.backends.redis == nil {
-			s.Log.Error("there is no folder to keep the line in, so a restart would empty it; set XDG_STATE_HOME, state_dir or redis",
-				"room", name)
-		}
-		line, err := room.NewLine(opts)
-		if err != nil {
-			closeAllBut(next, old)
-			return nil, err
-		}
-		next[name] = line
+		starting.Go(func() {
+			line, err := old[name], error(nil)
+			if line == nil {
+				line, err = s.startLine(file, name)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				failures = append(failures, err)
+				return
+			}
+			next[name] = line
+		})
+	}
+	starting.Wait()
+	if len(failures) > 0 {
+		closeAllBut(next, old)
+		return nil, errors.Join(failures...)
 	}
 	return next, nil
+}
+
+func (s *Services) startLine(file *config.File, name string) (*room.Line, error) {
+	opts := room.LineOptions{
+		Name: name, Rules: lineRules(file, file.Rooms[name]), Log: s.Log, Syncer: s.syncer, Starting: s.Policy().File == nil,
+	}
+	if file.StateDir != "" {
+		opts.StateFile, opts.StateOptional = filepath.Join(file.StateDir, name+".json"), file.StateDirIsDefault
+	} else if s.backends.redis == nil {
+		s.Log.Error("there is no folder to keep the line in, so a restart would empty it; set XDG_STATE_HOME, state_dir or redis",
+			"room", name)
+	}
+	return room.NewLine(opts)
+}
+
+// sweepRooms frees what Redis holds of the rooms that no replica serves, until ctx ends.
+func (s *Services) sweepRooms(ctx context.Context, prefix string) {
+	served := func() []string { return slices.Collect(maps.Keys(s.Policy().lines)) }
+	room.Sweeper{Redis: s.backends.redis, Prefix: prefix, Served: served, Log: s.Log}.Run(ctx)
 }
 
 func lineRules(file *config.File, r *config.Room) room.Rules {
@@ -63,4 +93,35 @@ func (s *Services) Rooms() []room.Status {
 		all = append(all, lines[name].Status())
 	}
 	return all
+}
+
+func (s *Services) lineDegradations() (all []Degradation) {
+	var unreachable, full []string
+	for _, status := range s.Rooms() {
+		if status.Unsaved != "" {
+			all = append(all, Degradation{StateNotSaved, status.Unsaved})
+		}
+		if !status.Reachable {
+			unreachable = append(unreachable, status.Room)
+		}
+		if status.RedisFull {
+			full = append(full, status.Room)
+		}
+	}
+	if len(unreachable) > 0 {
+		all = append(all, Degradation{LineUnreachable, "the line's state cannot be reached, so nobody enters " + someOf(unreachable)})
+	}
+	if len(full) > 0 {
+		all = append(all, Degradation{RedisFull, "Redis is over its maxmemory, so newcomers get no place in the line of " + someOf(full)})
+	}
+	return all
+}
+
+// someOf lists the first few names.
+func someOf(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -71,6 +71,7 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 	s.background.Go(func() { s.keepWarm(s.stopped) })
 	if b.redis != nil {
 		s.background.Go(func() { b.watchEviction(s.stopped, log) })
+		s.background.Go(func() { s.sweepRooms(s.stopped, file.Redis.Prefix) })
 	}
 	if b.buffer != nil {
 		topics := func() []string { return s.Policy().File.Topics() }
@@ -139,12 +140,15 @@ func (r running) closeAllBut(kept running) {
 	r.replayer.closeIdleConnections()
 }
 
+// closeAllBut closes them side by side, since each may wait for Redis.
 func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V) {
+	var closing sync.WaitGroup
 	for key, v := range all {
 		if _, ok := kept[key]; !ok {
-			v.Close()
+			closing.Go(v.Close)
 		}
 	}
+	closing.Wait()
 }
 
 // Held returns the number of requests that are waiting for a fetch, a pod or Kafka.

@@ -29,6 +29,10 @@ type Change struct {
 	For      string  `json:"for,omitzero"` // how long an emergency lasts
 	// Settings names those to clear. None clears all.
 	Settings []string `json:"settings,omitzero"`
+	// Line and Replicas brief a replica that has started during an outage, for an emergency.
+	// Line is another replica's Outcome.Line. Replicas is the fleet's size, if none has one.
+	Line     json.RawMessage `json:"line,omitzero"`
+	Replicas int64           `json:"replicas,omitzero"`
 }
 
 // An Outcome is the answer to a Change.
@@ -37,6 +41,8 @@ type Outcome struct {
 	// Local says that the change could not be written to Redis, so it applies only on this
 	// replica.
 	Local bool `json:"local,omitzero"`
+	// Line comes with such a change, from a replica that knows the line.
+	Line json.RawMessage `json:"line,omitzero"`
 }
 
 // withLine finds the room of a request, and answers with what handle returns.
@@ -51,6 +57,8 @@ func (s server) withLine(handle func(*http.Request, *room.Line) (any, error)) ht
 		case errors.Is(err, room.ErrUnavailable):
 			reply(w, http.StatusServiceUnavailable, Problem{"Redis did not answer, so this may not have been done; " +
 				"only `open`, and ending it, work without Redis"})
+		case errors.Is(err, room.ErrUnsaved):
+			reply(w, http.StatusInsufficientStorage, Problem{err.Error()})
 		case err != nil:
 			reply(w, http.StatusBadRequest, Problem{err.Error()})
 		default:
@@ -80,9 +88,14 @@ func (s server) steer(r *http.Request, line *room.Line) (any, error) {
 		return nil, err
 	}
 	local, err := change.apply(r.Context(), r.PathValue("action"), line)
+	outcome := Outcome{Status: line.Status(), Local: local}
+	if local {
+		outcome.Line = line.Brief()
+	}
+	change.Line = nil               // it is long, and holds the secret of the shuffle
 	text, _ := json.Marshal(change) // it cannot fail, since it has just been decoded
 	s.audit(r, r.PathValue("action"), string(text), err)
-	return Outcome{line.Status(), local}, err
+	return outcome, err
 }
 
 func (s server) audit(r *http.Request, action, what string, err error) {
@@ -110,7 +123,7 @@ func (c Change) apply(ctx context.Context, action string, line *room.Line) (loca
 		if err != nil || d < time.Second || d > maxEmergency || values.Rate == 0 {
 			return false, errors.New(`expected a "rate", and a duration from 1s to 24h in "for"`)
 		}
-		shared, err := line.Open(ctx, values.Rate, d)
+		shared, err := line.Open(ctx, values.Rate, d, room.Briefing{Line: c.Line, Replicas: c.Replicas})
 		return !shared, err
 	case action == "clear":
 		if err := c.clear(new(room.Settings)); err != nil {
@@ -156,6 +169,9 @@ func (c Change) parse(now time.Time) (s room.Settings, err error) {
 		if s.OpensAt, err = config.ParseTime(c.OpensAt); err != nil {
 			return s, fmt.Errorf(`opens_at: expected "now", or %w`, err)
 		}
+	}
+	if c.Replicas < 0 {
+		return s, errors.New("replicas: expected the number of replicas in the fleet")
 	}
 	if c.Message != nil && utf8.RuneCountInString(*c.Message) > maxMessageRunes {
 		return s, fmt.Errorf("message: expected at most %d characters", maxMessageRunes)

@@ -10,6 +10,8 @@ import (
 const (
 	// alive is how recently a replica must have sent a batch to count as running.
 	alive = 3000
+	// silent is how long leases wait for the renewals of a replica that has stopped sending.
+	silent = 10_000
 	// unbounded stands for no bound, and is exact in Lua.
 	unbounded = 1e12
 )
@@ -24,9 +26,10 @@ type Memory struct {
 	reported         map[string]bool
 
 	// The batch that is being applied.
-	batch *Batch
-	rules Rules
-	now   int64
+	batch  *Batch
+	rules  Rules
+	now    int64
+	cursor int64 // the batch's, or 0 if that belongs to another generation
 }
 
 // visitors holds the sets that last for one epoch.
@@ -53,16 +56,16 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 	m.batch, m.rules, m.now = b, b.Rules, cmp.Or(b.Now, time.Now().UnixMilli())
 
 	seen := m.load()
-	result := &Result{Stale: m.rules.Version != m.Version, Cursor: b.Cursor}
-	m.replicas.add(m.now, b.Replica)
-	if b.Leaving {
-		m.replicas.remove(b.Replica)
+	allHeard := m.countReplicas()
+	// The feed is numbered afresh after a loss.
+	m.cursor = b.Cursor
+	if seen == nil || seen.Generation != m.Generation {
+		m.cursor = 0
 	}
-	m.replicas.trim(m.now - alive)
-	m.Replicas = m.replicas.len()
 
+	result := &Result{Stale: m.rules.Version != m.Version}
 	if !result.Stale {
-		m.tick()
+		m.tick(allHeard)
 		for _, op := range b.Ops {
 			result.Outcomes = append(result.Outcomes, m.do(op))
 		}
@@ -77,11 +80,7 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 	m.Reserved = m.unanswered(m.Called)
 	result.State = m.State
 
-	// The feed is numbered afresh after a loss.
-	if seen == nil || seen.Generation != m.Generation {
-		result.Cursor = 0
-	}
-	page := m.feed.order[len(m.feed.upTo(result.Cursor)):]
+	page := m.unheardRevocations()
 	result.Cursor = m.Feed
 	if len(page) > pageSize {
 		page = page[:pageSize]
@@ -91,6 +90,18 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 		result.Revocations = append(result.Revocations, revocation.member)
 	}
 	return result, nil
+}
+
+// countReplicas returns the time since which every replica has been heard.
+func (m *Memory) countReplicas() (allHeard int64) {
+	m.replicas.add(m.now, m.batch.Replica)
+	m.replicas.trim(m.now - silent)
+	allHeard = m.replicas.order[0].score
+	if m.batch.Leaving {
+		m.replicas.remove(m.batch.Replica)
+	}
+	m.Replicas = m.replicas.len() - int64(len(m.replicas.upTo(m.now-alive)))
+	return allHeard
 }
 
 // empty starts an epoch with nobody in the line or the room.

@@ -36,6 +36,10 @@ const (
 	// LeaseMargin is how long a lease outlives its token. It covers the time
 	// that a renewal takes to arrive.
 	LeaseMargin = 1000
+
+	// DoubtTime is how long after Recovery.KnownSince a line waits for a replica that
+	// knows of a ticket which the line does not. recover.lua has it as DOUBT.
+	DoubtTime = 15_000
 )
 
 // A Store applies batches.
@@ -48,6 +52,11 @@ type Batch struct {
 	Replica string `json:"replica"`
 	// Leaving says that this is the replica's last batch.
 	Leaving bool `json:"leaving,omitempty"`
+	// Starting says that the replica's process has never read the line. If Redis has
+	// none, that may be because it was lost, and other replicas may know it.
+	Starting bool `json:"starting,omitempty"`
+	// Tickets are those that visitors have shown and that Seen does not account for.
+	Tickets []Tickets `json:"tickets,omitempty"`
 	// Seen is the last State that the replica was given. A store that has
 	// lost data is rebuilt from these.
 	Seen *State `json:"seen,omitempty"`
@@ -59,6 +68,14 @@ type Batch struct {
 	Ops  []Op   `json:"ops,omitempty"`
 	// Now, if set, replaces the store's clock, for simulations.
 	Now int64 `json:"now,omitempty"`
+}
+
+// Tickets are the lowest and the highest position among some tickets of one generation.
+type Tickets struct {
+	Epoch      int64 `json:"epoch"`
+	Generation int64 `json:"generation"`
+	First      int64 `json:"first"`
+	Last       int64 `json:"last"`
 }
 
 // Rules are the settings in force: the file's, after the operator's overrides.
@@ -86,15 +103,16 @@ const (
 	Join Kind = "join"
 	// Claim asks for a seat: Epoch, Position, Rank.
 	Claim Kind = "claim"
-	// Renew extends the lease of the session that began at Stamp to Until.
-	// Force makes one for a visitor admitted without the store, as in Claim.
+	// Renew extends the lease of the session that began at Stamp to Until, or makes one
+	// if Until is set. Emergency marks a session that began without the store. Force
+	// marks the first word of it, and comes with the Position and Rank that it used up.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
-	// session began. Force takes away ID's place as well. Position and Rank
-	// are those of a forced Renew that it replaces.
+	// session began. Force takes away ID's place as well. Emergency, Position and
+	// Rank are as in Renew.
 	End Kind = "end"
-	// Republish repeats a Revocation that the store may have lost: Stamp, Until.
-	Republish Kind = "retell"
+	// Publish adds a Revocation to the feed, and frees no seat: Stamp, Until.
+	Publish Kind = "retell"
 	// Look changes nothing.
 	Look Kind = "look"
 	// Steer replaces the settings with Text, if their version is still Stamp.
@@ -105,16 +123,17 @@ const (
 
 // An Op is one operation.
 type Op struct {
-	Kind     Kind   `json:"kind"`
-	ID       string `json:"id"`
-	Epoch    int64  `json:"epoch,omitempty"`
-	Position int64  `json:"position,omitempty"`
-	Rank     int64  `json:"rank,omitempty"`
-	Stamp    int64  `json:"stamp,omitempty"`
-	Until    int64  `json:"expiry,omitempty"`
-	Force    bool   `json:"force,omitempty"`
-	WalkIn   bool   `json:"walk_in,omitempty"`
-	Text     string `json:"text,omitempty"`
+	Kind      Kind   `json:"kind"`
+	ID        string `json:"id"`
+	Epoch     int64  `json:"epoch,omitempty"`
+	Position  int64  `json:"position,omitempty"`
+	Rank      int64  `json:"rank,omitempty"`
+	Stamp     int64  `json:"stamp,omitempty"`
+	Until     int64  `json:"expiry,omitempty"`
+	Force     bool   `json:"force,omitempty"`
+	Emergency bool   `json:"emergency,omitempty"`
+	WalkIn    bool   `json:"walk_in,omitempty"`
+	Text      string `json:"text,omitempty"`
 }
 
 // A Code says how an operation went.
@@ -132,13 +151,15 @@ const (
 	Full         Code = "full"
 	NoSeat       Code = "no_seat" // could not walk in, and was given no place
 	Again        Code = "again"   // cannot be done just now
+	Failed       Code = "failed"  // can never be done, for the reason in Outcome.Error
 )
 
 // An Outcome answers an Op.
 type Outcome struct {
-	Code     Code  `json:"code"`
-	Position int64 `json:"position"`
-	Until    int64 `json:"expiry"`
+	Code     Code   `json:"code"`
+	Position int64  `json:"position"`
+	Until    int64  `json:"expiry"`
+	Error    string `json:"error"`
 }
 
 // A Revocation voids what was issued to a visitor up to Stamp. It may be forgotten
@@ -159,6 +180,8 @@ type Result struct {
 	// below State.Feed.
 	Revocations []Revocation `json:"endings"`
 	Cursor      int64        `json:"cursor"`
+	// Sweeping says that more has expired than one batch removes.
+	Sweeping bool `json:"sweeping"`
 }
 
 // State is all of a line that is not a set. Its size does not depend on the
@@ -211,6 +234,8 @@ type State struct {
 	// KeepUntil suspends the expiry of leases, while renewals that an outage
 	// held up come in.
 	KeepUntil int64 `json:"keep_until"`
+	// OutOfMemory says that Redis is over its maxmemory, and gives no place to wait in.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
 
 	Recovery
 }
@@ -229,11 +254,26 @@ type Recovery struct {
 	// Unmeasured is the last rank whose answer may have been lost.
 	Unmeasured int64 `json:"unmeasured"`
 
+	// KnownSince is the time since which some replica has known the line without a break.
+	// Whatever was given out before then, the line may have forgotten. Only Redis uses
+	// this and the next fields, since no other replica can know a line in memory.
+	KnownSince int64 `json:"known_since"`
+	// Doubted says that a ticket or a token has shown that it did forget something.
+	Doubted bool `json:"doubted"`
+	// Front is the lowest position of the tickets that were shown while Recovering.
+	Front int64 `json:"front"`
+	// The generations from SupersededFrom and before SupersededUntil gave out places
+	// without knowing who was in line already.
+	SupersededFrom  int64 `json:"superseded_from"`
+	SupersededUntil int64 `json:"superseded_until"`
+
+	SeenAt   int64 `json:"seen_at"`  // the time of the newest report
 	Expected int64 `json:"expected"` // replicas that were alive
 	Reported int64 `json:"reported"`
 	Lost     bool  `json:"lost"` // some replica had seen more than the store kept
 
 	// What the store itself still had.
+	BaseNow      int64 `json:"base_now"`
 	BaseRev      int64 `json:"base_rev"`
 	BaseAdmitted int64 `json:"base_admitted"`
 	BaseLeases   int64 `json:"base_leases"`
@@ -246,4 +286,9 @@ type Recovery struct {
 	LostSessions int64 `json:"ghosts"`
 	Returned     int64 `json:"returned"`
 	PresumeUntil int64 `json:"hold_until"`
+}
+
+// Superseded reports whether the places of a generation must be given anew.
+func (r *Recovery) Superseded(generation int64) bool {
+	return r.SupersededFrom <= generation && generation < r.SupersededUntil
 }

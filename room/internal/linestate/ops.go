@@ -1,5 +1,7 @@
 package linestate
 
+import "slices"
+
 func (m *Memory) do(op Op) Outcome {
 	switch op.Kind {
 	case Join:
@@ -7,10 +9,10 @@ func (m *Memory) do(op Op) Outcome {
 	case Claim:
 		return m.claim(op)
 	case Renew:
-		m.renew(op)
+		return m.renew(op)
 	case End:
 		m.end(op)
-	case Republish:
+	case Publish:
 		m.publishRevocation(Revocation{op.ID, op.Stamp, op.Until})
 	case Look:
 		return m.look(op)
@@ -24,6 +26,10 @@ func (m *Memory) do(op Op) Outcome {
 		m.ResetAt = m.Epoch
 	}
 	return Outcome{Code: Done}
+}
+
+func seated(position, until int64) Outcome {
+	return Outcome{Code: Seated, Position: position, Until: until}
 }
 
 // lease returns the expiry of a lease for which a token can still be given, or 0.
@@ -54,7 +60,7 @@ func (m *Memory) seat(p place, rank int64, showRate float64) (Outcome, bool) {
 		m.Tokens--
 	}
 	m.recount()
-	return Outcome{Seated, p.position, expiry}, true
+	return seated(p.position, expiry), true
 }
 
 // HasSeat reports whether a visitor who joined at the time now would be seated at
@@ -75,7 +81,7 @@ func (m *Memory) hasSeat() bool {
 func (m *Memory) join(op Op) Outcome {
 	switch expiry, position := m.lease(op.ID), m.places.score(op.ID); {
 	case expiry != 0:
-		return Outcome{Seated, position, expiry}
+		return seated(position, expiry)
 	case position != 0 && position != op.Position:
 		return Outcome{Code: Known, Position: position}
 	case m.Recovering:
@@ -94,8 +100,8 @@ func (m *Memory) join(op Op) Outcome {
 	}
 	// A newcomer walks in only if a whole seat is held for everyone before it.
 	if m.Called == m.Joined {
-		if seated, ok := m.seat(place{op.ID, m.Joined}, m.Joined, 1); ok {
-			return seated
+		if outcome, ok := m.seat(place{op.ID, m.Joined}, m.Joined, 1); ok {
+			return outcome
 		}
 	}
 	return Outcome{Code: Placed, Position: m.Joined}
@@ -107,7 +113,7 @@ func (m *Memory) claim(op Op) Outcome {
 	case op.Epoch != m.Epoch:
 		return Outcome{Code: Lapsed}
 	case expiry != 0:
-		return Outcome{Seated, op.Position, expiry}
+		return seated(op.Position, expiry)
 	case op.Rank > m.Called || m.Recovering:
 		return Outcome{Code: Again}
 	case !m.awaitingSeat.has(p) && (op.Rank <= m.Lapsed || m.answered.has(p)):
@@ -115,8 +121,8 @@ func (m *Memory) claim(op Op) Outcome {
 	case !m.running():
 		return Outcome{Code: Again}
 	}
-	if seated, ok := m.seat(p, op.Rank, m.ShowRate); ok {
-		return seated
+	if outcome, ok := m.seat(p, op.Rank, m.ShowRate); ok {
+		return outcome
 	}
 	m.answered.add(op.Rank, p)
 	m.awaitingSeat.add(op.Rank, p)
@@ -125,30 +131,51 @@ func (m *Memory) claim(op Op) Outcome {
 	return Outcome{Code: AwaitingSeat, Position: op.Position}
 }
 
-// renew extends a lease. If there is none, the seat may be someone else's by
-// now, and so the session is over.
-func (m *Memory) renew(op Op) {
-	back := m.hasReturned(op)
+// renew extends a lease. A token that is still good may have none, if the lease was lost
+// or its renewal was held up. The session then gets one again, even if that takes the room
+// over its capacity: the visitor is inside already, and the next seat that is freed makes up for it.
+func (m *Memory) renew(op Op) Outcome {
+	if op.Stamp < m.ResetAt {
+		return Outcome{Code: Done}
+	}
 	m.spend(op)
-	if op.Stamp < m.Epoch || !m.leases.has(op.ID) && !back && !op.Force {
-		m.publishRevocation(Revocation{op.ID, op.Stamp, op.Until})
-		return
+	leased := m.leases.has(op.ID)
+	if !leased && (op.Until == 0 || m.hasEnded(op)) {
+		return Outcome{Code: Done}
+	}
+	if returned := m.noteReturn(op); !leased && !returned {
+		m.Admitted++
 	}
 	m.leases.add(max(op.Until, m.leases.score(op.ID)), op.ID)
 	m.recount()
+	return Outcome{Code: Done}
+}
+
+// hasEnded reports whether a session was ended by a revocation that the batch's replica has yet to hear of.
+func (m *Memory) hasEnded(op Op) bool {
+	return slices.ContainsFunc(m.unheardRevocations(), func(r scored[Revocation]) bool {
+		return r.member.ID == op.ID && op.Stamp <= r.member.Stamp
+	})
+}
+
+func (m *Memory) unheardRevocations() []scored[Revocation] {
+	return m.feed.order[len(m.feed.upTo(m.cursor)):]
 }
 
 // spend marks as used a ticket that was admitted without the store.
 func (m *Memory) spend(op Op) {
-	if op.Position != 0 {
+	if op.Rank != 0 {
 		m.answered.add(op.Rank, place{op.ID, op.Position})
 	}
 }
 
 func (m *Memory) end(op Op) {
+	if op.Stamp != 0 && op.Stamp < m.ResetAt {
+		return // the visitor may be in the new line by now
+	}
 	m.spend(op)
 	if op.Stamp != 0 {
-		m.hasReturned(op)
+		m.noteReturn(op)
 	}
 	m.leases.remove(op.ID)
 	if op.Force {
@@ -171,7 +198,7 @@ func (m *Memory) look(op Op) Outcome {
 	p := place{op.ID, m.places.score(op.ID)}
 	switch expiry := m.lease(op.ID); {
 	case expiry != 0:
-		return Outcome{Seated, p.position, expiry}
+		return seated(p.position, expiry)
 	case p.position == 0:
 		return Outcome{Code: Done}
 	case m.awaitingSeat.has(p):

@@ -1,9 +1,10 @@
 
 -- The operations. Each returns an Outcome.
 
-local LEASE_MARGIN = 1000
-
 local ops = {}
+
+-- An Op's JSON leaves out the fields that are zero.
+local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, expiry = 0, text = ''}}
 
 local function outcome(code, position, expiry)
   return {code = code, position = position, expiry = expiry}
@@ -54,6 +55,8 @@ function ops.join(op)
     return outcome('full')
   elseif op.walk_in and not hasSeat() then
     return outcome('no_seat')
+  elseif s.out_of_memory and not hasSeat() then
+    return outcome('again')
   end
   s.joined = s.joined + 1
   redis.call('ZADD', PLACES, int(s.joined), op.id)
@@ -102,40 +105,88 @@ local function publishRevocation(id, stamp, expiry)
   return outcome('done')
 end
 
+-- unheardRevocations returns the next page of the feed, or nil, and the cursor after it.
+local function unheardRevocations()
+  if batch.cursor >= s.feed then
+    return nil, s.feed
+  end
+  local page = redis.call('ZRANGEBYSCORE', FEED, '(' .. int(batch.cursor), '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE_SIZE)
+  local revocations = {}
+  for i = 1, #page, 2 do
+    local stamp, expiry, id = string.match(page[i], '^(%d+):(%d+):(.*)$')
+    revocations[#revocations + 1] = id and {id = id, stamp = tonumber(stamp), expiry = tonumber(expiry)}
+  end
+  return revocations[1] and revocations, #page == 2 * PAGE_SIZE and tonumber(page[#page]) or s.feed
+end
+
+local revokedAt, revokedWhole -- the same page, by visitor, and whether it was the last
+
+local function hasEnded(op)
+  if not revokedAt then
+    local revocations, cursor = unheardRevocations()
+    revokedAt, revokedWhole = {}, cursor == s.feed
+    for _, r in ipairs(revocations or {}) do
+      revokedAt[r.id] = max(revokedAt[r.id] or 0, r.stamp)
+    end
+  end
+  return op.stamp <= (revokedAt[op.id] or -1), revokedWhole
+end
+
 local function spend(op)
-  if op.position then
+  if op.rank ~= 0 then
     redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
   end
 end
 
 function ops.renew(op)
-  local back = hasReturned(op)
-  local expiry = score(LEASES, op.id)
-  spend(op)
-  if op.stamp < s.epoch or not (expiry or back or op.force) then
-    return publishRevocation(op.id, op.stamp, op.expiry)
+  if op.stamp < s.reset_at then
+    return outcome('done')
   end
+  spend(op)
+  local expiry = score(LEASES, op.id)
+  if not expiry then
+    local ended, certain = hasEnded(op)
+    if ended or op.expiry == 0 then
+      return outcome('done')
+    elseif not certain then
+      return outcome('again')
+    end
+  end
+  local returned = noteReturn(op)
   redis.call('ZADD', LEASES, int(max(op.expiry, expiry or 0)), op.id)
   if not expiry then
+    s.admitted = s.admitted + (returned and 0 or 1)
+    if mayDoubt(op.stamp) then
+      doubt()
+    end
     recount()
   end
   return outcome('done')
 end
 
 ops['end'] = function(op)
+  if op.stamp ~= 0 and op.stamp < s.reset_at then
+    return outcome('done')
+  end
   spend(op)
-  if op.stamp then
-    hasReturned(op)
+  if op.stamp ~= 0 then
+    noteReturn(op)
   end
   redis.call('ZREM', LEASES, op.id)
   if op.force then
     redis.call('ZREM', PLACES, op.id)
   end
   recount()
-  return publishRevocation(op.id, max(op.stamp or 0, now), op.expiry)
+  return publishRevocation(op.id, max(op.stamp, now), op.expiry)
 end
 
 function ops.retell(op)
+  -- A snapshot has the leases of the sessions that ended after it was taken.
+  if s.settling and op.stamp > s.base_now and redis.call('SISMEMBER', RETURNED, op.id) == 0
+    and redis.call('ZREM', LEASES, op.id) == 1 then
+    s.base_leases = max(s.base_leases - 1, 0)
+    recount()
+  end
   return publishRevocation(op.id, op.stamp, op.expiry)
 end
 
@@ -152,7 +203,7 @@ function ops.look(op)
 end
 
 function ops.steer(op)
-  if (op.stamp or 0) ~= s.version then
+  if op.stamp ~= s.version then
     return outcome('again')
   end
   s.settings, s.version = op.text, max(now, s.version + 1)

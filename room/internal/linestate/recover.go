@@ -1,5 +1,7 @@
 package linestate
 
+import "math"
+
 // After a loss, the store waits at least long enough for every running replica
 // to report, and at most long enough for one that has to reconnect.
 const minRecovery, maxRecovery = 1000, 5000
@@ -7,8 +9,9 @@ const minRecovery, maxRecovery = 1000, 5000
 // load creates the line, or rebuilds it from what a replica saw before
 // the process restarted. It returns what the replica saw, if that belongs to this line.
 //
-// Memory is lost whole or not at all. recover.lua also repairs a Redis that has
-// gone back in time.
+// Memory is lost whole or not at all, and only one process knows it. load.lua and
+// recover.lua also repair a Redis that is damaged or has gone back in time, and settle
+// which of several replicas knows the most.
 func (m *Memory) load() *State {
 	seen := m.batch.Seen
 	switch {
@@ -36,7 +39,7 @@ func (m *Memory) report(seen *State) {
 	m.reported[m.batch.Replica] = true
 	m.Reported = int64(len(m.reported))
 	m.Expected = max(m.Expected, seen.Replicas)
-	m.Rev = max(m.Rev, seen.Rev)
+	m.Rev, m.SeenAt = max(m.Rev, seen.Rev), max(m.SeenAt, seen.Now)
 	if seen.Version > m.Version {
 		m.Settings, m.Version = seen.Settings, seen.Version
 	}
@@ -71,6 +74,10 @@ func (m *Memory) finishRecovery() {
 	}
 	if missing {
 		m.Joined++
+		if rate := m.rules.Rate; rate > 0 {
+			unseen := math.Ceil(rate*float64(m.Generation-m.SeenAt)/1000 + m.burst())
+			m.BaseCapacity = min(m.BaseCapacity, m.LostSessions+int64(unseen))
+		}
 	}
 	m.Recovering, m.LastLostPosition, m.Unmeasured = false, m.Joined, m.Called
 	m.Rev++
@@ -82,7 +89,7 @@ func (m *Memory) leasesIncomplete() bool {
 }
 
 // presume returns the number of seats to keep for such tokens. A replica that
-// never reported may have filled the room.
+// never reported may have filled the room, as far as the rate let it.
 func (m *Memory) presume() int64 {
 	if !m.leasesIncomplete() {
 		return 0
@@ -94,18 +101,21 @@ func (m *Memory) presume() int64 {
 	return max(lost-m.Returned, 0)
 }
 
-// hasReturned reports whether a session is from before the loss. The first time
-// that one without a lease is heard of, it stops counting as lost.
-func (m *Memory) hasReturned(op Op) bool {
-	if !m.leasesIncomplete() || op.Stamp >= m.Generation {
+// noteReturn reports whether a session is one of the lost, and is heard of for the first
+// time. It then stops counting as lost. One that began in an emergency is among the
+// lost only if the store had been told of it.
+func (m *Memory) noteReturn(op Op) bool {
+	if m.now >= m.PresumeUntil || op.Stamp >= m.Generation || m.returned[op.ID] {
 		return false
-	}
-	if !m.returned[op.ID] && !m.leases.has(op.ID) {
-		m.Returned++
 	}
 	if m.returned == nil {
 		m.returned = map[string]bool{}
 	}
 	m.returned[op.ID] = true
+	neverCounted := op.Emergency && (op.Force || op.Stamp >= m.SeenAt)
+	if neverCounted || m.leases.has(op.ID) {
+		return false
+	}
+	m.Returned++
 	return true
 }

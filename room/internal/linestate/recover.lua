@@ -1,39 +1,97 @@
 
--- Loading the state, and rebuilding it from what the replicas have seen.
+-- Rebuilding the line after a loss, from what the replicas and the visitors have seen.
 
 local MIN_RECOVERY, MAX_RECOVERY = 1000, 5000
-local NEW_LINE_AGE = 60000
+-- A line that no replica vouches for waits this long for one that does: briefly as a
+-- rule, and longer once a ticket or a token has shown that something was lost.
+local PROBATION, DOUBT = 3000, 15000
 
--- Replication is asynchronous, so any other process may lack writes that were
--- acknowledged. Where INFO is forbidden, only a replica's report shows a loss.
-local function server()
-  local info = redis.pcall('INFO', 'server')
-  return type(info) == 'string' and string.match(info, 'run_id:(%x+)') or ''
+local function leasesIncomplete()
+  return now < s.hold_until and (s.lost or s.settling or s.reported < s.expected)
 end
 
-local function beginRecovery(kept)
-  redis.call('UNLINK', REPORTED, RETURNED)
+local function presume()
+  if not leasesIncomplete() then
+    return 0
+  end
+  local lost = s.ghosts
+  if s.reported < s.expected then
+    lost = max(lost, s.base_capacity - s.base_leases)
+  end
+  return max(lost - s.returned, 0)
+end
+
+-- beginRecovery starts a generation. The seats that an earlier one presumed stay so.
+local function beginRecovery()
   s.generation = max(now, s.generation + 1, seen and seen.generation + 1 or 0)
-  s.settling, s.expected, s.reported, s.ghosts, s.returned = true, 0, 0, 0, 0
+  s.settling, s.expected, s.reported, s.returned, s.front, s.seen_at = true, 0, 0, 0, 0, 0
+  s.lost, s.ghosts = s.lost and now < s.hold_until or s.presumed > 0, s.presumed
   s.hold_until = now + rules.session + 2000
-  s.lost, s.base_rev, s.base_admitted = not kept, s.rev, s.admitted
-  s.base_presumed = kept and s.presumed or UNBOUNDED
+  s.base_rev, s.base_admitted, s.base_presumed, s.base_now = s.rev, s.admitted, s.presumed, s.now
   s.base_leases, s.base_capacity = redis.call('ZCARD', LEASES), rules.capacity
 end
 
--- report merges what one replica had seen before the loss.
+-- forgetLeases notes that none of the sessions which the State counts has a lease.
+local function forgetLeases()
+  s.lost, s.ghosts, s.base_presumed, s.base_leases = true, s.inside, UNBOUNDED, 0
+end
+
+local function isSuperseded(generation)
+  return s.superseded_from <= generation and generation < s.superseded_until
+end
+
+-- reopen resumes a recovery that ended without some who were in line. Those who have
+-- joined since then are behind them, and will be given new places.
+local function reopen()
+  if not s.settling then
+    redis.call('ZREMRANGEBYSCORE', PLACES, int(s.mark), '+inf')
+    s.settling, s.generation = true, max(now, s.generation + 1)
+    s.superseded_from, s.superseded_until = s.known_since, s.generation
+  end
+end
+
+local function isBehindReport()
+  return seen and (seen.generation > s.generation or seen.generation == s.generation and seen.rev > s.rev)
+end
+
+local function isBehindTickets()
+  for _, t in ipairs(batch.tickets or {}) do
+    if t.epoch == s.epoch and t.generation >= s.generation and t.last > s.joined then
+      return true
+    end
+  end
+  return false
+end
+
+-- mayDoubt reports whether something that was given out at some time predates all that
+-- the replicas here know, while another replica may still come that knows more.
+local function mayDoubt(givenAt)
+  return s.reset_at <= givenAt and givenAt < s.known_since and now < s.known_since + DOUBT
+end
+
+local function doubt()
+  s.settling, s.doubted = true, true
+end
+
 local function report()
+  if seen.known_since < s.known_since then
+    if seen.epoch > s.epoch or seen.epoch == s.epoch and seen.joined >= s.mark then
+      reopen()
+    end
+    s.known_since, s.doubted = seen.known_since, false
+  end
   s.reported = s.reported + redis.call('SADD', REPORTED, batch.replica)
   s.expected = max(s.expected, seen.replicas)
   s.lost = s.lost or seen.rev > s.base_rev
-  s.rev = max(s.rev, seen.rev)
+  s.rev, s.seen_at = max(s.rev, seen.rev), max(s.seen_at, seen.now)
   if seen.version > s.version then
     s.settings, s.version = seen.settings, seen.version
   end
   if seen.epoch > s.epoch then
     local presumeUntil = s.hold_until
     empty(seen.epoch)
-    s.reset_at, s.hold_until, s.base_leases, s.base_presumed = seen.reset_at, presumeUntil, 0, UNBOUNDED
+    s.reset_at, s.hold_until = seen.reset_at, presumeUntil
+    forgetLeases()
   end
   if seen.epoch < s.epoch then
     return
@@ -51,80 +109,59 @@ local function report()
   end
 end
 
-local function load()
-  local stored = redis.call('GET', STATE)
-  local id = server()
-  s = stored and cjson.decode(stored)
-
-  -- A replica that starts just after a loss creates a new line. The old
-  -- one, which has people in it, replaces it.
-  if s and seen and seen.born < s.born and now - s.born < NEW_LINE_AGE then
-    s = nil
+-- witness takes in the places of tickets that visitors have shown. They are signed,
+-- and so prove that those places were given out.
+local function witness(t)
+  if isSuperseded(t.generation) then
+    return
+  elseif t.epoch ~= s.epoch then
+    if mayDoubt(t.generation) then
+      doubt()
+    end
+    return
   end
-
-  if not s then
-    redis.call('UNLINK', unpack(KEYS))
-    if seen then
-      s = cjson.decode(cjson.encode(seen))
-      beginRecovery(false)
-    else
-      s = {
-        born = now, reset_at = 0, rev = 0, now = now, settings = '', version = 0, clock = 0, aged = 0,
-        admitted = 0, feed = 0, replicas = 0, keep_until = 0, generation = now, settling = false,
-        expected = 0, reported = 0, lost = false, base_rev = 0, base_admitted = 0, base_leases = 0, base_presumed = 0,
-        base_capacity = 0,
-      }
-      empty(now)
-    end
-  else
-    if seen and seen.born ~= s.born then
-      seen = nil
-    end
-    if seen and seen.generation > s.generation then
-      beginRecovery(false)
-    elseif id ~= s.server or seen and seen.generation == s.generation and seen.rev > s.rev then
-      beginRecovery(true)
-    end
+  local unknown = t.last > s.joined or not s.settling and t.last >= s.mark
+  if unknown and (mayDoubt(t.generation) or t.generation < s.known_since and s.joined < s.mark) then
+    reopen()
+    doubt()
   end
-  s.server = id
-
-  if seen and seen.generation ~= s.generation then
-    report()
+  if s.settling and t.generation < s.generation then
+    s.joined = max(s.joined, t.last)
+    s.front = s.front == 0 and t.first or min(s.front, t.first)
   end
 end
 
 local function finishRecovery()
-  local waited, missing = now - s.generation, s.reported < s.expected
-  if s.settling and waited >= (missing and MAX_RECOVERY or MIN_RECOVERY) then
-    if missing then
-      s.joined = s.joined + 1
+  local missing = s.reported < s.expected
+  local vouched = s.reported > 0
+  if not s.settling or now < s.generation + (missing and MAX_RECOVERY or MIN_RECOVERY)
+    or (s.doubted or not vouched) and now < s.known_since + (s.doubted and DOUBT or PROBATION) then
+    return
+  end
+  if missing then
+    s.joined = s.joined + 1
+    if rules.rate > 0 then
+      local unseen = math.ceil(rules.rate * (s.generation - s.seen_at) / 1000 + max(rules.rate, 1))
+      s.base_capacity = min(s.base_capacity, s.base_leases + s.ghosts + unseen)
     end
-    s.settling, s.mark, s.unmeasured = false, s.joined, s.called
-    s.rev = s.rev + 1
   end
+  -- With only the tickets to go by, all before the first of them have had their turn.
+  if s.doubted and not s.gathering and s.front > s.to then
+    s.called, s.overdue = max(s.called, s.front - 1), max(s.overdue, s.front - 1)
+  end
+  s.settling, s.doubted, s.unmeasured = false, false, s.called
+  s.mark = vouched and s.joined or s.joined + 1
+  s.rev = s.rev + 1
 end
 
-local function leasesIncomplete()
-  return now < s.hold_until and (s.lost or s.settling or s.reported < s.expected)
-end
-
-local function presume()
-  if not leasesIncomplete() then
-    return 0
-  end
-  local lost = s.ghosts
-  if s.reported < s.expected then
-    lost = max(lost, s.base_capacity - s.base_leases)
-  end
-  return max(lost - s.returned, 0)
-end
-
-local function hasReturned(op)
-  if not leasesIncomplete() or op.stamp >= s.generation then
+local function noteReturn(op)
+  if now >= s.hold_until or op.stamp >= s.generation or redis.call('SADD', RETURNED, op.id) == 0 then
     return false
   end
-  if redis.call('SADD', RETURNED, op.id) == 1 and not score(LEASES, op.id) then
-    s.returned = s.returned + 1
+  local neverCounted = op.emergency and (op.force or op.stamp >= s.seen_at)
+  if neverCounted or score(LEASES, op.id) then
+    return false
   end
+  s.returned = s.returned + 1
   return true
 end

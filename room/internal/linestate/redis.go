@@ -17,6 +17,8 @@ var (
 	setsLua string
 	//go:embed recover.lua
 	recoverLua string
+	//go:embed load.lua
+	loadLua string
 	//go:embed tick.lua
 	tickLua string
 	//go:embed ops.lua
@@ -35,13 +37,16 @@ type Redis struct {
 // NewRedis returns the store of a room. Its keys share one Cluster slot, and
 // carry the version of their format.
 func NewRedis(client redis.Cmdable, prefix, room string) *Redis {
-	r := &Redis{client: client, script: redisbatch.NewScript(setsLua + recoverLua + tickLua + opsLua + applyLua)}
+	return &Redis{client: client, script: redisbatch.NewScript(setsLua + recoverLua + loadLua + tickLua + opsLua + applyLua), keys: keysOf(prefix, room)}
+}
+
+func keysOf(prefix, room string) (keys []any) {
 	for _, name := range []string{
 		"state", "places", "answered", "standing", "stood", "marks", "leases", "feed", "forget", "replicas", "reported", "returned",
 	} {
-		r.keys = append(r.keys, fmt.Sprintf("%s:v1:room:{%s}:%s", prefix, room, name))
+		keys = append(keys, fmt.Sprintf("%s:v1:room:{%s}:%s", prefix, room, name))
 	}
-	return r
+	return keys
 }
 
 // Server returns the address of the Cluster node that holds the line, or "" if Redis

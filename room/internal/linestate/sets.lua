@@ -23,6 +23,7 @@ local UNBOUNDED = 1e12
 local batch = cjson.decode(ARGV[1])
 local rules, seen = batch.rules, batch.seen
 local s -- the State
+local sweeping = false -- set if more has expired than one batch removes
 
 local now = batch.now
 if not now then
@@ -50,7 +51,9 @@ local function count(key, low, high)
 end
 
 local function upTo(key, high)
-  return redis.call('ZRANGEBYSCORE', key, '-inf', int(high), 'LIMIT', 0, PAGE_SIZE)
+  local page = redis.call('ZRANGEBYSCORE', key, '-inf', int(high), 'LIMIT', 0, PAGE_SIZE)
+  sweeping = sweeping or #page == PAGE_SIZE
+  return page
 end
 
 -- trim removes the lowest members with a score up to high.
@@ -58,6 +61,15 @@ local function trim(key, high)
   local n = min(redis.call('ZCOUNT', key, '-inf', int(high)), 5 * PAGE_SIZE)
   if n > 0 then
     redis.call('ZREMRANGEBYRANK', key, 0, n - 1)
+  end
+  sweeping = sweeping or n == 5 * PAGE_SIZE
+end
+
+local function trimFeed()
+  local expired = upTo(FEED_EXPIRY, now)
+  if #expired > 0 then
+    redis.call('ZREM', FEED_EXPIRY, unpack(expired))
+    redis.call('ZREM', FEED, unpack(expired))
   end
 end
 
@@ -70,4 +82,5 @@ local function empty(epoch)
   s.show, s.credit, s.tokens = 1, UNBOUNDED, UNBOUNDED
   s.inside, s.presumed, s.standing = 0, 0, 0
   s.mark, s.unmeasured, s.ghosts, s.returned, s.hold_until = 0, 0, 0, 0, 0
+  s.doubted, s.front = false, 0
 end

@@ -1,7 +1,7 @@
 
 -- What the passing of time does to a line.
 
-local OUTAGE, CATCH_UP = 3000, 5000
+local OUTAGE, CATCH_UP, LEASE_MARGIN = 3000, 5000, 1000
 local AGE_EVERY, MAX_RESERVATION = 200, 10000
 local POLL_SPEED, LONGEST_SLEEP, KEEP_PLACE = 400, 60000, 150000
 local MIN_SHOW_RATE, SHOW_WEIGHT = 0.01, 20
@@ -105,7 +105,7 @@ local function age()
   trim(CHECKPOINTS, s.clock - max(rules.window, KEEP_PLACE) - OUTAGE - CATCH_UP)
 end
 
-local function tick()
+local function tick(allHeard)
   local elapsed = max(now - s.now, 0)
   s.now = now
   if elapsed > OUTAGE then
@@ -122,12 +122,9 @@ local function tick()
   end
 
   if now >= s.keep_until and not leasesIncomplete() then
-    trim(LEASES, now)
+    trim(LEASES, min(now, allHeard + LEASE_MARGIN))
   end
-  for _, member in ipairs(upTo(FEED_EXPIRY, now)) do
-    redis.call('ZREM', FEED_EXPIRY, member)
-    redis.call('ZREM', FEED, member)
-  end
+  trimFeed()
   if not s.settling then
     schedule()
   end

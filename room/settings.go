@@ -1,0 +1,104 @@
+package room
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Settings are an operator's changes, which win over the Rules. A zero field
+// changes nothing. They are stored as JSON, so fields may only be added.
+type Settings struct {
+	Mode     Mode      `json:"mode,omitzero"`
+	Capacity int64     `json:"capacity,omitzero"`
+	Rate     float64   `json:"rate,omitzero"`
+	OpensAt  time.Time `json:"opens_at,omitzero"`
+	Message  string    `json:"message,omitzero"`
+	Open     Emergency `json:"open,omitzero"`
+}
+
+// endSale drops the settings that would leave the next sale without a room, shut,
+// or open too early. A pause, an opening that is still to come, the capacity and the
+// rate may be meant for that sale, and stay. observes is the file's own setting.
+func (s *Settings) endSale(observes bool, now time.Time) {
+	s.Open = Emergency{}
+	if !s.OpensAt.After(now) {
+		s.OpensAt = time.Time{}
+	}
+	if s.Mode != Paused && s.OpensAt.IsZero() {
+		s.Message = ""
+	}
+	switch {
+	case s.Mode == "", s.Mode == Paused:
+	case observes:
+		s.Mode = Running
+	default:
+		s.Mode = ""
+	}
+}
+
+// copySetting has a function for each setting. The order is that of steering.Changed,
+// and so is a stored format.
+var copySetting = [...]func(to, from *Settings){
+	func(to, from *Settings) { to.Mode = from.Mode },
+	func(to, from *Settings) { to.Capacity = from.Capacity },
+	func(to, from *Settings) { to.Rate = from.Rate },
+	func(to, from *Settings) { to.OpensAt = from.OpensAt },
+	func(to, from *Settings) { to.Message = from.Message },
+	func(to, from *Settings) { to.Open = from.Open },
+}
+
+// steering is the Settings as they are stored, with the time at which each was last changed.
+// An operator may steer a line that has just lost its data, and the times let a replica that
+// knows the earlier changes keep both.
+type steering struct {
+	Settings
+	Changed [len(copySetting)]int64 `json:"changed"`
+}
+
+// parseSteering reads the stored settings of some version. Those of format 1 have no times.
+func parseSteering(text string, version int64) (s steering) {
+	for i := range s.Changed {
+		s.Changed[i] = version
+	}
+	_ = json.Unmarshal([]byte(text), &s) // the text is empty until the first change
+	return s
+}
+
+func (s steering) encode() (string, error) {
+	text, err := json.Marshal(s)
+	if err != nil {
+		return "", fmt.Errorf("encode the settings: %w", err)
+	}
+	return string(text), nil
+}
+
+// apply makes a change at the time now. A setting counts as changed even if it is given the value
+// that it has here, since it may have another in what was lost. So the change is also tried on
+// values that no operator could have set.
+func (s steering) apply(change func(*Settings), now int64) steering {
+	unlike := Settings{Mode: "?", Capacity: -1, Rate: -1, OpensAt: time.UnixMilli(1 << 50), Message: "\x00", Open: Emergency{Rate: -1}}
+	next, trial := s, unlike
+	change(&next.Settings)
+	change(&trial)
+	for i, copyOne := range copySetting {
+		before, untried := s.Settings, unlike
+		copyOne(&before, &next.Settings)
+		copyOne(&untried, &trial)
+		if before != s.Settings || untried != unlike {
+			next.Changed[i] = max(now, s.Changed[i]+1)
+		}
+	}
+	return next
+}
+
+// merge returns the later change of each setting.
+func (s steering) merge(other steering) steering {
+	for i, copyOne := range copySetting {
+		if other.Changed[i] > s.Changed[i] {
+			copyOne(&s.Settings, &other.Settings)
+			s.Changed[i] = other.Changed[i]
+		}
+	}
+	return s
+}
