@@ -13,6 +13,7 @@ import (
 // A stay is one visitor's history, as that visitor saw it.
 type stay struct {
 	joined, entered, left time.Time
+	position              int64 // in the last ticket, which is the order of joining
 	noShow                bool
 }
 
@@ -35,13 +36,15 @@ func (f *fleet) rush(random *rand.Rand, n int, noShowShare float64) []stay {
 				v.enters()
 			}
 			s.entered = time.Now()
+			t, _ := newTicketSigner("sale", f.rules.Keys).open(v.ticket)
+			s.position = t.position
 			for range requests {
 				time.Sleep(2 * time.Second)
 				if err := v.use(); err != nil {
 					f.Errorf("visitor %d was thrown out: %v", i, err)
 				}
 			}
-			a, _ := v.admission(f.lines[0])
+			a, _ := v.admission(f.next())
 			if s.left = time.Unix(a.expiry, 0); tidy {
 				s.left = time.Now()
 				v.leave()

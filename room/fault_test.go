@@ -3,12 +3,8 @@ package room
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"seawall/internal/test/rig"
@@ -105,11 +101,11 @@ func TestLossIsMendedFromTheReplicas(t *testing.T) {
 // A link lets one replica be cut off, or die.
 type link struct {
 	linestate.Store
-	cut atomic.Bool
+	cut, dead atomic.Bool
 }
 
 func (l *link) Apply(ctx context.Context, b *linestate.Batch) (*linestate.Result, error) {
-	if l.cut.Load() {
+	if l.cut.Load() || l.dead.Load() {
 		return nil, errors.New("down")
 	}
 	return l.Store.Apply(ctx, b)
@@ -137,22 +133,6 @@ func TestReplicaDiesWithTheStore(t *testing.T) {
 		if admitted(later) != 0 || admitted(unseen) != 1 {
 			f.Fatal("the free seat did not go to one of those who came first")
 		}
-	})
-}
-
-// A store in memory is never shared with a replica that starts later.
-func TestNewbornLineGivesWayToTheOldOne(t *testing.T) {
-	onRedis(t, Rules{Capacity: 2}, func(f *fleet) {
-		inside, waiters, old := f.join(2, Admitted), f.join(3, Waiting), f.lines
-		f.after(1100 * time.Millisecond)
-		f.lose()
-		f.lines = []*Line{f.newReplica()}
-		intruder := f.join(1, Admitted)[0]
-		f.lines = append(f.lines, old...)
-		f.after(3 * time.Second)
-		intruder.uses(nil)
-		inside[0].uses(nil)
-		wantOrder(f, waiters)
 	})
 }
 
@@ -189,80 +169,6 @@ func TestEmergency(t *testing.T) {
 					f.Errorf("the store counts %d inside, want %d", s.Inside, in+1)
 				}
 			})
-		})
-	}
-}
-
-func TestStateFileOutlivesTheProcess(t *testing.T) {
-	for name, clean := range map[string]bool{"stopped": true, "killed": false} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				f := &fleet{T: t, verifier: NewVerifier(), rules: Rules{
-					Keys: newKeys(t, "HS256"), Capacity: 2, Session: time.Minute, CallWindow: time.Minute, MaxWaiting: 100,
-				}}
-				path := filepath.Join(t.TempDir(), "state", "sale.json")
-				f.startKept(path)
-				inside, waiters := f.join(2, Admitted), f.join(3, Waiting)
-				f.after(15 * time.Second)
-				f.steer(func(s *Settings) { s.Mode = Paused })
-				leave(inside[0])
-				if clean {
-					f.lines[0].Close()
-				}
-				f.startKept(path)
-				f.after(6 * time.Second)
-				wantOrder(f, waiters)
-				inside[0].uses(ErrEnded)
-				inside[1].uses(nil)
-
-				f.steer(func(s *Settings) { s.Mode = Running })
-				if n := admitted(waiters); n > 1 || clean && n == 0 {
-					t.Errorf("%d were admitted", n)
-				}
-				waiters[0].enters()
-			})
-		})
-	}
-}
-
-// startKept starts the fleet's one line on a state file. Any earlier line is left
-// running, as the file of a killed process is left as it was.
-func (f *fleet) startKept(path string) {
-	line, err := NewLine(LineOptions{Name: "sale", Syncer: NewSyncer(nil, ""), Rules: f.rules, Log: slog.New(slog.DiscardHandler), StateFile: path})
-	rig.Must(f.T, err)
-	f.Cleanup(line.Close)
-	f.lines = []*Line{line}
-}
-
-func TestAKillNeitherOverfillsNorShutsARoom(t *testing.T) {
-	for inside := 1; inside <= 100; inside += 11 {
-		synctest.Test(t, func(t *testing.T) {
-			f := &fleet{T: t, verifier: NewVerifier(), rules: Rules{
-				Keys: newKeys(t, "HS256"), Capacity: 100, Session: time.Hour, CallWindow: time.Minute, MaxWaiting: 1000,
-			}}
-			path, left := filepath.Join(t.TempDir(), "sale.json"), filepath.Join(t.TempDir(), "sale.json")
-			f.startKept(path)
-			f.after(time.Second)
-			f.join(inside, Admitted)
-			rig.Must(t, os.Link(path, left))
-			for range 3 {
-				killed := left
-				f.startKept(killed)
-				f.after(20 * time.Second)
-				left = filepath.Join(t.TempDir(), "sale.json")
-				rig.Must(t, os.Link(killed, left))
-			}
-			if taken := int(f.lines[0].Status().Inside); taken < inside || taken > inside+5 {
-				t.Errorf("%d seats count as taken, and %d are", taken, inside)
-			}
-
-			f.lines[0].Close()
-			time.Sleep(time.Hour + time.Minute)
-			f.startKept(left)
-			f.after(2 * time.Second)
-			if taken := f.lines[0].Status().Inside; taken != 0 {
-				t.Errorf("%d seats are kept for tokens that have expired", taken)
-			}
 		})
 	}
 }
@@ -322,5 +228,114 @@ func TestPresumedSeatsDoNotGrowWithCapacity(t *testing.T) {
 		if s := f.lines[0].Status(); s.Inside != 5 {
 			f.Errorf("the room is %+v", s)
 		}
+	})
+}
+
+func TestSessionsOfAnEmergencyAddToThoseThatWereLost(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 12, Session: time.Minute}, func(f *fleet) {
+		inside, waiters := f.join(12, Admitted), f.join(20, Waiting)
+		f.openWithoutStore(4)
+		for range 3 {
+			admitted(waiters)
+			f.after(time.Second)
+		}
+		f.after(10 * time.Second)
+		for _, v := range waiters {
+			if v.token != "" {
+				v.uses(nil) // so that the other replica, too, has a renewal to send
+				inside = append(inside, v)
+			}
+		}
+		f.lose()
+		f.down.Store(false)
+		f.after(3 * time.Second)
+		if s := f.lines[0].Status(); len(inside) < 16 || s.Inside != int64(len(inside)) {
+			f.Errorf("%d count as inside, and %d are", s.Inside, len(inside))
+		}
+	})
+}
+
+func TestAnAccountsSecondJoinInAnEmergency(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, RequireLogin: true, Session: 5 * time.Second}, func(f *fleet) {
+		f.lines = f.lines[:1]
+		v := f.join(1, Admitted)[0]
+		f.after(10 * time.Second)
+		_, err := f.lines[0].Open(f.Context(), 10, time.Minute, Briefing{})
+		rig.Must(f.T, err)
+
+		// The poll finds the account's used place, and is cut off as it joins again.
+		v.ticket = ""
+		joins := 0
+		a, err := f.lines[0].Poll(f.Context(), Visit{Tickets: []string{v.is(New).ticket}, Account: v.account, Allow: func(_ string, joining bool) bool {
+			if joining {
+				joins++
+			}
+			f.down.Store(joins == 2)
+			return true
+		}})
+		f.down.Store(false)
+		f.after(time.Second)
+		if s := f.lines[0].Status(); err != nil || a.State != Admitted || joins != 2 || !s.Reachable || s.Inside != 1 {
+			f.Errorf("after %d joins the answer is %s (%v), and the room is %+v", joins, a.State, err, s)
+		}
+	})
+}
+
+func TestAReplicaThatStartsInAnOutageLetsNobodyJump(t *testing.T) {
+	for name, c := range map[string]struct {
+		briefing     func(*fleet) Briefing
+		allRestarted bool
+		least        int
+	}{
+		"told nothing":            {func(*fleet) Briefing { return Briefing{} }, false, 18},
+		"told the line":           {func(f *fleet) Briefing { return Briefing{Line: f.lines[0].Brief()} }, false, 36},
+		"told the fleet's number": {func(*fleet) Briefing { return Briefing{Replicas: 2} }, true, 36},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothStores(t, Rules{Capacity: 1}, func(f *fleet) {
+				f.join(1, Admitted)
+				waiters := f.join(100, Waiting)
+				f.down.Store(true)
+				f.after(time.Second)
+				if f.lines[1] = f.newReplica(); c.allRestarted {
+					f.lines[0] = f.newReplica()
+				}
+				for _, line := range f.lines {
+					admitted(waiters)
+					f.next()
+					_, err := line.Open(f.Context(), 4, 10*time.Second, c.briefing(f))
+					rig.Must(f.T, err)
+				}
+				in := 0
+				for range 10 {
+					f.arrive().is(Waiting).is(Waiting)
+					for _, v := range waiters {
+						if v.token == "" && (v.poll().State == Admitted || v.poll().State == Admitted) {
+							in++
+						}
+					}
+					f.after(time.Second)
+				}
+				if in < c.least || in > 42 || waiters[0].token == "" || waiters[50].token != "" {
+					f.Errorf("%d came in during 10 s at 4 a second, or not from the front", in)
+				}
+			})
+		})
+	}
+}
+
+func TestAnAdmissionWhoseReplyWasLostOutlastsTheOutage(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, Session: 5 * time.Second}, func(f *fleet) {
+		inside, first, second := f.join(1, Admitted)[0], f.join(1, Waiting)[0], f.join(1, Waiting)[0]
+		leave(inside)
+		f.mute.Store(true)
+		first.is(Waiting)
+		f.down.Store(true)
+		f.mute.Store(false)
+		f.after(time.Minute)
+		f.down.Store(false)
+		f.after(time.Second)
+		second.is(Waiting)
+		first.is(Admitted).uses(nil)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 type store struct {
 	mu      sync.Mutex
 	backend linestate.Store
+	redis   *rig.Redis // nil for a store in memory
 	flush   func()
 	down    atomic.Bool
 	mute    atomic.Bool // batches are applied, and their replies lost
@@ -55,10 +57,13 @@ func (s *store) lose() {
 type fleet struct {
 	*testing.T
 	*store
-	rules    Rules
-	lines    []*Line
-	verifier *Verifier
-	turn     atomic.Int64
+	rules     Rules
+	lines     []*Line
+	replacing sync.Mutex // guards lines while a crowd is polling
+	verifier  *Verifier
+	turn      atomic.Int64
+	// tolerated is part of a logged error that the test has caused.
+	tolerated string
 }
 
 // onBothStores runs a script against memory, and against real Redis.
@@ -84,6 +89,7 @@ func onRedis(t *testing.T, rules Rules, script func(*fleet)) {
 	}()
 	play(t, &store{
 		backend: linestate.NewRedis(server, "test", "sale"),
+		redis:   server,
 		flush:   func() { server.FlushAll(context.Background()); server.ScriptFlush(context.Background()) },
 		outside: func(f func()) { work <- f; <-done },
 	}, rules, script)
@@ -119,12 +125,14 @@ func (h logErrors) Enabled(_ context.Context, level slog.Level) bool { return le
 func (h logErrors) WithAttrs([]slog.Attr) slog.Handler               { return h }
 
 func (h logErrors) Handle(_ context.Context, r slog.Record) error {
+	var text string
 	r.Attrs(func(a slog.Attr) bool {
-		if text := a.Value.String(); text != "down" && text != "no reply" {
-			h.f.Error(r.Message, text)
-		}
+		text += a.Value.String()
 		return true
 	})
+	if text != "down" && text != "no reply" && (h.f.tolerated == "" || !strings.Contains(text, h.f.tolerated)) {
+		h.f.Error(r.Message, text)
+	}
 	return nil
 }
 
@@ -133,14 +141,20 @@ func (f *fleet) newReplica() *Line {
 }
 
 func (f *fleet) replicaOn(backend linestate.Store) *Line {
-	line, err := newLine(LineOptions{Name: "sale", Syncer: NewSyncer(nil, ""), Rules: f.rules, Log: slog.New(logErrors{slog.DiscardHandler, f})}, backend)
+	line, err := newLine(LineOptions{
+		Name: "sale", Syncer: NewSyncer(nil, ""), Rules: f.rules, Log: slog.New(logErrors{slog.DiscardHandler, f}), Starting: len(f.lines) > 0,
+	}, backend)
 	rig.Must(f.T, err)
 	f.Cleanup(line.Close)
 	return line
 }
 
 // next returns each replica in turn.
-func (f *fleet) next() *Line { return f.lines[f.turn.Add(1)%int64(len(f.lines))] }
+func (f *fleet) next() *Line {
+	f.replacing.Lock()
+	defer f.replacing.Unlock()
+	return f.lines[f.turn.Add(1)%int64(len(f.lines))]
+}
 
 func (f *fleet) after(d time.Duration) {
 	time.Sleep(d)

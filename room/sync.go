@@ -117,8 +117,8 @@ func (l *Line) nextBatch() sentBatch {
 		ops = append(ops, linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text})
 	}
 	b.Store, b.Batch = l.store, &linestate.Batch{
-		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Seen: l.sync.seen, Cursor: l.sync.cursor,
-		Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
+		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down,
+		Seen: l.sync.seen, Cursor: l.sync.cursor, Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
 	}
 	return b
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"seawall/internal/keyring"
+	"seawall/internal/test/rig"
 )
 
 func newKeys(t testing.TB, algorithm string) keyring.Set {
@@ -146,4 +147,34 @@ func TestMemoryIsBoundedAndUsed(t *testing.T) {
 	if _, err := v.Verify(now, token, signers); err != nil {
 		t.Errorf("a remembered token was checked again: %v", err)
 	}
+}
+
+func TestEndingAnOutsideTokenSparesTheNextOne(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1}, func(f *fleet) {
+		issue := func(sub string, life time.Duration, withTime bool) *visitor {
+			payload := map[string]any{"aud": "sale", "sub": sub, "exp": time.Now().Add(life).Unix()}
+			if withTime {
+				payload["iat"] = time.Now().Unix()
+			}
+			return &visitor{f: f, token: mint(f.T, f.rules.Keys[0], payload)}
+		}
+		for sub, withTime := range map[string]bool{"ann": false, "bob": true} {
+			older := issue(sub, 3*time.Hour, withTime)
+			f.after(time.Second)
+			ended := issue(sub, time.Hour, withTime)
+			ended.leave()
+			shorter, longer := issue(sub, time.Minute, withTime), issue(sub, 2*time.Hour, withTime)
+			f.after(time.Second)
+			ended.uses(ErrEnded)
+			shorter.uses(nil)
+			longer.uses(nil)
+			if withTime {
+				older.uses(ErrEnded)
+			}
+
+			rig.Must(f.T, f.next().Revoke(f.Context(), sub))
+			f.after(time.Second)
+			longer.uses(ErrEnded)
+		}
+	})
 }

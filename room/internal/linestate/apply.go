@@ -10,8 +10,6 @@ import (
 const (
 	// alive is how recently a replica must have sent a batch to count as running.
 	alive = 3000
-	// silent is how long leases wait for the renewals of a replica that has stopped sending.
-	silent = 10_000
 	// unbounded stands for no bound, and is exact in Lua.
 	unbounded = 1e12
 )
@@ -56,7 +54,12 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 	m.batch, m.rules, m.now = b, b.Rules, cmp.Or(b.Now, time.Now().UnixMilli())
 
 	seen := m.load()
-	allHeard := m.countReplicas()
+	m.replicas.add(m.now, b.Replica)
+	if b.Leaving {
+		m.replicas.remove(b.Replica)
+	}
+	m.replicas.trim(m.now - alive)
+	m.Replicas = m.replicas.len()
 	// The feed is numbered afresh after a loss.
 	m.cursor = b.Cursor
 	if seen == nil || seen.Generation != m.Generation {
@@ -65,7 +68,7 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 
 	result := &Result{Stale: m.rules.Version != m.Version}
 	if !result.Stale {
-		m.tick(allHeard)
+		m.tick()
 		for _, op := range b.Ops {
 			result.Outcomes = append(result.Outcomes, m.do(op))
 		}
@@ -90,18 +93,6 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 		result.Revocations = append(result.Revocations, revocation.member)
 	}
 	return result, nil
-}
-
-// countReplicas returns the time since which every replica has been heard.
-func (m *Memory) countReplicas() (allHeard int64) {
-	m.replicas.add(m.now, m.batch.Replica)
-	m.replicas.trim(m.now - silent)
-	allHeard = m.replicas.order[0].score
-	if m.batch.Leaving {
-		m.replicas.remove(m.batch.Replica)
-	}
-	m.Replicas = m.replicas.len() - int64(len(m.replicas.upTo(m.now-alive)))
-	return allHeard
 }
 
 // empty starts an epoch with nobody in the line or the room.

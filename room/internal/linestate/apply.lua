@@ -1,39 +1,6 @@
 
 -- One batch, from start to end.
 
-local ALIVE, SILENT = 3000, 10000
-
--- noteReplica records this replica as heard, and reports whether Redis is over its
--- maxmemory. Redis then refuses a command that adds data only if it is the script's
--- first write, so one that removes data lets the rest of the batch through.
-local function noteReplica()
-  local added = redis.pcall('ZADD', REPLICAS, int(now), batch.replica)
-  local refused = type(added) == 'table'
-  if refused or batch.leaving then
-    redis.call('ZREM', REPLICAS, batch.replica)
-  end
-  if refused and not batch.leaving then
-    redis.call('ZADD', REPLICAS, int(now), batch.replica)
-  end
-  return refused
-end
-
--- countReplicas returns the time since which every replica has been heard.
-local function countReplicas()
-  local heard, allHeard = redis.call('ZRANGE', REPLICAS, 0, -1, 'WITHSCORES'), now
-  s.replicas = 0
-  for i = 1, #heard, 2 do
-    local at = tonumber(heard[i + 1])
-    if at <= now - SILENT then
-      redis.call('ZREM', REPLICAS, heard[i])
-    else
-      allHeard = min(allHeard, at)
-      s.replicas = s.replicas + (at > now - ALIVE and 1 or 0)
-    end
-  end
-  return allHeard
-end
-
 local function isWrongType(cause)
   return string.find(cause, 'WRONGTYPE', 1, true)
 end

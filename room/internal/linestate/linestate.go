@@ -4,6 +4,8 @@
 // The two forms follow the same steps under the same names, one in Go and one
 // in Lua, and one suite of tests runs against both. In Lua, a field has the name
 // of its JSON tag, which is a stored format and may differ from its name in Go.
+// The faults that only a fleet or only Redis can have are handled in Lua alone, in
+// load.lua, recover.lua, replicas.lua and sweep.lua.
 //
 // Each visitor who joins gets a position, and has a rank, which differs from it
 // only for those who were shuffled at an opening. Three frontiers move along
@@ -52,6 +54,8 @@ type Batch struct {
 	Replica string `json:"replica"`
 	// Leaving says that this is the replica's last batch.
 	Leaving bool `json:"leaving,omitempty"`
+	// Retry says that the replica's last batch failed.
+	Retry bool `json:"retry,omitempty"`
 	// Starting says that the replica's process has never read the line. If Redis has
 	// none, that may be because it was lost, and other replicas may know it.
 	Starting bool `json:"starting,omitempty"`
@@ -234,6 +238,8 @@ type State struct {
 	// KeepUntil suspends the expiry of leases, while renewals that an outage
 	// held up come in.
 	KeepUntil int64 `json:"keep_until"`
+	// DownUntil is when the last outage of Redis ended.
+	DownUntil int64 `json:"down_until"`
 	// OutOfMemory says that Redis is over its maxmemory, and gives no place to wait in.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
 

@@ -23,7 +23,7 @@ end
 local function upgrade(state)
   if (state.known_since or 0) == 0 then
     state.known_since, state.doubted, state.front = state.born, false, 0
-    state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0
+    state.down_until, state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0, 0
   end
   return state
 end

@@ -40,6 +40,17 @@ func (m *Memory) lease(id string) int64 {
 	return 0
 }
 
+// resumeLease is lease for a visitor who asks for its seat. An outage may have swallowed the
+// answer that admitted it, so a lease that has been kept through one begins again.
+func (m *Memory) resumeLease(id string) int64 {
+	if m.now < m.KeepUntil && m.leases.has(id) && m.lease(id) == 0 {
+		m.leases.add(m.newExpiry(), id)
+	}
+	return m.lease(id)
+}
+
+func (m *Memory) newExpiry() int64 { return (m.now+m.rules.Session+999)/1000*1000 + LeaseMargin }
+
 // seat admits a called visitor, if a seat is left once all before it have
 // theirs. showRate is the share of the unanswered who are expected to come.
 func (m *Memory) seat(p place, rank int64, showRate float64) (Outcome, bool) {
@@ -50,7 +61,7 @@ func (m *Memory) seat(p place, rank int64, showRate float64) (Outcome, bool) {
 	if ahead := float64(m.unanswered(rank-1))*showRate + awaitingAhead; m.rules.Capacity > 0 && ahead+0.5 >= float64(m.rules.Capacity-m.Inside) {
 		return Outcome{}, false
 	}
-	expiry := (m.now+m.rules.Session+999)/1000*1000 + LeaseMargin
+	expiry := m.newExpiry()
 	m.answered.add(rank, p)
 	m.awaitingSeat.remove(p)
 	m.lastClaim.remove(p)
@@ -109,7 +120,7 @@ func (m *Memory) join(op Op) Outcome {
 
 func (m *Memory) claim(op Op) Outcome {
 	p := place{op.ID, op.Position}
-	switch expiry := m.lease(op.ID); {
+	switch expiry := m.resumeLease(op.ID); {
 	case op.Epoch != m.Epoch:
 		return Outcome{Code: Lapsed}
 	case expiry != 0:

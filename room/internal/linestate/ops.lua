@@ -15,6 +15,17 @@ local function lease(id)
   return expiry and expiry - LEASE_MARGIN > now and expiry
 end
 
+local function newExpiry()
+  return math.ceil((now + rules.session) / 1000) * 1000 + LEASE_MARGIN
+end
+
+local function resumeLease(id)
+  if now < s.keep_until and not lease(id) then
+    redis.call('ZADD', LEASES, 'XX', int(newExpiry()), id)
+  end
+  return lease(id)
+end
+
 local function member(id, position)
   return id .. ':' .. int(position)
 end
@@ -27,7 +38,7 @@ local function seat(id, position, rank, showRate)
   if rules.capacity > 0 and unanswered(rank - 1) * showRate + awaitingAhead + 0.5 >= rules.capacity - s.inside then
     return nil
   end
-  local expiry = math.ceil((now + rules.session) / 1000) * 1000 + LEASE_MARGIN
+  local expiry = newExpiry()
   redis.call('ZADD', ANSWERED, int(rank), member(id, position))
   s.inside = s.inside + redis.call('ZADD', LEASES, int(expiry), id)
   s.admitted = s.admitted + 1
@@ -70,7 +81,7 @@ function ops.claim(op)
   if op.epoch ~= s.epoch then
     return outcome('lapsed')
   end
-  local expiry = lease(op.id)
+  local expiry = resumeLease(op.id)
   if expiry then
     return outcome('seated', op.position, expiry)
   elseif op.rank > s.called or s.settling then

@@ -19,6 +19,8 @@ var (
 	recoverLua string
 	//go:embed load.lua
 	loadLua string
+	//go:embed replicas.lua
+	replicasLua string
 	//go:embed tick.lua
 	tickLua string
 	//go:embed ops.lua
@@ -37,7 +39,8 @@ type Redis struct {
 // NewRedis returns the store of a room. Its keys share one Cluster slot, and
 // carry the version of their format.
 func NewRedis(client redis.Cmdable, prefix, room string) *Redis {
-	return &Redis{client: client, script: redisbatch.NewScript(setsLua + recoverLua + loadLua + tickLua + opsLua + applyLua), keys: keysOf(prefix, room)}
+	source := setsLua + recoverLua + loadLua + replicasLua + tickLua + opsLua + applyLua
+	return &Redis{client: client, script: redisbatch.NewScript(source), keys: keysOf(prefix, room)}
 }
 
 func keysOf(prefix, room string) (keys []any) {

@@ -36,9 +36,8 @@ func (m *Memory) overbook(n, slack float64) float64 {
 	return min(n/m.ShowRate, 5*n+slack)
 }
 
-// tick does all that follows from the passing of time. A lease outlasts its expiry while
-// a replica that may have renewed it has not been heard: none has been silent since allHeard.
-func (m *Memory) tick(allHeard int64) {
+// tick does all that follows from the passing of time.
+func (m *Memory) tick() {
 	elapsed := max(m.now-m.Now, 0)
 	m.Now = m.now
 	if elapsed > outage {
@@ -55,7 +54,7 @@ func (m *Memory) tick(allHeard int64) {
 	}
 
 	if m.now >= m.KeepUntil && !m.leasesIncomplete() {
-		m.leases.trim(min(m.now, allHeard+LeaseMargin))
+		m.leases.trim(m.now)
 	}
 	for _, revocation := range m.feedExpiry.trim(m.now) {
 		m.feed.remove(revocation.member)

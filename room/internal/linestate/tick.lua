@@ -109,7 +109,7 @@ local function tick(allHeard)
   local elapsed = max(now - s.now, 0)
   s.now = now
   if elapsed > OUTAGE then
-    elapsed, s.keep_until = 0, now + CATCH_UP
+    elapsed, s.keep_until = 0, max(s.keep_until, now + CATCH_UP)
   end
   finishRecovery()
   if not running() then
