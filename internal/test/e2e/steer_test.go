@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -126,4 +128,34 @@ func TestObservingHoldsNobody(t *testing.T) {
 	}
 	steer(t, s, "resume")
 	s.Get("/buy").Want(403)
+}
+
+func TestSteeringNeedsNoGoodFile(t *testing.T) {
+	s := startSale(t, "capacity: 1")
+	good, err := os.ReadFile(s.File)
+	rig.Must(t, err)
+	run := func(args ...string) string {
+		t.Helper()
+		return rig.Extproc(t, append(append([]string{"room"}, args...), "sale", "-c", s.File)...)
+	}
+	for _, mistake := range []string{"limits: {api: {rate: fast}}\n", "limits: {api: [\n", "\tindented: with a tab\n"} {
+		s.Reloading("error", func() { s.Write(filepath.Base(s.File), string(good)+"\n"+mistake) })
+		wantText(t, run("pause"), "sale: paused")
+		wantText(t, run("resume"), "sale: running")
+	}
+	s.AwaitMetric(degraded("config_refused"), 1)
+
+	rig.Must(t, os.Remove(s.File))
+	wantText(t, run("status", "--admin", s.Admin.Address), "sale: running")
+	wantText(t, refusedCommand(t, s, "pause", "sale", "--admin", s.Admin.Address), "give --token-file")
+	wantText(t, run("pause", "--admin", s.Admin.Address, "--token-file", filepath.Join(s.Dir, "admin.token")), "sale: paused")
+}
+
+func TestAChangeThatIsNotSavedIsNotConfirmed(t *testing.T) {
+	t.Parallel()
+	opts := sale("capacity: 1")
+	opts.Files["xdg"] = "a file, where the folder should be"
+	s := rig.Start(t, opts)
+	wantText(t, refusedCommand(t, s, "close", "sale"), "in force", "a restart would undo it")
+	(&app{t: t, via: s.Client}).is("closed")
 }

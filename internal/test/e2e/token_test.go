@@ -218,3 +218,23 @@ func TestCORS(t *testing.T) {
 	s.Get("/.seawall/nothing").WantRefusal(404, "not_found")
 	wantFetches(t, s, 1)
 }
+
+func TestALoginThatCannotBeCheckedIsNotSentRoundAgain(t *testing.T) {
+	t.Parallel()
+	login := newOutsider(t, "ES256")
+	keys := rig.StartOrigin(t, status(http.StatusInternalServerError))
+	s := rig.Start(t, sale("capacity: 1, require_login: true", "identity: {jwks_url: 'http://"+keys.Address().Address+
+		"', issuer: ours, audience: shop, cookie: id, login_url: 'https://login.example/'}"))
+	token := login.token(t, "ours", "shop", "ann", time.Hour)
+
+	s.Do("POST", pollURL, "", "Authorization: Bearer "+token).WantRefusal(503, "keys_unavailable")
+	for _, target := range []string{"/buy", "/.seawall/rooms/sale/join?next=/buy"} {
+		s.Get(target, pageLoad, "Cookie: id="+token).Want(503, "Seawall-Reason: keys_unavailable")
+		s.Get(target, pageLoad).Want(302, "Location: https://login.example/")
+	}
+	s.AwaitMetric(degraded("keys_stale"), 1)
+
+	keys.Handle(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, login.jwks) })
+	s.AwaitMetric(degraded("keys_stale"), 0)
+	arrive(t, s.Client, "Authorization: Bearer "+token).is("admitted")
+}
