@@ -24,9 +24,9 @@ func podsFor(demand, perPod float64) int64 {
 
 // estimate works out the pods that are wanted, and whether any is.
 func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[string]Demand, live, silent []*report) {
-	v.read, v.Partial = r.lastComplete, r.lastComplete.Before(now)
-	var opening int64 // seats, counting the rooms that are about to open as full
-	opens := false
+	v.read, v.Partial = r.fleet.lastComplete, r.fleet.lastComplete.Before(now)
+	var inside, opening int64 // opening counts the rooms that are about to open as full
+	opens, inLine := false, false
 	for _, d := range rooms {
 		visitors := d.wanted()
 		if rules.Edge {
@@ -37,11 +37,14 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 			opens, visitors = true, max(visitors, d.Capacity, 1)
 		}
 		opening += visitors
+		inside += d.Inside
+		inLine = inLine || d.Waiting > 0 && !d.Shut
 		v.Partial = v.Partial || d.Partial
 		if d.Read.Before(v.read) {
 			v.read = d.Read
 		}
 	}
+	v.Stale = v.read.IsZero() || now.Sub(v.read) > activityWindow
 	recent := v.addRequests(live, silent)
 
 	perPod := float64(rules.VisitorsPerPod)
@@ -53,6 +56,7 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 		},
 		scheduled(rules, now),
 		{"held", int64(min(v.Held, 1)), "a request is held"},
+		{"in_flight", int64(min(v.InFlight, 1)), "a request is still in flight"},
 	}
 	if opens {
 		pods := cmp.Or(rules.Opening.Pods, podsFor(float64(opening), perPod), 1)
@@ -64,12 +68,12 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 	}
 	best := greatest(terms...)
 	r.wanted = best.pods
-	if !v.Partial {
-		r.lastCompleteWanted = best.pods
-	}
+	r.noteRound(v, now)
 
-	justStarted := now.Sub(r.since) < activityWindow
-	best = greatest(best, r.lastKnown(v.Partial, justStarted, silent))
+	unseen := r.unseenWork(v, rules, silent)
+	best = greatest(best, r.lastKnown(v, now, silent), unseen)
+	r.asked = best.pods
+	r.raiseGuessedCeiling(v, now, podsFor(float64(inside), perPod))
 	if v.Ceiling > 0 && best.pods > v.Ceiling {
 		best = term{pods: v.Ceiling, why: fmt.Sprintf("a guard has stopped scale-out, which would be to %d for %s", best.pods, best.why)}
 	}
@@ -77,15 +81,12 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 	if best.pods == 0 {
 		v.Reason = "no demand"
 	}
-	v.Active = v.Held > 0 || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||
-		(justStarted || v.Partial) && r.pods.Value > 0 // there may have been requests that no report has counted
-	switch {
-	case justStarted && !r.pods.known() && rules.Ready != nil:
-		v.unknownBecause = "the fleet has only just started, and cannot see the pods"
-	case r.store == nil && rules.Ready == nil && rules.RatePerPod > 0 && now.Sub(r.since) < rateWindows[0]:
-		// Neither an earlier report nor the pods say what the load was before a restart.
-		v.unknownBecause = "this replica has only just started, and has not measured the request rate"
-	}
+	v.Unknown = r.whyUnknown(v, rules, now)
+
+	// The activation threshold is for stray traffic. It never applies to one who waits or is being served.
+	v.Active = v.Held > 0 || v.InFlight > 0 || inLine || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||
+		unseen.pods > 0 && v.Unknown == "" ||
+		(r.justStarted(now) || v.Partial) && r.pods.Value > 0 // there may have been requests that no report has counted
 }
 
 // addRequests sums the replicas' requests, and returns their number within activityWindow.
@@ -97,6 +98,7 @@ func (v *view) addRequests(live, silent []*report) (recent int64) {
 		}
 		recent += other.Recent
 		v.Held += other.Held
+		v.InFlight += other.InFlight
 		if other.Held > 0 && (v.heldSince.IsZero() || other.HeldSince.Before(v.heldSince)) {
 			v.heldSince = other.HeldSince
 		}
@@ -119,21 +121,6 @@ func scheduled(rules *Rules, now time.Time) term {
 		}
 	}
 	return best
-}
-
-// lastKnown returns a floor for the demand, so that missing data does not look like a drop in
-// load.
-func (r *reconciler) lastKnown(partial, justStarted bool, silent []*report) (floor term) {
-	if partial {
-		floor = term{pods: r.lastCompleteWanted, why: "the last whole reading, since Redis cannot be read in full"}
-	}
-	if justStarted {
-		floor = greatest(floor, term{pods: int64(r.pods.Value), why: "the pods that there are, until a minute of demand has been seen"})
-	}
-	for _, gone := range silent {
-		floor = greatest(floor, term{pods: gone.Wanted, why: "the demand from before a replica went silent"})
-	}
-	return floor
 }
 
 // greatest returns the first of the terms that want the most.

@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// A fakeStore does what board.lua does, on synctest's clock.
+// A fakeStore does what reports.lua does with the reports, on synctest's clock.
 type fakeStore struct{ posts sync.Map }
 
 type post struct {
@@ -22,7 +22,7 @@ type post struct {
 	at   time.Time
 }
 
-// A link is one replica's way to a board. While it is down, calls hang.
+// A link is one replica's way to a fakeStore. While it is down, calls hang.
 type link struct {
 	redis.Scripter
 	store *fakeStore

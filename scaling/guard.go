@@ -7,6 +7,8 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -35,7 +37,8 @@ type Guard struct {
 	Query      string
 	// Admission slows from Slow on, and stops at Max.
 	Slow, Max float64
-	// StopWhenUnknown admits nobody while the query fails. The default is to admit half.
+	// StopWhenUnknown admits nobody while the query fails. The default is to admit half,
+	// or as few as before if that was less.
 	StopWhenUnknown bool
 }
 
@@ -50,20 +53,32 @@ const (
 	GuardUnknown  GuardState = "unknown" // its query cannot be read
 )
 
-// judge returns the share of admissions that a reading allows, and the guard's state.
+// judge returns the most that a reading allows of admission, and the guard's state.
 func (g *Guard) judge(r reading) (share float64, state GuardState) {
 	switch {
 	case !r.good() && g.StopWhenUnknown:
 		return 0, GuardUnknown
 	case !r.good():
-		return unknownShare, GuardUnknown
+		return g.shareWhileUnknown(r), GuardUnknown
 	case r.Value >= g.Max:
 		return 0, GuardStopping
 	case r.Value > g.Slow:
-		return (g.Max - r.Value) / (g.Max - g.Slow), GuardSlowing
+		return g.shareAt(r.Value), GuardSlowing
 	}
 	return 1, GuardHealthy
 }
+
+func (g *Guard) shareAt(value float64) float64 {
+	switch {
+	case value >= g.Max:
+		return 0
+	case value > g.Slow:
+		return (g.Max - value) / (g.Max - g.Slow)
+	}
+	return 1
+}
+
+func (g *Guard) shareWhileUnknown(r reading) float64 { return min(unknownShare, g.shareAt(r.AtLeast)) }
 
 func (g *Guard) subject() string { return g.Query }
 
@@ -116,11 +131,12 @@ func withoutURL(err error) error {
 	return err
 }
 
-// query returns the query's value or, if it has several series, the greatest.
+// query returns the query's value or, if it has several series, the greatest. With an error,
+// the value is the least that the true one can be, or 0.
 func (g *Guard) query(ctx context.Context, prometheus v1.API) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	result, _, _, err := prometheus.Query(ctx, g.Query, time.Time{})
+	result, warnings, _, err := prometheus.Query(ctx, g.Query, time.Time{})
 	if err != nil {
 		return 0, fmt.Errorf("the query fails: %.200s", withoutURL(err).Error())
 	}
@@ -128,29 +144,35 @@ func (g *Guard) query(ctx context.Context, prometheus v1.API) (float64, error) {
 	case nil:
 		return 0, errors.New("the answer is not a result of Prometheus's API")
 	case *model.Scalar:
-		return g.worst(model.Vector{{Value: result.Value}})
+		return g.worst(model.Vector{{Value: result.Value}}, warnings)
 	case model.Vector:
-		return g.worst(result)
+		return g.worst(result, warnings)
 	}
 	return 0, fmt.Errorf("the query gives a %s; expected an instant vector or a scalar", result.Type())
 }
 
-// worst returns the greatest value. A series that is NaN, or a histogram, leaves it
-// unknown, unless another is bad enough to stop admission anyway.
-func (g *Guard) worst(series model.Vector) (float64, error) {
+// worst returns the greatest value. A warning, or a series that is NaN or a histogram, leaves
+// it unknown, unless what did come is bad enough to stop admission anyway.
+func (g *Guard) worst(series model.Vector, warnings v1.Warnings) (float64, error) {
 	if len(series) == 0 {
 		return 0, errors.New("the query matches no series")
 	}
-	worst, complete := -math.MaxFloat64, true
+	worst := -math.MaxFloat64
+	var incomplete error
 	for _, s := range series {
 		if value := float64(s.Value); math.IsNaN(value) || s.Histogram != nil {
-			complete = false
+			incomplete = errors.New("the query gives NaN")
 		} else {
 			worst = max(worst, min(value, math.MaxFloat64)) // JSON has no infinity
 		}
 	}
-	if !complete && worst < g.Max {
-		return 0, errors.New("the query gives NaN")
+	// Prometheus 2 also puts its advice on a query's style among the warnings.
+	warnings = slices.DeleteFunc(warnings, func(w string) bool { return strings.HasPrefix(w, "PromQL info:") })
+	if len(warnings) > 0 {
+		incomplete = fmt.Errorf("the answer is partial: %.200s", warnings[0])
+	}
+	if incomplete != nil && worst < g.Max {
+		return max(worst, 0), incomplete
 	}
 	return worst, nil
 }

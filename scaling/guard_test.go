@@ -9,15 +9,20 @@ import (
 	"time"
 )
 
-func TestGuardJudgesOnlyItsOwnQuery(t *testing.T) {
-	// Each query is a number, and gives itself.
+// startEchoingPrometheus returns the URL of a server at which each query is a number, and gives itself.
+func startEchoingPrometheus(t *testing.T) string {
 	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(3 * roundGap)
 		fmt.Fprintf(w, `{"data": {"resultType": "scalar", "result": [1, %q]}}`, r.FormValue("query"))
 	}))
 	t.Cleanup(prometheus.Close)
+	return prometheus.URL
+}
+
+func TestGuardJudgesOnlyItsOwnQuery(t *testing.T) {
+	prometheus := startEchoingPrometheus(t)
 	rules := func(query string, most float64) Rules {
-		return Rules{Recovery: time.Hour, Guards: []Guard{{Name: "db", Prometheus: prometheus.URL, Query: query, Slow: most, Max: most}}}
+		return Rules{Recovery: time.Hour, Guards: []Guard{{Name: "db", Prometheus: prometheus, Query: query, Slow: most, Max: most}}}
 	}
 	store := new(fakeStore)
 	w, _ := store.join(t, rules("10", 80))

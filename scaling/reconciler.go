@@ -1,65 +1,64 @@
 package scaling
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"math"
 	"time"
 
 	"seawall/internal/loop"
 )
 
-const (
-	// roundGap is the least time between two rounds, however much is happening.
-	roundGap = 20 * time.Millisecond
-	// rejoinWithin is how long the other replicas are given to post again after an outage of
-	// Redis. The first one back would otherwise take its own load for the whole fleet's.
-	rejoinWithin = 3 * time.Second
-)
+// roundGap is the least time between two rounds, however much is happening.
+const roundGap = 20 * time.Millisecond
 
 // A reconciler is the one goroutine that turns a workload's readings into its view. It does
 // so in rounds: it posts this replica's report, reads the others', and works out the demand.
 type reconciler struct {
 	*Workload
-	history      history
-	others       map[string]*report // the last of each replica, for activityWindow
-	lastComplete time.Time          // when every replica's report was last read
-	lastFailure  time.Time          // when an exchange last failed
-	redisDown    bool               // the last exchange failed
-	since        time.Time
-	pods         reading
-	peak         peak
-	throttle     throttle
-	// lastUncapped is the last round that ended without a ceiling.
-	lastUncapped time.Time
-	allocator    seatAllocator
-	// wanted is the last round's demand in pods, and lastCompleteWanted that of the last round
-	// whose data was complete.
-	wanted, lastCompleteWanted int64
+	started   time.Time
+	history   history
+	fleet     fleet
+	pods      reading
+	peak      peak
+	peakPods  reading // the greatest count in peak
+	guards    guardState
+	allocator seatAllocator
+	// resumed says that the checkpoint has been read, or that there is none.
+	resumed bool
+	// wanted is the last round's demand in pods, and asked is that with the floors for missing data.
+	wanted, asked int64
+	lastComplete  completeRound
 }
 
 func newReconciler(w *Workload) *reconciler {
-	return &reconciler{Workload: w, others: map[string]*report{}, since: time.Now(), peak: peak{}, lastUncapped: time.Now()}
+	now := time.Now()
+	return &reconciler{Workload: w, started: now, fleet: fleet{others: map[string]*report{}, since: now}, peak: peak{}}
 }
 
 func (r *reconciler) run(ctx context.Context) {
 	ticker := time.NewTicker(roundEvery)
 	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-			r.round()
-			return
 		case <-ticker.C:
+			r.round(false)
 		case <-r.wake:
 			time.Sleep(roundGap)
+			r.round(false)
 		}
-		r.round()
+	}
+	// A Redis that has just failed would only delay the exit.
+	if r.fleet.failure == nil {
+		r.round(true)
+	}
+	if r.file != nil {
+		r.file.close()
 	}
 }
 
-func (r *reconciler) round() {
+// round runs one round. last says that no other follows.
+func (r *reconciler) round(last bool) {
 	setup := r.rules.Load()
 	rules := &setup.Rules
 	rooms := map[string]Demand{}
@@ -67,11 +66,12 @@ func (r *reconciler) round() {
 		rooms[room.Name()] = room.Demand()
 	}
 	own := r.report(setup.sensors)
+	own.Left = last
 	r.choosePodCount(rules, own, nil)
 	seats := r.seats(rules)
 	own.Reserved = r.allocator.reserve(seats, rooms)
 
-	live, silent := r.exchange(own)
+	live, silent := r.exchange(rules, own)
 	now := own.Sent
 	r.choosePodCount(rules, own, live)
 	v := &view{Status: Status{Workload: r.name, Replicas: len(live)}}
@@ -83,6 +83,10 @@ func (r *reconciler) round() {
 	if !rules.Edge {
 		r.supplyRooms(v, rules, live)
 	}
+	if r.file != nil && len(rules.Guards) > 0 {
+		r.saveToFile(*own)
+	}
+	v.Faults = r.faults(v, rules, own)
 	r.view.Store(v)
 	r.changed.send()
 	if r.seats(rules) != seats {
@@ -91,55 +95,46 @@ func (r *reconciler) round() {
 }
 
 func (r *reconciler) report(sensors *sensors) *report {
-	own := &report{Sent: time.Now(), Since: r.since, Wanted: r.wanted, Throttle: r.throttle}
+	own := &report{
+		Sent: time.Now(), Since: r.fleet.since, Wanted: r.wanted,
+		Throttle: r.guards.throttle, Shares: r.guards.shares, Peak: r.peakPods,
+	}
 	r.history.add(own.Sent, r.requests.Load())
 	own.Recent, _ = r.history.over(activityWindow)
 	for i, window := range rateWindows {
 		_, own.Rates[i] = r.history.over(window)
 	}
 	own.Held, own.HeldSince, _ = r.hold.stats()
+	own.InFlight = r.flights.lasting(own.Sent)
 	own.Pods, own.Guards = sensors.read()
 	return own
 }
 
 // exchange posts this replica's report. It returns the reports of the live replicas, this one
-// first, and of those that have lately gone silent. A report that Redis has lost is still
-// remembered here.
-func (r *reconciler) exchange(own *report) (live, silent []*report) {
+// first, and of those that have lately gone silent.
+func (r *reconciler) exchange(rules *Rules, own *report) (live, silent []*report) {
+	var posted map[string]*report
 	var err error
 	if r.store != nil {
-		var posted map[string]*report
-		posted, err = r.store.exchange(r.replica, own)
-		maps.Copy(r.others, posted)
+		action := leaveCheckpoint
+		if !r.resumed {
+			action = loadCheckpoint
+		} else if len(rules.Guards) > 0 {
+			action = saveCheckpoint
+		}
+		var checkpoint *report
+		if posted, checkpoint, err = r.store.exchange(r.replica, own, action); action == loadCheckpoint && err == nil {
+			r.resume(checkpoint, own.Sent)
+		}
 	}
-	switch {
-	case err != nil && !r.redisDown:
+	switch wasDown := r.fleet.failure != nil; {
+	case err != nil && !wasDown:
 		r.log.Warn("cannot reach the other replicas; the last demand stands", "error", err)
-	case err == nil && r.redisDown:
+	case err == nil && wasDown:
 		r.log.Info("the other replicas can be reached again")
 	}
-	r.redisDown = err != nil
-	if r.redisDown {
-		r.lastFailure = time.Now()
-	} else if own.Sent.Sub(r.lastFailure) >= rejoinWithin {
-		r.lastComplete = own.Sent
-	}
-
-	live = []*report{own}
-	for replica, other := range r.others {
-		switch age := own.Sent.Sub(other.Sent); {
-		case age > activityWindow:
-			delete(r.others, replica)
-		case age > silentAfter:
-			silent = append(silent, other)
-		default:
-			live = append(live, other)
-		}
-		if other.Since.Before(r.since) {
-			r.since = other.Since
-		}
-	}
-	return live, silent
+	r.fleet.note(own.Sent, posted, err)
+	return r.fleet.split(own)
 }
 
 // choosePodCount prefers this replica's own count, then another replica's, then the last known one.
@@ -151,7 +146,7 @@ func (r *reconciler) choosePodCount(rules *Rules, own *report, live []*report) {
 		return
 	}
 	best := r.pods.withProblem("not seen")
-	for _, other := range r.others {
+	for _, other := range r.fleet.others {
 		best = best.better(other.Pods.withProblem("not seen"))
 	}
 	for _, other := range live {
@@ -159,7 +154,7 @@ func (r *reconciler) choosePodCount(rules *Rules, own *report, live []*report) {
 	}
 	r.pods = best
 	if !best.good() {
-		r.pods.Problem = cmp.Or(own.Pods.Problem, "no answer yet")
+		r.pods.Problem = own.Pods.whyNotGood()
 	}
 	r.updateHoldQueue(best)
 }
@@ -172,47 +167,13 @@ func (r *reconciler) seats(rules *Rules) int64 {
 	return int64(r.pods.Value) * rules.VisitorsPerPod
 }
 
-// applyGuards sets the view's share and ceiling from the newest reading that any replica has
-// of each guard.
-func (r *reconciler) applyGuards(v *view, rules *Rules, now time.Time, live []*report) {
-	for _, other := range live {
-		r.throttle.merge(other.Throttle)
-	}
-	allowed, stopping := 1.0, false
-	v.Guards = []GuardStatus{}
-	for _, g := range rules.Guards {
-		best := live[0].Guards[g.Name]
-		for _, other := range live[1:] {
-			best = best.better(other.Guards[g.Name])
-		}
-		share, state := g.judge(best)
-		allowed, stopping = min(allowed, share), stopping || state == GuardStopping
-		v.Guards = append(v.Guards, GuardStatus{Name: g.Name, State: state, Max: g.Max, Reading: best.describe(now)})
-	}
-	pods := r.peak.note(now, int64(r.pods.Value))
-	switch {
-	case !r.pods.known() && r.throttle.Ceiling == 0:
-		pods = r.wanted
-	case r.throttle.Ceiling > 0 && now.Sub(r.lastUncapped) > podsStartWithin:
-		pods = r.throttle.Ceiling
-	}
-	if len(rules.Guards) == 0 {
-		r.throttle = throttle{}
-	}
-	r.throttle.step(now, rules.Recovery, allowed, stopping, pods)
-	v.Share, v.Ceiling = r.throttle.share(now, rules.Recovery), r.throttle.Ceiling
-	if v.Ceiling == 0 {
-		r.lastUncapped = now
-	}
-}
-
 func (r *reconciler) supplyRooms(v *view, rules *Rules, live []*report) {
 	seats := r.seats(rules)
 	var reservations []map[string]int64
 	for _, other := range live {
 		reservations = append(reservations, other.Reserved)
 	}
-	if r.redisDown && len(rules.Rooms) > 1 {
+	if r.fleet.failure != nil && len(rules.Rooms) > 1 {
 		r.allocator.shrink()
 	} else {
 		r.allocator.grant(seats, reservations)

@@ -25,13 +25,16 @@ type report struct {
 	// Sent is the sender's time. Readers take the other times relative to it, so the replicas'
 	// clocks need not agree.
 	Sent time.Time `json:"sent"`
+	// Left says that the replica has shut down, and so holds nothing.
+	Left bool `json:"left,omitzero"`
 
 	// This replica's own requests: their rate over a short and a long window,
-	// their number within activityWindow, and those that are held.
+	// their number within activityWindow, and those that are held or long in flight.
 	Rates     [2]float64 `json:"rates"`
 	Recent    int64      `json:"recent"`
 	Held      int        `json:"held,omitzero"`
 	HeldSince time.Time  `json:"held_since,omitzero"`
+	InFlight  int        `json:"in_flight,omitzero"`
 
 	Pods   reading            `json:"pods"`
 	Guards map[string]reading `json:"guards,omitzero"`
@@ -41,6 +44,11 @@ type report struct {
 	Wanted   int64            `json:"wanted"`
 	Throttle throttle         `json:"throttle"`
 	Reserved map[string]int64 `json:"claims,omitzero"` // see seatAllocator
+	Shares   guardShares      `json:"guard_shares,omitzero"`
+	Peak     reading          `json:"peak,omitzero"` // the most pods that were lately ready
+
+	// written is Sent on the sender's clock. It tells a new report from one that is read again.
+	written time.Time
 }
 
 // rebase converts a report's times to this machine's clock. sent is when it was sent, on that clock.
@@ -50,45 +58,63 @@ func (r *report) rebase(sent time.Time) {
 			*t = sent.Add(t.Sub(r.Sent))
 		}
 	}
-	for _, t := range []*time.Time{&r.HeldSince, &r.Pods.At, &r.Since, &r.Throttle.Zero} {
+	for _, t := range []*time.Time{&r.HeldSince, &r.Pods.At, &r.Since, &r.Throttle.Zero, &r.Throttle.CappedAt, &r.Peak.At} {
 		move(t)
 	}
 	for name, g := range r.Guards {
 		move(&g.At)
 		r.Guards[name] = g
 	}
-	r.Sent = sent
+	r.written, r.Sent = r.Sent, sent
 }
 
-// A reportStore is the hash in Redis on which a workload's replicas post their reports.
+// A reportStore is where a workload's replicas meet in Redis: a hash of their reports, and
+// the checkpoint.
 type reportStore struct {
 	redis redis.Scripter
-	key   string
+	keys  []string
 }
 
 func newReportStore(client redis.Scripter, prefix, workload string) *reportStore {
-	return &reportStore{client, prefix + ":v1:workload:{" + workload + "}"}
+	key := prefix + ":v1:workload:{" + workload + "}"
+	return &reportStore{client, []string{key, key + ":checkpoint"}}
 }
 
-// exchange posts a report, and in the same step reads those of the other replicas.
-func (s *reportStore) exchange(replica string, own *report) (map[string]*report, error) {
+// A checkpointAction says what an exchange does with the checkpoint.
+type checkpointAction string
+
+const (
+	leaveCheckpoint checkpointAction = ""
+	loadCheckpoint  checkpointAction = "load"
+	saveCheckpoint  checkpointAction = "save"
+)
+
+// exchange posts a report, and in the same step reads those of the other replicas. checkpoint
+// is nil unless it was asked for and can be read.
+func (s *reportStore) exchange(replica string, own *report, action checkpointAction) (others map[string]*report, checkpoint *report, err error) {
 	text, err := json.Marshal(own)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	reply, err := exchangeScript.Run(ctx, s.redis, []string{s.key}, replica, text, activityWindow.Milliseconds()).StringSlice()
-	others := map[string]*report{}
+	reply, err := exchangeScript.Run(ctx, s.redis, s.keys,
+		replica, text, activityWindow.Milliseconds(), string(action), checkpointLife.Milliseconds()).StringSlice()
+	others = map[string]*report{}
 	for fields := range slices.Chunk(reply, 3) {
-		r := new(report)
+		name, r := fields[0], new(report)
 		age, ageErr := strconv.ParseInt(fields[1], 10, 64)
-		if unreadable := errors.Join(ageErr, json.Unmarshal([]byte(fields[2]), r)); unreadable != nil {
-			err = unreadable
-			continue
-		}
+		unreadable := errors.Join(ageErr, json.Unmarshal([]byte(fields[2]), r))
 		r.rebase(own.Sent.Add(-time.Duration(age) * time.Millisecond))
-		others[fields[0]] = r
+		switch {
+		case name == "" && unreadable == nil:
+			checkpoint = r
+		case name == "": // the next save replaces it
+		case unreadable != nil:
+			err = unreadable
+		default:
+			others[name] = r
+		}
 	}
-	return others, err
+	return others, checkpoint, err
 }

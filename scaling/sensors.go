@@ -1,6 +1,7 @@
 package scaling
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -8,18 +9,32 @@ import (
 	"time"
 )
 
+// A Source counts a workload's ready pods.
+type Source interface {
+	// subject names what is watched. Readings of one subject can stand in for each other.
+	subject() string
+	// watch reports values, or failures to get one, until ctx ends. With a failure, the value
+	// is the least that the true one can be, or 0.
+	watch(ctx context.Context, report func(float64, error))
+}
+
 // A reading is the last good value of something that is watched, and what has
 // gone wrong since, if anything.
 type reading struct {
 	Value   float64   `json:"value"`
 	At      time.Time `json:"at,omitzero"` // zero if there has never been a value
 	Problem string    `json:"problem,omitzero"`
+	// AtLeast is what an incomplete answer shows of the value, while there is a Problem.
+	AtLeast float64 `json:"at_least,omitzero"`
 	// Of names what is watched. A reload may change that, and not on every replica at once.
 	Of string `json:"of,omitzero"`
 }
 
 func (r reading) known() bool { return !r.At.IsZero() }
 func (r reading) good() bool  { return r.known() && r.Problem == "" }
+
+// whyNotGood explains a reading that is not good.
+func (r reading) whyNotGood() string { return cmp.Or(r.Problem, "no answer yet") }
 
 // withProblem returns the reading, marked as out of date because of a problem.
 func (r reading) withProblem(problem string) reading {
@@ -94,6 +109,7 @@ func (s *sensors) note(name string, value float64, err error, log *slog.Logger) 
 	now := reading{Value: value, At: time.Now(), Of: was.Of}
 	if err != nil {
 		now = was.withProblem(err.Error())
+		now.AtLeast = value
 	}
 	s.readings[name] = now
 	switch failing := err != nil; {
@@ -107,7 +123,7 @@ func (s *sensors) note(name string, value float64, err error, log *slog.Logger) 
 	default:
 		log.Info("a guard can be read again", "guard", name)
 	}
-	return now.Value != was.Value || now.good() != was.good()
+	return now.Value != was.Value || now.AtLeast != was.AtLeast || now.good() != was.good()
 }
 
 func (s *sensors) read() (pods reading, guards map[string]reading) {

@@ -1,9 +1,6 @@
 package scaling
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // A Status is a workload as this replica sees it, for the whole fleet.
 type Status struct {
@@ -14,19 +11,24 @@ type Status struct {
 	Pods    int64  `json:"pods"`
 	Reason  string `json:"reason"`
 	Active  bool   `json:"active"`
-	// Terms are the pods for visitors, requests, schedule and held, each alone.
+	// Terms are the pods for visitors, requests, schedule, held and in_flight, each alone.
 	Terms map[string]int64 `json:"terms"`
 	// Partial says that some of the demand cannot be read just now. AgeSeconds is
 	// that of its oldest part.
 	Partial    bool    `json:"partial"`
 	AgeSeconds float64 `json:"age_seconds"`
 	Replicas   int     `json:"replicas"`
+	// Stale says that the demand has not been read in full for a minute, or ever. Visitors,
+	// RequestRate and the Terms that follow from them are then unknown, and Pods is a floor.
+	Stale bool `json:"stale,omitzero"`
 
 	Visitors          int64   `json:"visitors"`
 	RequestRate       float64 `json:"request_rate"`
 	Held              int     `json:"held"`
 	HeldHere          int     `json:"held_here"` // by this replica
 	OldestHeldSeconds float64 `json:"oldest_held_seconds"`
+	// InFlight is the number of followed requests that have been at the pods for over a second.
+	InFlight int `json:"in_flight"`
 	// ColdStartSeconds is how long the first request was held in this replica's
 	// last start from zero.
 	ColdStartSeconds float64 `json:"cold_start_seconds"`
@@ -37,6 +39,9 @@ type Status struct {
 	// Share is the part of their seats and rates that the guards leave to rooms.
 	Share   float64 `json:"share"`
 	Ceiling int64   `json:"ceiling,omitzero"`
+
+	// Faults are the ways in which this replica's part in the workload is degraded.
+	Faults []Fault `json:"faults,omitzero"`
 }
 
 // A Reading is the last value of something that is watched.
@@ -66,10 +71,9 @@ func (r reading) describe(now time.Time) Reading {
 // A view is the result of one round. It never changes.
 type view struct {
 	Status
-	read           time.Time // when the oldest part of the demand was read
-	unknownBecause string    // if set, why neither the recent demand nor the pods are known
-	heldSince      time.Time
-	otherHolders   int
+	read         time.Time // when the oldest part of the demand was read
+	heldSince    time.Time
+	otherHolders int
 }
 
 // Status returns the workload's state from memory.
@@ -78,14 +82,6 @@ func (w *Workload) Status() Status {
 	s := v.Status
 	if !v.read.IsZero() {
 		s.AgeSeconds = time.Since(v.read).Seconds()
-	}
-	switch {
-	case v.read.IsZero():
-		s.Unknown = "the fleet's demand has never been read from Redis"
-	case s.AgeSeconds > activityWindow.Seconds():
-		s.Unknown = fmt.Sprintf("the fleet's demand was last read from Redis %.0f s ago", s.AgeSeconds)
-	default:
-		s.Unknown = v.unknownBecause
 	}
 
 	// A request that is held here counts before the next round has seen it.

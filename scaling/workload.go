@@ -37,6 +37,9 @@ type Options struct {
 	// it, this replica is the whole fleet.
 	Redis  redis.Scripter
 	Prefix string
+	// StateFile is where a replica without Redis keeps what its guards have decided, so that
+	// a restart does not lift a stop. It is written only while there are guards.
+	StateFile string
 }
 
 // Rules are a workload's settings from the configuration file.
@@ -47,7 +50,7 @@ type Rules struct {
 	VisitorsPerPod int64
 	RatePerPod     float64
 	// Activation is the number of visitors and recent requests that must be
-	// exceeded for the workload to need any pod.
+	// exceeded for the workload to need any pod, while nobody waits for one.
 	Activation int64
 	// Edge says that the pods are the proxy's own. They carry every visitor in
 	// line, and bound no room.
@@ -59,6 +62,10 @@ type Rules struct {
 	// Settle is how long the proxy is given to learn of a first pod, if it cannot
 	// be asked.
 	Settle time.Duration
+
+	// SpareWrites says that the proxy would cut a followed request if this process died. A small
+	// write is then not followed, since its sender could not tell whether it had taken effect.
+	SpareWrites bool
 
 	Guards []Guard
 	// Recovery is how long admission takes to climb from none to all.
@@ -109,11 +116,13 @@ type Workload struct {
 	replica string
 	log     *slog.Logger
 	store   *reportStore // nil without Redis
+	file    *stateFile   // nil with Redis
 
 	rules      atomic.Pointer[setup]
 	requests   atomic.Int64
 	view       atomic.Pointer[view]
 	hold       holdQueue
+	flights    flights
 	updating   sync.Mutex // orders the counts that the hold queue is given, and guards updatedFor
 	updatedFor string     // the subject of the last of those
 	changed    signal
@@ -136,6 +145,8 @@ func New(opts Options) *Workload {
 	w := &Workload{name: opts.Name, replica: rand.Text(), log: opts.Log.With("workload", opts.Name), wake: make(chan struct{}, 1)}
 	if opts.Redis != nil {
 		w.store = newReportStore(opts.Redis, opts.Prefix, opts.Name)
+	} else {
+		w.file = newStateFile(opts.StateFile, w.log)
 	}
 	w.hold.init()
 	w.Configure(opts.Rules)
@@ -143,7 +154,10 @@ func New(opts Options) *Workload {
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop
 	r := newReconciler(w)
-	r.round()
+	if w.file != nil {
+		r.resumeFromFile()
+	}
+	r.round(false)
 	w.stopped.Go(func() { r.run(ctx) })
 	w.stopped.Go(func() { w.release(ctx) })
 	return w
@@ -201,10 +215,14 @@ func (w *Workload) Count() { w.requests.Add(1) }
 func (w *Workload) Changed() <-chan struct{} { return w.changed.next() }
 
 // Stop refuses the requests that are held, and those that would be.
-func (w *Workload) Stop() { w.hold.stop() }
+func (w *Workload) Stop() {
+	w.hold.stop()
+	w.flights.stop()
+}
 
 // Close ends all background work. The replica's last report stays behind, so
-// that its going does not look like a drop in load.
+// that its going does not look like a drop in load. It waits for Redis or the disk for at most
+// two seconds.
 func (w *Workload) Close() {
 	w.Stop()
 	w.rules.Load().sensors.stop()

@@ -127,8 +127,10 @@ func TestRateIsUnknownUntilItHasBeenMeasured(t *testing.T) {
 func TestOldReadingIsAnErrorAndNeverLower(t *testing.T) {
 	room := &fakeRoom{demand: Demand{Capacity: 100}}
 	play(t, Rules{VisitorsPerPod: 10, Activation: 5, Rooms: []Room{room}}, 2, func(t *testing.T, w *Workload, pods dial) {
-		room.change(func() { room.demand.Waiting = 5 })
+		room.change(func() { room.demand.Inside = 5 })
 		want(t, w, 1, false)
+		room.change(func() { room.demand.Inside, room.demand.Waiting = 0, 1 })
+		want(t, w, 1, true)
 		room.change(func() { room.demand.Inside, room.demand.Waiting = 20, 1_000_000 })
 		want(t, w, 10, true)
 

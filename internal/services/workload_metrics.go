@@ -18,9 +18,16 @@ func (s *Services) exportWorkloads() {
 			}
 		})
 	}
-	demand := func(name, help string, value func(scaling.Status) float64) {
+	answer := func(name, help string, value func(scaling.Status) float64) {
 		gauges(name, help, "", func(s scaling.Status, out report) {
 			if s.Unknown == "" {
+				out(value(s))
+			}
+		})
+	}
+	demand := func(name, help string, value func(scaling.Status) float64) {
+		gauges(name, help, "", func(s scaling.Status, out report) {
+			if s.Unknown == "" && !s.Stale {
 				out(value(s))
 			}
 		})
@@ -28,19 +35,20 @@ func (s *Services) exportWorkloads() {
 	always := func(name, help string, value func(scaling.Status) float64) {
 		gauges(name, help, "", func(s scaling.Status, out report) { out(value(s)) })
 	}
-	demand("pods_wanted", "The pods that the fleet asks for.", func(s scaling.Status) float64 { return float64(s.Pods) })
-	demand("active", "1 while the workload needs a pod.", func(s scaling.Status) float64 { return boolGauge(s.Active) })
+	answer("pods_wanted", "The pods that the fleet asks for.", func(s scaling.Status) float64 { return float64(s.Pods) })
+	answer("active", "1 while the workload needs a pod.", func(s scaling.Status) float64 { return boolGauge(s.Active) })
 	demand("visitors", "Visitors inside and waiting, up to each room's capacity.", func(s scaling.Status) float64 { return float64(s.Visitors) })
 	demand("request_rate", "The fleet's requests a second that are bound for the pods.", func(s scaling.Status) float64 { return s.RequestRate })
 	gauges("pods_wanted_by", "The pods that one kind of demand would want alone.", "term", func(s scaling.Status, out report) {
 		for term, pods := range s.Terms {
-			if s.Unknown == "" {
+			if s.Unknown == "" && (!s.Stale || term == "schedule") {
 				out(float64(pods), term)
 			}
 		}
 	})
 	always("held", "Requests that the fleet holds for a first pod.", func(s scaling.Status) float64 { return float64(s.Held) })
 	always("held_here", "Requests that this replica holds.", func(s scaling.Status) float64 { return float64(s.HeldHere) })
+	always("in_flight", "Followed requests that have been at the pods for over a second.", func(s scaling.Status) float64 { return float64(s.InFlight) })
 	always("oldest_held_seconds", "The wait so far of the longest held request.", func(s scaling.Status) float64 { return s.OldestHeldSeconds })
 	always("cold_start_seconds", "From the first held request to its release, in this replica's last start from zero.",
 		func(s scaling.Status) float64 { return s.ColdStartSeconds })
@@ -73,7 +81,7 @@ func (s *Services) exportWorkloads() {
 
 func signalsOf(s scaling.Status) map[string]scaling.Reading {
 	demand := scaling.Reading{Known: s.AgeSeconds > 0, AgeSeconds: s.AgeSeconds, Problem: s.Unknown}
-	if s.Partial {
+	if s.Partial || s.Stale {
 		demand.Problem = "partial"
 	}
 	signals := map[string]scaling.Reading{"demand": demand}

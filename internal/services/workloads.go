@@ -3,6 +3,7 @@ package services
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -25,7 +26,8 @@ func workloadRules(file *config.File, lines lines) (map[string]scaling.Rules, er
 		rules := scaling.Rules{
 			Ready: source, VisitorsPerPod: int64(w.PerPod.Visitors), RatePerPod: float64(w.PerPod.RPS), Activation: int64(w.Activation),
 			Edge: w.Edge, Hold: w.Hold, MaxHeld: int(w.MaxHeld), Settle: w.Settle, Recovery: w.Recovery,
-			Opening: scaling.Event{Lead: w.Opening.Lead, For: w.Opening.For, Pods: int64(w.Opening.Pods)},
+			SpareWrites: file.FailsClosed(),
+			Opening:     scaling.Event{Lead: w.Opening.Lead, For: w.Opening.For, Pods: int64(w.Opening.Pods)},
 		}
 		for roomName, line := range lines {
 			if w.Edge || file.Rooms[roomName].Workload == name {
@@ -76,7 +78,11 @@ func (s *Services) startWorkloads(file *config.File, all map[string]scaling.Rule
 		starting.Go(func() {
 			w := old[name]
 			if w == nil {
-				w = scaling.New(scaling.Options{Name: name, Rules: rules, Log: s.Log, Redis: s.backends.redis, Prefix: redisPrefix(file)})
+				opts := scaling.Options{Name: name, Rules: rules, Log: s.Log, Redis: s.backends.redis, Prefix: redisPrefix(file)}
+				if file.StateDir != "" {
+					opts.StateFile = filepath.Join(file.StateDir, "workloads", name+".json")
+				}
+				w = scaling.New(opts)
 			} else {
 				w.Configure(rules)
 			}
@@ -97,6 +103,23 @@ func (s *Services) Workloads() []scaling.Status {
 	running, all := s.Policy().workloads, []scaling.Status{}
 	for _, name := range slices.Sorted(maps.Keys(running)) {
 		all = append(all, running[name].Status())
+	}
+	return all
+}
+
+// The reasons for which a workload can be degraded, beside StateNotSaved.
+const (
+	DemandUnknown = string(scaling.DemandUnknown)
+	PodsUnknown   = string(scaling.PodsUnknown)
+	GuardUnknown  = string(scaling.GuardBlind)
+)
+
+// workloadDegradations lists the ways in which the workloads are degraded now.
+func (s *Services) workloadDegradations() (all []Degradation) {
+	for _, status := range s.Workloads() {
+		for _, fault := range status.Faults {
+			all = append(all, Degradation{Reason: string(fault.Kind), Detail: fault.Detail})
+		}
 	}
 	return all
 }
