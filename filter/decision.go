@@ -21,6 +21,9 @@ type Decision struct {
 	// Watch asks to be shown what comes next: after the request, the head of
 	// the response, and after that, its body.
 	Watch bool
+	// Follow asks only that the exchange stay open until the response has ended. Nothing more
+	// is shown to it. It is never set together with Watch.
+	Follow bool
 	// WantBody asks for the whole body of the request, none of which may go on.
 	// RequestBody or NoRequestBody then gives the reply.
 	WantBody bool

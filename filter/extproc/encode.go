@@ -53,6 +53,9 @@ func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
 	if d.Watch && (p == requestHeaders || p == responseHeaders) {
 		writeModeOverride(w, p == responseHeaders, d.Body.Buffer)
 	}
+	if d.Follow {
+		writeFollowOverride(w)
+	}
 	return w.Out()
 }
 

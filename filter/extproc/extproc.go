@@ -82,6 +82,8 @@ func (s *stream) process() (err error) {
 		return s.takeBody()
 	case d.Watch:
 		return s.watch()
+	case d.Follow:
+		return s.follow(s.receiveAll())
 	default:
 		return nil
 	}
@@ -148,6 +150,9 @@ func (s *stream) watch() error {
 			return s.fail(errUnexpected)
 		}
 		err := s.send(m.phase, d)
+		if err == nil && d.Follow {
+			return s.follow(messages)
+		}
 		if err != nil || !d.Watch {
 			return err
 		}
