@@ -3,8 +3,10 @@ package filter
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"seawall/cache"
+	"seawall/internal/web"
 	"seawall/scaling"
 )
 
@@ -14,12 +16,16 @@ const (
 	heldHeader = "seawall-held"
 	// noPodRetry is the Retry-After, in seconds, of a request that found no pod.
 	noPodRetry = 5
+	// smallWrite is the greatest body that is not taken for an upload, which may last.
+	smallWrite = 1 << 20
 )
 
-// holdStage counts a request as load on its workload, and holds it while that has no pod.
+// holdStage counts a request as load on its workload, holds it while that has no pod, and
+// follows it while a pod works on it.
 type holdStage struct {
 	*call
 	counted bool
+	landed  func() // ends the request's flight; nil unless it is followed
 }
 
 // applies reports whether this call counts and holds the request. If Envoy calls through
@@ -76,5 +82,32 @@ func (s *holdStage) countAsLoad() {
 	if s.applies() && !s.counted {
 		s.counted = true
 		s.route.Workload.Count()
+	}
+}
+
+// follow counts a request that is being forwarded as in flight, if its workload wants that.
+func (s *holdStage) follow() {
+	if s.route == nil || s.route.Workload == nil || s.requestOnly {
+		return
+	}
+	s.landed = s.route.Workload.Follow(requestKind(s.req))
+}
+
+func requestKind(req *web.Request) scaling.RequestKind {
+	switch {
+	case req.Header.Has("upgrade"), strings.Contains(req.Header.Get("accept"), "text/event-stream"):
+		return scaling.Stream
+	case web.IsSafe(req.Method), req.IsGRPC(), req.ContentLength() > smallWrite:
+		return scaling.Plain
+	}
+	return scaling.SmallWrite
+}
+
+func (s *holdStage) isFollowed() bool { return s.landed != nil }
+
+func (s *holdStage) close() {
+	if s.landed != nil {
+		s.landed()
+		s.landed = nil
 	}
 }

@@ -13,11 +13,12 @@ func (x *Exchange) forward() Decision {
 		x.edits.Set = append(x.edits.Set,
 			web.Field{Name: "seawall-visitor", Value: a.Visitor}, web.Field{Name: "seawall-room", Value: a.room.Name})
 	}
+	x.hold.follow()
 	privacy := x.privacy()
 	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || privacy == Personal) {
 		return Decision{Edits: x.edits, Watch: true}
 	}
-	d := Decision{Edits: x.edits, Append: x.responseHeader, Privacy: privacy}
+	d := Decision{Edits: x.edits, Append: x.responseHeader, Privacy: privacy, Follow: x.hold.isFollowed()}
 	if privacy != Shareable {
 		d.Append = slices.Concat(x.responseHeader, x.privateHeader, web.Header{{Name: "cache-control", Value: "private"}})
 	}
@@ -44,6 +45,7 @@ func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decisio
 		return x.replyFromCache(replacement)
 	}
 	d.Edits.Add(sessionEdits)
+	d.Follow = x.hold.isFollowed() && !d.Watch && !end
 	if x.privacy() != Shareable {
 		d.Edits.Add(web.MakePrivate(header))
 	}
