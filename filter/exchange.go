@@ -167,6 +167,7 @@ func (x *Exchange) Fail(ctx context.Context, cause error) Decision {
 func (x *Exchange) Close() {
 	x.cache.close()
 	x.buffer.close()
+	x.hold.close()
 }
 
 // record counts a request that has been decided. abandoned is set if its client has gone.
