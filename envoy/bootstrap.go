@@ -39,6 +39,9 @@ func (b *builder) bootstrap() *bootstrapv3.Bootstrap {
 		LayeredRuntime:  b.runtime(),
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{Listeners: b.listeners(), Clusters: b.clusters()},
 	}
+	if b.holds {
+		b.addTunnel(bootstrap)
+	}
 	if isSet(b.opts.Admin) {
 		bootstrap.Admin = &bootstrapv3.Admin{Address: b.address(b.opts.Admin), IgnoreGlobalConnLimit: true}
 	}

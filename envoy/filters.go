@@ -34,7 +34,7 @@ func (b *builder) httpFilters(limitRate bool) (filters []*hcmv3.HttpFilter) {
 	if limitRate {
 		filters = append(filters, b.rateLimitFilter())
 	}
-	return append(filters, b.sidecarFilter(), b.routerFilter())
+	return append(filters, b.reroutingSidecarFilter(), b.routerFilter())
 }
 
 // rateLimitFilter enforces MaxRate. A refusal here costs Envoy a fraction of a call to the sidecar.

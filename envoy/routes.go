@@ -21,6 +21,10 @@ func (b *builder) routeConfig(limitRate bool) *routev3.RouteConfiguration {
 	host.Domains = []string{"*"}
 	host.Routes = append(b.bypassRoutes(limitRate), b.routesFor(entry{name: "default"}, nil)...)
 
+	if b.holds {
+		host.Routes = append(b.heldUploadRoutes(), host.Routes...)
+	}
+
 	routeConfig := b.baseRouteConfig()
 	routeConfig.VirtualHosts = []*routev3.VirtualHost{host}
 	return routeConfig
