@@ -25,7 +25,10 @@ func (a *App) degradations() []services.Degradation {
 func (a *App) exportDegradations() {
 	const help = "1 while the process serves, but cannot do all that its file asks."
 	a.metrics.Gauges("degraded", help, []string{"reason"}, func(report func(float64, ...string)) {
-		values := map[string]float64{services.StateNotSaved: 0, services.PrefixTaken: 0, envoyOutdated: 0}
+		values := map[string]float64{
+			services.StateNotSaved: 0, services.PrefixTaken: 0, envoyOutdated: 0,
+			services.DemandUnknown: 0, services.PodsUnknown: 0, services.GuardUnknown: 0,
+		}
 		for _, d := range a.degradations() {
 			values[d.Reason] = 1
 		}

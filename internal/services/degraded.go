@@ -26,6 +26,7 @@ func (s *Services) Degradations() []Degradation {
 			all = append(all, Degradation{StateNotSaved, fmt.Sprintf("a restart would empty the line of %s: %s", status.Room, status.Unsaved)})
 		}
 	}
+	all = append(all, s.workloadDegradations()...)
 	for _, prefixClaim := range []*redisconn.Claim{s.backends.prefixClaim, s.backends.cachePrefixClaim} {
 		if prefixClaim == nil {
 			continue

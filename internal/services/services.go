@@ -139,12 +139,15 @@ func (r running) closeAllBut(kept running) {
 	r.replayer.closeIdleConnections()
 }
 
+// closeAllBut closes side by side, since each may wait for Redis.
 func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V) {
+	var closing sync.WaitGroup
 	for key, v := range all {
 		if _, ok := kept[key]; !ok {
-			v.Close()
+			closing.Go(v.Close)
 		}
 	}
+	closing.Wait()
 }
 
 // Held returns the number of requests that are waiting for a fetch, a pod or Kafka.
