@@ -11,6 +11,7 @@ type Breaker struct {
 	OnUp   func()
 
 	state atomic.Int32
+	cause atomic.Pointer[error]
 }
 
 // The states of a Breaker.
@@ -27,6 +28,14 @@ const (
 // Down reports whether the breaker is open, so that requests fail at once.
 func (b *Breaker) Down() bool { return b.state.Load() != up }
 
+// Cause returns the error of the latest failure, or nil if there has been none.
+func (b *Breaker) Cause() error {
+	if cause := b.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
 // Reset closes the breaker, if it is open.
 func (b *Breaker) Reset() {
 	if b.state.CompareAndSwap(down, up) {
@@ -36,6 +45,7 @@ func (b *Breaker) Reset() {
 
 // Trip opens the breaker, if it is closed. The owner of a Queue calls Queue.Fail instead.
 func (b *Breaker) Trip(cause error) {
+	b.cause.Store(&cause)
 	if b.state.CompareAndSwap(up, down) {
 		b.OnDown(cause)
 	}

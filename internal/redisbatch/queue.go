@@ -33,7 +33,8 @@ type Options struct {
 	MaxBatch int
 	// MaxQueued, if positive, is the number of unanswered items at which Do refuses more.
 	MaxQueued int
-	// Timeout, if positive, fails the queue when a batch has waited that long.
+	// Timeout, if positive, fails the queue when a batch has waited that long. A pause of
+	// the process does not count, since it says nothing of Redis.
 	Timeout time.Duration
 	// RetryAfter, if positive, lets one request through an open breaker that long after
 	// the last failure. Without it, the owner has to probe Redis itself.
@@ -56,7 +57,7 @@ type Batch[T any] struct {
 	Items []T
 
 	state   batchState
-	timeout *time.Timer // nil without Options.Timeout
+	timeout *runTimer // nil without Options.Timeout
 	done    chan struct{}
 }
 
@@ -128,10 +129,20 @@ func (q *Queue[T]) fillingBatchLocked() *Batch[T] {
 	}
 	b := &Batch[T]{done: make(chan struct{})}
 	if q.opts.Timeout > 0 {
-		b.timeout = time.AfterFunc(q.opts.Timeout, func() { q.Fail(fmt.Errorf("no answer within %s", q.opts.Timeout)) })
+		b.timeout = afterRunning(q.opts.Timeout, func() { q.timeOut(b) })
 	}
 	q.batches = append(q.batches, b)
 	return b
+}
+
+// timeOut fails the queue, unless b was answered while its timer was firing.
+func (q *Queue[T]) timeOut(b *Batch[T]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if b.state == filling || b.state == sending {
+		q.opts.Breaker.Trip(fmt.Errorf("no answer within %s", q.opts.Timeout))
+		q.failAllLocked()
+	}
 }
 
 // Next returns the oldest unanswered batch, or nil. That batch takes no more items, and
@@ -183,9 +194,13 @@ func (q *Queue[T]) failAllLocked() {
 	q.batches, q.items, q.failedAt = nil, 0, time.Now()
 }
 
+// Failed reports whether the batch's requests were told that Redis is down. It may be called
+// only after Finish or Fail.
+func (b *Batch[T]) Failed() bool { return b.state == failed }
+
 func (b *Batch[T]) end(state batchState) {
 	if b.timeout != nil {
-		b.timeout.Stop()
+		b.timeout.stop()
 	}
 	b.state = state
 	close(b.done)
