@@ -3,6 +3,7 @@ package limiter
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,7 @@ const maxBatch = 512
 type op struct {
 	charge int  // its index in the request
 	first  bool // it is the first op of its request
+	spent  bool // it is made even if it does not fit, or its request is refused
 	id     id
 	digest digest
 	rule   *Rule
@@ -23,12 +25,12 @@ type op struct {
 	bucket  bucket // as the charge left it
 }
 
-// operations returns an op for each charge that only Redis can decide.
-func (l *Limiter) operations(charges []Charge) []op {
-	ops := make([]op, 0, len(charges))
+// operations returns an op for each charge that Redis must decide, if the mirror has allowed
+// the request, or must count.
+func (l *Limiter) operations(charges []Charge, allowed bool) (ops []op) {
 	for i := range charges {
-		if c := &charges[i]; c.mirror && !c.Over {
-			ops = append(ops, op{charge: i, id: l.table.idOf(c), digest: digestOf(c), rule: c.Rule, cost: c.Cost})
+		if c := &charges[i]; c.mirror && (c.counted || allowed && !c.Over) {
+			ops = append(slices.Grow(ops, len(charges)-i), op{charge: i, spent: c.Spent, id: l.table.idOf(c), digest: digestOf(c), rule: c.Rule, cost: c.Cost})
 		}
 	}
 	return ops
@@ -44,28 +46,72 @@ func (l *Limiter) exchange(ops []op) (answered []op, ok bool) {
 	return answered, err == nil
 }
 
-// flush sends the oldest batch, and copies the buckets that come back into the mirror.
+// flush sends the oldest batch, and some debts. It goes on sending debts while the breaker is
+// open, for as long as Redis answers at all, so that a slow Redis still keeps the fleet's count.
 func (l *Limiter) flush() (more bool) {
 	// The scheduler runs a woken goroutine next. Yielding lets the other requests
 	// that came in the same read from Envoy join this batch.
 	runtime.Gosched()
 	batch := l.queue.Next()
-	if batch == nil {
+	if batch == nil && l.heartbeat.failing {
 		return false
 	}
-	l.roundTrips.Add(1)
-	// The buckets are dated before Redis can have read them, so that a mirror
-	// never refills late.
-	if err := l.store.take(batch.Items, time.Since(l.table.start)); err != nil {
-		l.queue.Fail(err)
-	} else {
-		for _, op := range batch.Items {
-			l.table.copyIn(op.id, op.rule, op.bucket)
-		}
+	var ops []op
+	if batch != nil {
+		ops = batch.Items
+		l.roundTrips.Add(1)
+	}
+	paid, err := l.send(ops)
+	switch {
+	case err != nil:
+		l.fail(err)
+	case batch != nil:
 		more = l.queue.Finish(batch)
 	}
-	if l.breaker.Down() {
-		l.heartbeat.probes = probesFor(batch.Items)
+	if batch != nil && batch.Failed() {
+		l.offset(ops)
+		if err == nil {
+			l.heartbeat.probes = probesFor(ops)
+		}
 	}
-	return more
+	return more || paid || batch != nil && batch.Failed()
+}
+
+// send answers the ops in place, in one round trip that also pays some debts, and copies the
+// buckets that come back into the mirror. It reports whether there were debts.
+func (l *Limiter) send(ops []op) (paid bool, err error) {
+	// The buckets are dated before Redis can have read them, so that a mirror
+	// never refills late.
+	now := time.Since(l.table.start)
+	all, debts := l.ledger.collect(now)
+	if len(debts) == 0 {
+		all = ops
+	} else {
+		all = append(all, ops...)
+	}
+	if len(all) == 0 {
+		return false, nil
+	}
+	err = l.store.take(all, now)
+	for i, op := range all {
+		switch {
+		case op.verdict.answered():
+			l.table.copyIn(op.id, op.rule, op.bucket)
+		case i < len(debts):
+			l.ledger.add(now, op.id, debts[i]) // one in doubt too, since the limit must hold
+		}
+	}
+	if len(debts) > 0 {
+		copy(ops, all[len(debts):])
+	}
+	if err != nil {
+		l.heartbeat.probes = probesFor(all)
+	}
+	return len(debts) > 0, err
+}
+
+// fail opens the breaker. No debt is sent until a heartbeat has had an answer.
+func (l *Limiter) fail(err error) {
+	l.heartbeat.failing, l.heartbeat.inTime = true, 0
+	l.queue.Fail(err)
 }

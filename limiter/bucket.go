@@ -38,7 +38,7 @@ func (b bucket) stored(r *Rule) bucket {
 func (b bucket) refilled(r *Rule, now instant, wall time.Time) bucket {
 	switch {
 	case r.Window > 0 && now >= b.full:
-		return bucket{tokens: r.Burst, at: now, full: now + r.Window - time.Duration(wall.UnixNano())%r.Window}
+		return bucket{tokens: r.Burst, at: now, full: now + r.windowLeft(wall)}
 	case r.Window > 0:
 		b.tokens += r.Burst
 	case now > b.at:

@@ -22,6 +22,8 @@ type heartbeat struct {
 	sent   int
 	// inTime counts the heartbeats in a row that met the timeout while the breaker was open.
 	inTime int
+	// failing says that the last call ended in an error, and was not merely late.
+	failing bool
 	// probes test the slots of the batch that opened the breaker. In a Cluster,
 	// their shard may be lost, slow or full while the heartbeat's own is well.
 	probes []op
@@ -46,19 +48,27 @@ func (l *Limiter) sendHeartbeat() {
 	h, began := &l.heartbeat, time.Now()
 	count, err := l.store.countReplicas(h.replica)
 	counted := time.Now()
+	if count > 0 { // a full Redis gives both a count and an error
+		h.counts[h.sent%len(h.counts)] = count
+		h.sent++
+		l.replicas.Store(slices.Max(h.counts[:]))
+	}
 	if err == nil && len(h.probes) > 0 {
 		err = l.store.take(h.probes, 0)
 	}
+	countTook, probesTook := counted.Sub(began), time.Since(counted)
+	if err == nil && l.breaker.Down() {
+		_, err = l.send(nil) // so that the first request finds the debts paid
+	}
 	if err != nil {
-		h.inTime = 0
-		l.queue.Fail(err)
+		l.fail(err)
 		return
 	}
-	h.counts[h.sent%len(h.counts)] = count
-	h.sent++
-	l.replicas.Store(slices.Max(h.counts[:]))
+	h.failing = false
+	if l.ledger.size.Load() > 0 {
+		l.wake()
+	}
 
-	countTook, probesTook := counted.Sub(began), time.Since(counted)
 	if l.breaker.Down() && countTook < l.timeout {
 		h.inTime++
 	} else {

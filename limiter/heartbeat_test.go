@@ -98,7 +98,7 @@ func TestFullShardIsOneOutage(t *testing.T) {
 	wantStaysDown(t, l)
 	rig.Must(t, full.ConfigSet(t.Context(), "maxmemory", "0").Err())
 	c.awaitRedis()
-	c.wantAdmits(30, charge(fmt.Sprint(key), rule))
+	c.wantAdmits(29, charge(fmt.Sprint(key), rule)) // a share admitted one
 }
 
 // The request has been charged to its replica's share.

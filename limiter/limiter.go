@@ -35,6 +35,9 @@ type Options struct {
 // as Redis last gave it. Other replicas can only have taken more since, so what the
 // mirror refuses, Redis would refuse too, and a flood goes no further than the mirror.
 // A Cluster is the exception: see refreshesDue.
+//
+// While Redis is down or slow, each replica charges its share of a bucket, and keeps a ledger
+// of what it has admitted. Redis is charged for that as soon as it answers.
 type Limiter struct {
 	table *table
 	store *store // nil without Redis, and the fields below are then unused
@@ -42,7 +45,10 @@ type Limiter struct {
 	timeout    time.Duration
 	breaker    redisbatch.Breaker // only a heartbeat closes it
 	queue      *redisbatch.Queue[op]
+	wake       func() // asks the worker for a flush
 	heartbeat  heartbeat
+	ledger     ledger
+	outages    outages
 	refreshes  refreshBudget
 	replicas   atomic.Int64
 	roundTrips atomic.Uint64
@@ -56,17 +62,19 @@ type Limiter struct {
 func New(opts Options) *Limiter {
 	l := &Limiter{table: newTable(defaultCapacity)}
 	if opts.Redis != nil {
-		l.connect(opts)
+		l.store = newStore(opts.Redis, opts.Prefix)
+		l.start(opts)
 	}
 	return l
 }
 
-// connect starts the one goroutine that talks to Redis.
-func (l *Limiter) connect(opts Options) {
-	l.store, l.timeout = newStore(opts.Redis, opts.Prefix), opts.Timeout
+// start runs the one goroutine that talks to Redis.
+func (l *Limiter) start(opts Options) {
+	l.timeout = opts.Timeout
 	l.heartbeat.replica = rand.Text()
 	l.replicas.Store(1)
 	l.breaker.OnDown = func(cause error) {
+		l.outages.begin(time.Now())
 		opts.Log.Error("cannot reach the fleet's buckets; each replica keeps its share of every limit",
 			"replicas", l.replicas.Load(), "error", cause)
 	}
@@ -74,6 +82,7 @@ func (l *Limiter) connect(opts Options) {
 
 	// The timeout also bounds the queue, since no request joins it once the breaker is open.
 	worker := redisbatch.NewWorker()
+	l.wake = worker.Wake
 	l.queue = redisbatch.NewQueue[op](redisbatch.Options{
 		Breaker: &l.breaker, Wake: worker.Wake, MaxBatch: maxBatch, Timeout: opts.Timeout,
 	})
@@ -83,6 +92,9 @@ func (l *Limiter) connect(opts Options) {
 	l.stop = stop
 	l.stopped.Go(func() {
 		worker.Run(ctx, redisbatch.Jobs{Flush: l.flush, Tick: l.sendHeartbeat, TickEvery: heartbeatEvery})
+		if !l.heartbeat.failing {
+			_, _ = l.send(nil) // debts that are not paid now are lost either way
+		}
 		l.store.leave(l.heartbeat.replica)
 	})
 }
@@ -140,12 +152,23 @@ func (l *Limiter) TableStats() TableStats { return l.table.stats() }
 
 // RedisStats describe a Limiter's use of Redis. They are zero without one.
 type RedisStats struct {
-	Down       bool
-	Replicas   int64 // as last seen
-	RoundTrips uint64
+	// Down says that each replica keeps its share now. Unsteady says that Redis has failed
+	// several times in the last few seconds, whether or not it is down at this moment.
+	Down, Unsteady bool
+	Cause          error // of the latest failure, even if Redis has recovered
+	Outages        uint64
+	Replicas       int64 // as last seen
+	RoundTrips     uint64
+	// DebtOverflows counts the charges to a share of which Redis will never learn.
+	DebtOverflows uint64
 }
 
 // RedisStats returns the state now, and the counts so far.
 func (l *Limiter) RedisStats() RedisStats {
-	return RedisStats{Down: l.breaker.Down(), Replicas: l.replicas.Load(), RoundTrips: l.roundTrips.Load()}
+	stats := RedisStats{
+		Down: l.breaker.Down(), Cause: l.breaker.Cause(),
+		Replicas: l.replicas.Load(), RoundTrips: l.roundTrips.Load(), DebtOverflows: l.ledger.overflows.Load(),
+	}
+	stats.Outages, stats.Unsteady = l.outages.stats(time.Now())
+	return stats
 }

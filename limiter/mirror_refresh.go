@@ -19,7 +19,7 @@ const (
 // that it has since given back. A mirror that refuses asks Redis nothing, so it
 // would otherwise stay wrong until the bucket refilled.
 func (l *Limiter) refreshesDue(now time.Time, charges []Charge) (reads []op) {
-	if !l.store.cluster || l.breaker.Down() {
+	if !l.store.sharded.Load() || l.breaker.Down() {
 		return nil
 	}
 	for i := range charges {

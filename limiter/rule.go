@@ -28,6 +28,11 @@ type Rule struct {
 	Strict bool
 }
 
+// windowLeft returns the time from wall to the end of its window.
+func (r *Rule) windowLeft(wall time.Time) time.Duration {
+	return r.Window - time.Duration(wall.UnixNano())%r.Window
+}
+
 // A Charge asks for tokens from one bucket, and receives the answer.
 type Charge struct {
 	Rule *Rule
@@ -37,6 +42,9 @@ type Charge struct {
 	// Shared says that unrelated clients use this key, so that none of them
 	// can earn a backoff for the others.
 	Shared bool
+	// Spent says that the cost has been incurred already, so that it is counted whatever
+	// becomes of the request. It is only for a rule with a Window.
+	Spent bool
 
 	// Over reports that the bucket did not have the tokens.
 	Over bool
@@ -48,6 +56,9 @@ type Charge struct {
 
 	// mirror says that the bucket in memory is a copy of one in Redis, and so may be dropped.
 	mirror bool
+	// counted says that the charge has been made to a window that was not yet overdrawn. Redis
+	// must hear of it even if it is refused, or other replicas would find the quota unspent.
+	counted bool
 	// shortfall is how far below full the bucket is, at least.
 	shortfall float64
 }

@@ -2,8 +2,8 @@ package limiter
 
 import "time"
 
-// takeFromMirror charges the buckets in memory. If they allow the request and some of
-// them are mirrors, it returns a Wait that asks Redis.
+// takeFromMirror charges the buckets in memory. If Redis has to decide or to count
+// some of the charges, it returns a Wait that asks it.
 func (l *Limiter) takeFromMirror(now time.Time, charges []Charge) (bool, Wait, error) {
 	if l.breaker.Down() {
 		allowed, err := l.takeFromShare(now, charges)
@@ -12,15 +12,34 @@ func (l *Limiter) takeFromMirror(now time.Time, charges []Charge) (bool, Wait, e
 	for i := range charges {
 		charges[i].mirror = !charges[i].Rule.Local
 	}
-	if !l.table.take(now, charges) {
-		return false, nil, nil
+	allowed := l.table.take(now, charges)
+	ops := l.operations(charges, allowed)
+	switch {
+	case len(ops) == 0:
+		return allowed, nil, nil
+	case !allowed:
+		return false, func() (bool, error) { l.countInRedis(now, charges, ops); return false, nil }, nil
+	default:
+		return false, func() (bool, error) { return l.takeFromRedis(now, charges, ops) }, nil
 	}
+}
 
-	ops := l.operations(charges)
-	if len(ops) == 0 {
-		return true, nil, nil
+// countInRedis makes the charges that count although the mirror has refused their request.
+func (l *Limiter) countInRedis(now time.Time, charges []Charge, ops []op) {
+	for i := range ops {
+		ops[i].spent = true
 	}
-	return false, func() (bool, error) { return l.takeFromRedis(now, charges, ops) }, nil
+	answered, ok := l.exchange(ops)
+	if !ok {
+		for _, op := range ops {
+			l.owe(now, &charges[op.charge], nil)
+		}
+	}
+	for _, op := range answered {
+		c := &charges[op.charge]
+		c.Over = c.Over || op.verdict == over
+		c.answer(op.bucket)
+	}
 }
 
 // takeFromRedis finishes a request that the mirror has allowed.
@@ -45,11 +64,11 @@ func (l *Limiter) takeFromRedis(now time.Time, charges []Charge, ops []op) (bool
 	return allowed, nil
 }
 
-// refundInMemory undoes what takeFromMirror took from the Local buckets, and from the
-// mirrors too if asked.
-func (l *Limiter) refundInMemory(now time.Time, charges []Charge, mirrorsToo bool) {
+// refundInMemory undoes what takeFromMirror took from the Local buckets. If the request is to
+// be charged anew to the shares, it undoes what was taken from the mirrors too.
+func (l *Limiter) refundInMemory(now time.Time, charges []Charge, anew bool) {
 	for _, c := range charges {
-		if !c.Over && (mirrorsToo || !c.mirror) {
+		if anew && (!c.Over || c.counted) || !c.Over && !c.mirror && !c.Spent {
 			c.Cost = -c.Cost
 			l.table.take(now, []Charge{c})
 		}
@@ -60,7 +79,7 @@ func (l *Limiter) refundInMemory(now time.Time, charges []Charge, mirrorsToo boo
 func (l *Limiter) refundInRedis(charges []Charge, done []op) {
 	var undo []op
 	for _, op := range done {
-		if op.verdict == charged {
+		if op.verdict == charged && !op.spent {
 			op.cost = -op.cost
 			undo = append(undo, op)
 		}

@@ -38,6 +38,13 @@ type fleet struct {
 }
 
 func newFleet(t *testing.T, d *rig.Deployment, timeout time.Duration) *fleet {
+	c := startFleet(t, d, timeout)
+	c.awaitRedis()
+	return c
+}
+
+// startFleet is newFleet for a Redis that may be down.
+func startFleet(t *testing.T, d *rig.Deployment, timeout time.Duration) *fleet {
 	c := &fleet{T: t, redis: d}
 	for range 3 {
 		client := d.Dial()
@@ -50,7 +57,6 @@ func newFleet(t *testing.T, d *rig.Deployment, timeout time.Duration) *fleet {
 		t.Cleanup(l.Close)
 		c.replicas = append(c.replicas, l)
 	}
-	c.awaitRedis()
 	return c
 }
 
@@ -154,13 +160,15 @@ func TestRedisKeepsTheSameAccountsAsMemory(t *testing.T) {
 	for step := range 4000 {
 		var want []Charge
 		for range 1 + random.IntN(3) {
-			want = append(want, Charge{Rule: rules[random.IntN(len(rules))], Key: strconv.Itoa(step / 30), Cost: float64(random.IntN(6) - 1)})
+			rule := rules[random.IntN(len(rules))]
+			spent := rule.Window > 0 && random.IntN(4) == 0
+			want = append(want, Charge{Rule: rule, Key: strconv.Itoa(step / 30), Cost: float64(random.IntN(6) - 1), Spent: spent})
 		}
 		got, l := append([]Charge(nil), want...), c.replicas[step%3]
 		for i := range got {
 			got[i].mirror = true
 		}
-		ops, _ := l.exchange(l.operations(got))
+		ops, _ := l.exchange(l.operations(got, true))
 		verdicts[table.take(time.Now(), want)]++
 		for i, op := range ops {
 			got[i].Over = op.verdict == over
@@ -288,9 +296,9 @@ func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
 	c.wantAdmits(0, charge("drained", rule))
 }
 
-// Each end of an outage can add a burst. A replica's mirror may have missed what
-// the others took, and Redis never learns what the shares admitted.
-func TestOutageAddsABurstAtEachEnd(t *testing.T) {
+// The start of an outage can add a burst, since a replica's mirror may have missed what
+// the others took. Its end adds none.
+func TestOutageAddsABurstOnlyAtItsStart(t *testing.T) {
 	c := newFleet(t, rig.StartRedis(t), 300*time.Millisecond)
 	rule := &Rule{Name: "r", Rate: daily, Burst: 30}
 	if ok, err := c.replicas[0].Take(time.Now(), []Charge{{Rule: rule, Key: "before", Cost: 30}}); !ok {
@@ -304,5 +312,5 @@ func TestOutageAddsABurstAtEachEnd(t *testing.T) {
 	c.redis.Servers[0].Process.Signal(syscall.SIGCONT)
 	c.awaitRedis()
 	c.wantAdmits(0, charge("before", rule))
-	c.wantAdmits(30, charge("during", rule))
+	c.wantAdmits(0, charge("during", rule))
 }

@@ -1,14 +1,19 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
+	"net"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,8 +30,8 @@ var (
 
 // The flags of a charge, and the size of its answer, as take.lua has them.
 const (
-	flagFirst, flagShadow = 1, 2
-	answerBytes           = 1 + 2*8
+	flagFirst, flagSpent, flagShadow = 1, 2, 4
+	answerBytes                      = 1 + 2*8
 )
 
 // A verdict is what take.lua did with a charge.
@@ -36,7 +41,13 @@ const (
 	_       verdict = iota // it would have fitted, but another charge of its request did not
 	over                   // it did not fit
 	charged                // its tokens were taken
+
+	// The script did not answer.
+	notMade // Redis refused the call, or could not be reached
+	inDoubt // the call may have run
 )
+
+func (v verdict) answered() bool { return v <= charged }
 
 // callTimeout is how long the worker waits for Redis. Requests give up sooner.
 const callTimeout = time.Second
@@ -51,11 +62,14 @@ func digestOf(c *Charge) digest {
 	return digest(sum[:])
 }
 
-// A store is the buckets in Redis.
+// A store is the buckets in Redis. Only the worker calls it.
 type store struct {
-	client          redis.UniversalClient
-	prefix          string
-	cluster         bool
+	client redis.UniversalClient
+	prefix string
+	// sharded says that the keys of one script must share a slot. That is so in a Cluster, and
+	// behind the proxy of some managed services, which shows only when it refuses a script.
+	sharded         atomic.Bool
+	clock           fleetClock
 	takeScript      *redisbatch.Script
 	heartbeatScript *redis.Script
 }
@@ -64,7 +78,9 @@ func newStore(client redis.UniversalClient, prefix string) *store {
 	_, cluster := client.(*redis.ClusterClient)
 	take := redisbatch.NewScript(takeLua)
 	take.NoRetry = true // a second run would charge twice
-	return &store{client, prefix + ":v1:limit:", cluster, take, redis.NewScript(heartbeatLua)}
+	s := &store{client: client, prefix: prefix + ":v1:limit:", takeScript: take, heartbeatScript: redis.NewScript(heartbeatLua)}
+	s.sharded.Store(cluster)
+	return s
 }
 
 // key spreads the buckets over 256 slots: enough to load a Cluster evenly, and
@@ -92,53 +108,76 @@ func (s *store) add(c *call, op *op, request int) {
 	if request != c.request {
 		flags |= flagFirst
 	}
+	if op.spent {
+		flags |= flagSpent
+	}
 	if op.rule.Shadow {
 		flags |= flagShadow
 	}
 	c.ops, c.request = append(c.ops, op), request
 	c.Input = binary.LittleEndian.AppendUint16(append(c.Input, flags), uint16(c.index[op.digest]))
 	for _, n := range [...]float64{op.cost, op.rule.Burst, op.rule.Rate / 1e6, float64(op.rule.Window.Microseconds())} {
-		c.Input = binary.LittleEndian.AppendUint64(c.Input, math.Float64bits(n))
+		c.Input = appendNumber(c.Input, n)
 	}
 }
 
-// take answers the ops in one round trip, and dates their buckets at now.
+func appendNumber(b []byte, n float64) []byte {
+	return binary.LittleEndian.AppendUint64(b, math.Float64bits(n))
+}
+
+// take answers the ops in one round trip, and dates their buckets at now. After an error, each
+// op's verdict says whether it was made.
 func (s *store) take(ops []op, now instant) error {
-	calls, request := map[byte]*call{}, 0
+	err := s.run(ops, now)
+	if err != nil && strings.Contains(err.Error(), "CROSSSLOT") && !s.sharded.Swap(true) {
+		err = s.run(ops, now) // there was one call, and it did not run
+	}
+	return err
+}
+
+func (s *store) run(ops []op, now instant) (err error) {
+	calls, request, sharded, atLeast := map[byte]*call{}, 0, s.sharded.Load(), s.clock.atLeast(time.Now())
 	var pipeline []*redisbatch.Call
 	for i := range ops {
 		op, slot := &ops[i], byte(0)
-		if s.cluster {
+		if sharded {
 			slot = op.digest[0]
 		}
 		if op.first {
 			request++
 		}
 		if calls[slot] == nil {
-			calls[slot] = &call{index: map[digest]int{}}
+			calls[slot] = &call{index: map[digest]int{}, Call: redisbatch.Call{Input: appendNumber(make([]byte, 0, 128), atLeast)}}
 			pipeline = append(pipeline, &calls[slot].Call)
 		}
 		s.add(calls[slot], op, request)
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	s.takeScript.Run(ctx, s.client, pipeline)
+	var latest float64
 	for _, c := range calls {
-		if err := c.read(now); err != nil {
-			return err
+		micros, failure := c.read(now)
+		if failure != nil {
+			c.fail(failure)
 		}
+		latest, err = max(latest, micros), cmp.Or(err, failure)
 	}
-	return nil
+	if latest > 0 {
+		s.clock.observe(time.Now(), atLeast, latest)
+	}
+	return err
 }
 
-func (c *call) read(now instant) error {
+// read answers the call's ops, and returns the time by which the script went.
+func (c *call) read(now instant) (micros float64, err error) {
 	text, err := c.Reply.Text()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if len(text) != len(c.ops)*answerBytes {
-		return fmt.Errorf("%d charges got %d bytes of answers", len(c.ops), len(text))
+	if len(text) != len(c.ops)*answerBytes+8 {
+		return 0, fmt.Errorf("%d charges got %d bytes of answers", len(c.ops), len(text))
 	}
 	reply := []byte(text)
 	number := func(at int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(reply[at:])) }
@@ -147,14 +186,37 @@ func (c *call) read(now instant) error {
 		op.bucket = bucket{tokens: number(1), at: now, full: now + time.Duration(number(9))*time.Microsecond}
 		reply = reply[answerBytes:]
 	}
-	return nil
+	return number(0), nil
 }
 
-// countReplicas records that a replica is alive, and returns how many are.
+func (c *call) fail(err error) {
+	outcome := inDoubt
+	_, refused := errors.AsType[redis.Error](err)
+	if network, ok := errors.AsType[*net.OpError](err); refused || ok && network.Op == "dial" {
+		outcome = notMade
+	}
+	for _, op := range c.ops {
+		op.verdict = outcome
+	}
+}
+
+// countReplicas records that a replica is alive, and returns how many are. A Redis that is
+// full gives both a count and an error.
 func (s *store) countReplicas(replica string) (int64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	return s.heartbeatScript.Run(ctx, s.client, []string{s.prefix + "replicas"}, replica).Int64()
+	reply, err := s.heartbeatScript.Run(ctx, s.client, []string{s.prefix + "replicas"}, replica).Slice()
+	if err != nil {
+		return 0, err
+	}
+	if len(reply) != 2 {
+		return 0, fmt.Errorf("a heartbeat got %d answers", len(reply))
+	}
+	count, _ := reply[0].(int64)
+	if refusal, _ := reply[1].(string); refusal != "" {
+		return count, errors.New(refusal)
+	}
+	return count, nil
 }
 
 // leave removes a replica from the count. It ignores a failure, since a replica that

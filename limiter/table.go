@@ -100,7 +100,8 @@ func (t *table) take(now time.Time, charges []Charge) bool {
 		c, p := &charges[i], &pending[i]
 		switch {
 		case c.Over && c.Rule.Window == 0: // check has set the wait, and nothing is taken
-		case c.Over, allowed:
+		case c.Over, allowed, c.Spent:
+			c.counted = c.Rule.Window > 0 && c.Cost != 0 && (c.Cost < 0 || p.before.tokens+slack >= 0)
 			t.commit(c, p)
 			c.answer(p.after)
 		default:
