@@ -120,7 +120,9 @@ func encodeStatus(d *Descriptor) *rlsv3.RateLimitResponse_DescriptorStatus {
 	if d.Quota.Unit == 0 {
 		return result
 	}
-	result.DurationUntilReset = durationpb.New(d.Reset)
+	if !d.excused { // envoyproxy/ratelimit leaves it out then
+		result.DurationUntilReset = durationpb.New(d.Reset)
+	}
 	result.CurrentLimit = &rlsv3.RateLimitResponse_RateLimit{
 		Name:            d.Quota.Name,
 		RequestsPerUnit: d.Quota.Requests,

@@ -1,11 +1,13 @@
 package rls
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"seawall/internal/config"
@@ -42,6 +44,10 @@ type Descriptor struct {
 	rule   *ruleNode
 	key    string
 	shadow bool
+	// quotaMode says that the descriptor refuses nothing by itself.
+	quotaMode bool
+	// excused says that it is over, and is reported as within because of its quota mode.
+	excused bool
 }
 
 // quotas are the rate limit service's rules.
@@ -78,19 +84,56 @@ func (s *Service) count(domain string, descriptors []Descriptor) (allowed bool, 
 	if err != nil {
 		return false, nil, err
 	}
+	// The limiter takes a rule in quota mode for one in shadow, which never fails a call.
+	if q.WithoutRedis == config.Refuse && !q.Shadow && slices.ContainsFunc(descriptors, Descriptor.sharesVerdict) && s.services.Limiter.RedisStats().Down {
+		return false, nil, errors.New("the fleet's quotas cannot be reached")
+	}
 	if allowed, err = s.services.Limiter.Take(time.Now(), charges); err != nil {
 		return false, nil, err
 	}
 
+	unread := charges
 	for i := range descriptors {
 		if d := &descriptors[i]; d.Quota.Unit != 0 {
-			c := charges[0]
-			charges = charges[1:]
+			c := &unread[0]
+			unread = unread[1:]
 			d.Over, d.Remaining, d.Reset = c.Over && !d.shadow, uint32(c.Remaining), time.Duration(web.Seconds(c.Reset))*time.Second
-			s.services.Metrics.QuotaChecks.WithLabelValues(domain, d.label(), quotaResult(c)).Inc()
+			if d.Over && d.quotaMode && !d.rule.QuotaRefuses {
+				d.Over, d.excused = false, true
+			}
+		}
+	}
+	outOfQuota := allQuotasOver(descriptors) && !q.Shadow
+	allowed = allowed && !outOfQuota
+	for i := range descriptors {
+		if d := &descriptors[i]; d.Quota.Unit != 0 {
+			result := quotaResult(charges[0])
+			charges = charges[1:]
+			if d.Over && outOfQuota {
+				result = "over"
+			}
+			s.services.Metrics.QuotaChecks.WithLabelValues(strings.ToValidUTF8(domain, "?"), d.label(), result).Inc()
 		}
 	}
 	return allowed, q.header(allowed, descriptors), nil
+}
+
+// sharesVerdict reports whether the descriptor is one of those that refuse a call if all are over.
+func (d Descriptor) sharesVerdict() bool {
+	return d.quotaMode && d.rule.QuotaRefuses && d.Quota.Unit != 0
+}
+
+// allQuotasOver reports whether the call has descriptors that share a verdict, and all are over.
+func allQuotasOver(descriptors []Descriptor) (over bool) {
+	for i := range descriptors {
+		if d := &descriptors[i]; d.sharesVerdict() {
+			if !d.Over {
+				return false
+			}
+			over = true
+		}
+	}
+	return over
 }
 
 // charges finds the quota of each descriptor, and returns a charge for each that
@@ -118,12 +161,23 @@ func (q *quotas) charges(domain string, descriptors []Descriptor) ([]limiter.Cha
 		if window == 0 || window > 1e9 {
 			return nil, fmt.Errorf("%w: expected an override with a known unit, and a window of at most 30 years", errBadQuestion)
 		}
-		charges = append(charges, limiter.Charge{Key: d.key, Cost: d.Hits, Rule: &limiter.Rule{
+		charges = append(charges, limiter.Charge{Key: d.key, Cost: d.Hits, Spent: d.isSpent(q.domains[domain]), Rule: &limiter.Rule{
 			Name: "rls " + strconv.Itoa(int(window)), Burst: float64(d.Quota.Requests), Window: time.Duration(window) * time.Second,
-			Shadow: d.shadow || q.Shadow, Strict: q.WithoutRedis == config.Refuse,
+			Shadow: d.shadow || d.quotaMode || q.Shadow, Strict: q.WithoutRedis == config.Refuse,
 		}})
 	}
 	return charges, nil
+}
+
+// isSpent reports whether the hits are the cost of a response that has been served. Those count
+// even if another limit of the call is over. The protocol does not mark them, but a rule that
+// is charged afterwards is first checked with no hits.
+func (d *Descriptor) isSpent(root *ruleNode) bool {
+	postpaid := &cmp.Or(d.rule, root).postpaid
+	if d.Hits == 0 && !postpaid.Load() {
+		postpaid.Store(true)
+	}
+	return d.Hits != 0 && postpaid.Load()
 }
 
 // match sets the descriptor's quota, and reports whether a rule gave it.
@@ -140,7 +194,7 @@ func (d *Descriptor) match(domain string, root *ruleNode) bool {
 	if rule == nil || rule.RateLimit == nil {
 		return false
 	}
-	d.rule, d.key, d.shadow = rule, string(key), rule.ShadowMode
+	d.rule, d.key, d.shadow, d.quotaMode = rule, string(key), bool(rule.ShadowMode), bool(rule.QuotaMode)
 	if rule.RateLimit.Unlimited {
 		d.Remaining = math.MaxUint32
 	} else {
@@ -173,7 +227,7 @@ func (q *quotas) header(allowed bool, descriptors []Descriptor) (header web.Head
 		if d.Over {
 			wait = max(wait, d.Reset)
 		}
-		if d.Quota.Unit != 0 && (d.Over || tightest == nil || d.Remaining < tightest.Remaining) {
+		if d.Quota.Unit != 0 && (d.Over && !d.quotaMode || tightest == nil || d.Remaining < tightest.Remaining) {
 			tightest = d
 		}
 	}

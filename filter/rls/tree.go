@@ -1,8 +1,10 @@
 package rls
 
 import (
+	"bytes"
 	"encoding/binary"
 	"strings"
+	"sync/atomic"
 
 	"seawall/internal/config"
 )
@@ -11,20 +13,28 @@ import (
 type Entry struct{ Key, Value string }
 
 // A ruleNode is a node of a domain's rules, arranged for matching.
+//
+// envoyproxy/ratelimit joins a key and its value with an underscore before it compares them,
+// in rules and in descriptors alike. So the rule {key: a_b} also matches the entry a=b, and a
+// key that ends in * is a pattern.
 type ruleNode struct {
 	*config.Descriptor
 	label    string // for metrics: the path to it, as envoyproxy/ratelimit names it
 	children map[Entry]*ruleNode
-	patterns []*ruleNode // the children with a wildcard, in the file's order
-	literals []string    // what lies between the wildcards of its own value
+	named    map[string]*ruleNode // the same children, by their joined names
+	patterns []*ruleNode          // the children with a wildcard, in the file's order
+	literals [][]byte             // what lies between the wildcards of its own name
+
+	// postpaid is set once the rule has been checked with no hits, as Envoy does for a cost
+	// that it knows only after the response. A domain's root stands for its overrides.
+	postpaid atomic.Bool
 }
 
 func newRuleNode(d *config.Descriptor, label string) *ruleNode {
-	n := &ruleNode{Descriptor: d, label: label, children: map[Entry]*ruleNode{}, literals: strings.Split(d.Value, "*")}
+	n := &ruleNode{Descriptor: d, label: label, children: map[Entry]*ruleNode{}, named: map[string]*ruleNode{}, literals: literalsOf(d)}
 	for _, c := range d.Descriptors {
-		name := strings.TrimSuffix(c.Key+"_"+c.Value, "_")
-		child := newRuleNode(c, strings.TrimPrefix(label+"."+name, "."))
-		n.children[Entry{c.Key, c.Value}] = child
+		child := newRuleNode(c, strings.TrimPrefix(label+"."+strings.ToValidUTF8(c.Name(), "?"), "."))
+		n.children[Entry{c.Key, c.Value}], n.named[c.Name()] = child, child
 		if len(child.literals) > 1 {
 			n.patterns = append(n.patterns, child)
 		}
@@ -32,26 +42,43 @@ func newRuleNode(d *config.Descriptor, label string) *ruleNode {
 	return n
 }
 
+// literalsOf splits a rule's name at its wildcards. In a key, only a * that ends the name is one.
+func literalsOf(d *config.Descriptor) [][]byte {
+	if prefix, ok := strings.CutSuffix(d.Key, "*"); ok && d.Value == "" {
+		return [][]byte{[]byte(prefix), nil}
+	}
+	literals := bytes.Split([]byte(d.Value), []byte("*"))
+	literals[0] = append([]byte(d.Key+"_"), literals[0]...)
+	return literals
+}
+
 // child prefers the exact value, then the first pattern, then the bare key.
 func (n *ruleNode) child(e Entry) *ruleNode {
 	if c := n.children[e]; c != nil && e.Value != "" {
 		return c
 	}
+	name := append(append(append(make([]byte, 0, 128), e.Key...), '_'), e.Value...)
+	if c := n.named[string(name)]; c != nil {
+		return c
+	}
 	for _, c := range n.patterns {
-		if c.Key == e.Key && c.covers(e.Value) {
+		if c.covers(name) {
 			return c
 		}
 	}
-	return n.children[Entry{Key: e.Key}]
+	if c := n.children[Entry{Key: e.Key}]; c != nil {
+		return c
+	}
+	return n.named[e.Key]
 }
 
-func (n *ruleNode) covers(value string) bool {
+func (n *ruleNode) covers(name []byte) bool {
 	last := len(n.literals) - 1
-	value, begins := strings.CutPrefix(value, n.literals[0])
-	value, ok := strings.CutSuffix(value, n.literals[last])
+	name, begins := bytes.CutPrefix(name, n.literals[0])
+	name, ok := bytes.CutSuffix(name, n.literals[last])
 	for _, literal := range n.literals[1:last] {
 		if ok {
-			_, value, ok = strings.Cut(value, literal)
+			_, name, ok = bytes.Cut(name, literal)
 		}
 	}
 	return begins && ok

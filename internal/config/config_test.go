@@ -244,18 +244,16 @@ func TestRuleFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestRulesThatCannotBeHonouredAreErrors(t *testing.T) {
 	for _, c := range [][3]string{
-		{"shadow_mode", "quota_mode", "5: descriptors[0].quota_mode: expected false"},
-		{"shadow_mode: true", "metadata: {a: b}", "5: descriptors[0].metadata: unknown key"},
-		{"name: n", "shadow_mode: true", "6: descriptors[0].rate_limit.shadow_mode: unknown key"},
+		{"shadow_mode", "shadow", "5: descriptors[0].shadow: unknown key"},
+		{"true", "perhaps", "5: expected rules in the format of"},
 		{"shadow_mode", "share_threshold", "5: descriptors[0].share_threshold: expected a value with a *"},
 		{"name: n", "unlimited: true", "6: descriptors[0].rate_limit: expected either a unit or unlimited"},
 		{"name: n", "name: n, replaces: [{name: n}]", "6: descriptors[0].rate_limit.replaces[0]: expected the name of another"},
 		{"minute", "fortnight", "6: descriptors[0].rate_limit.unit: expected second,"},
 		{"1000", "-1", "6: descriptors[0].rate_limit.requests_per_unit: expected a whole number from 0"},
-		{"plan", "pl*", "3: descriptors[0].key: expected no wildcard"},
 		{"descriptors:", "descriptors:\n  - {key: plan, value: 7}", "4: descriptors[1].key: expected this key and value once"},
 		{"descriptors:", "descriptors:\n  -", "3: descriptors[0]: expected a value"},
-		{"descriptors:", "descriptors: &a\n  - {key: k, descriptors: *a}", "expected less nesting"},
+		{"descriptors:", "descriptors: &a\n  - {key: k, descriptors: *a}", "contains itself"},
 		{"domain: d", "", "domain: missing"},
 	} {
 		_, err := loadRules(strings.Replace(cleanRules, c[0], c[1], 1))

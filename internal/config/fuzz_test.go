@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -75,9 +76,9 @@ type plainRule struct {
 
 func plainRules(nodes []*Descriptor) (rules []plainRule) {
 	for _, n := range nodes {
-		r := plainRule{Key: n.Key, Value: n.Value, Shadow: n.ShadowMode, Descriptors: plainRules(n.Descriptors)}
+		r := plainRule{Key: n.Key, Value: n.Value, Shadow: bool(n.ShadowMode), Descriptors: plainRules(n.Descriptors)}
 		if n.RateLimit != nil {
-			r.Limit.Requests, r.Limit.Unlimited = uint32(n.RateLimit.RequestsPerUnit), n.RateLimit.Unlimited
+			r.Limit.Requests, r.Limit.Unlimited = uint32(n.RateLimit.RequestsPerUnit), bool(n.RateLimit.Unlimited)
 		}
 		rules = append(rules, r)
 	}
@@ -105,7 +106,7 @@ func FuzzRuleFile(f *testing.F) {
 			Domain      string
 			Descriptors []plainRule
 		}
-		if refused(t, err) || yaml.Unmarshal([]byte(text), &want) != nil || want.Domain == "" {
+		if refused(t, err) || yamlv2.Unmarshal([]byte(text), &want) != nil || want.Domain == "" {
 			return
 		}
 		rules, ok := file.RLS.Domains[want.Domain]

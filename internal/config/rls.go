@@ -1,13 +1,9 @@
 package config
 
 import (
-	"errors"
 	"math"
 	"os"
 	"path/filepath"
-	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -29,26 +25,39 @@ type ruleFile struct {
 	Descriptors []*Descriptor `yaml:"descriptors"`
 }
 
-// A Descriptor is a node in a domain's tree of rules.
+// A Descriptor is a node in a domain's tree of rules. detailed_metric and value_to_metric have
+// no field, since they change no answer, and Seawall puts no client's value into a metric.
 type Descriptor struct {
 	Key            string        `yaml:"key"`
 	Value          string        `yaml:"value"`
 	RateLimit      *RateLimit    `yaml:"rate_limit"`
 	Descriptors    []*Descriptor `yaml:"descriptors"`
-	ShadowMode     bool          `yaml:"shadow_mode"`
-	ShareThreshold bool          `yaml:"share_threshold"`
-	QuotaMode      bool          `yaml:"quota_mode"`
-	// These two put clients' values into the names of metrics, which Seawall
-	// never does. They change no answer.
-	DetailedMetric bool `yaml:"detailed_metric"`
-	ValueToMetric  bool `yaml:"value_to_metric"`
+	ShadowMode     Flag          `yaml:"shadow_mode"`
+	ShareThreshold Flag          `yaml:"share_threshold"`
+	QuotaMode      Flag          `yaml:"quota_mode"`
+
+	// QuotaRefuses gives QuotaMode the meaning that it has in the builds of envoyproxy/ratelimit
+	// that know the key metadata: a call is refused if all of its rules in quota mode are over.
+	// In the build of January 2026, such a rule never refuses.
+	QuotaRefuses bool `yaml:"-"`
+}
+
+// A Flag is true or false.
+type Flag bool
+
+// Name returns the key and the value as one text, by which envoyproxy/ratelimit finds a rule.
+func (d *Descriptor) Name() string {
+	if d.Value == "" {
+		return d.Key
+	}
+	return d.Key + "_" + d.Value
 }
 
 // A RateLimit is a quota for each window of one Unit.
 type RateLimit struct {
 	Unit            Unit        `yaml:"unit"`
 	RequestsPerUnit Quota       `yaml:"requests_per_unit"`
-	Unlimited       bool        `yaml:"unlimited"`
+	Unlimited       Flag        `yaml:"unlimited"`
 	Name            string      `yaml:"name"`
 	Replaces        []*Replaced `yaml:"replaces"`
 }
@@ -63,15 +72,6 @@ type Unit uint64
 
 var unitNames = []string{1: "second", "minute", "hour", "day", "month", "year", "week"}
 
-func (u *Unit) parse(text string) error {
-	i := slices.Index(unitNames, strings.ToLower(text))
-	*u = Unit(i)
-	if i < 0 {
-		return errors.New("second, minute, hour, day, week, month or year")
-	}
-	return nil
-}
-
 // Length returns 0 for a number that is no unit.
 func (u Unit) Length() time.Duration {
 	const day = 24 * time.Hour
@@ -80,16 +80,10 @@ func (u Unit) Length() time.Duration {
 }
 
 // A Quota may be zero, which refuses everything.
-type Quota uint32
+type Quota int64
 
-func (q *Quota) parse(text string) error {
-	n, err := strconv.ParseUint(text, 0, 32)
-	*q = Quota(n)
-	if err != nil {
-		return errors.New("a whole number from 0 to " + strconv.Itoa(math.MaxUint32))
-	}
-	return nil
-}
+// badQuota stands for a value that is no quota, until that is reported.
+const badQuota Quota = -1
 
 // Read is the function with which Load reads files. For a path that ends in a slash it lists
 // the folder, one name a line, so that a reload notices a new file. It omits dot files and
@@ -139,12 +133,8 @@ func (l *loader) readRuleFolder(folder string) {
 }
 
 func (l *loader) readRuleFile(path string, data []byte) {
-	d, file := newDocument(path), ruleFile{}
-	d.lenient = true
-	if root := d.parse(data); root != nil {
-		d.decode(root, "", reflect.ValueOf(&file).Elem())
-	}
-	if len(d.mistakes) == 0 {
+	d := &ruleDocument{document: newDocument(path)}
+	if file := d.read(data); len(d.mistakes) == 0 {
 		earlier, repeated := l.RLS.Domains[file.Domain]
 		d.require(file.Domain != "", "domain", "missing; expected the domain of this file's rules")
 		d.require(!repeated || l.RLS.MergeDomains, "domain",
@@ -152,23 +142,31 @@ func (l *loader) readRuleFile(path string, data []byte) {
 		d.checkDescriptors("descriptors", earlier, file.Descriptors)
 		l.RLS.Domains[file.Domain] = append(earlier, file.Descriptors...)
 	}
-	l.otherMistakes = append(l.otherMistakes, d.mistakes...)
+	l.otherMistakes, l.Warnings = append(l.otherMistakes, d.mistakes...), append(l.Warnings, d.warnings...)
 }
 
-func (d *document) checkDescriptors(list string, earlier, nodes []*Descriptor) {
+func (d *ruleDocument) checkDescriptors(list string, earlier, nodes []*Descriptor) {
 	seen := map[[2]string]bool{}
 	for _, n := range earlier {
 		seen[[2]string{n.Key, n.Value}] = true
 	}
 	for i, n := range nodes {
-		key, pair := index(list, i), [2]string{n.Key, n.Value}
+		key := index(list, i)
+		if n == nil {
+			d.fail(key, "expected a value; remove the dash")
+			continue
+		}
+		pair := [2]string{n.Key, n.Value}
 		d.require(n.Key != "", key+".key", "missing; expected the key of a descriptor's entry")
-		d.require(!strings.Contains(n.Key, "*"), key+".key", "expected no wildcard in a key; Seawall matches them in values only")
 		d.require(!seen[pair], key+".key", "expected this key and value once among its siblings")
-		d.require(!n.ShareThreshold || strings.Contains(n.Value, "*"), key+".share_threshold",
+		d.require(!bool(n.ShareThreshold) || strings.Contains(n.Value, "*") || strings.HasSuffix(n.Name(), "*"), key+".share_threshold",
 			"expected a value with a * beside it")
-		d.require(!n.QuotaMode, key+".quota_mode", "expected false, since Seawall has no quota mode")
 		seen[pair] = true
+		n.QuotaRefuses = bool(n.QuotaMode) && d.hasMetadata
+		if bool(n.QuotaMode) && !d.hasMetadata {
+			d.warn(key+".quota_mode", "this rule counts and never refuses, as in envoyproxy/ratelimit of January 2026; "+
+				"to refuse as later builds do, add metadata: {}")
+		}
 		if n.RateLimit != nil {
 			d.checkRateLimit(key+".rate_limit", n.RateLimit)
 		}
@@ -176,10 +174,12 @@ func (d *document) checkDescriptors(list string, earlier, nodes []*Descriptor) {
 	}
 }
 
-func (d *document) checkRateLimit(key string, r *RateLimit) {
-	d.require(r.Unlimited != (r.Unit != 0), key, "expected either a unit or unlimited: true")
+func (d *ruleDocument) checkRateLimit(key string, r *RateLimit) {
+	d.require(r.RequestsPerUnit != badQuota, key+".requests_per_unit", "expected a whole number from 0 to %d", uint32(math.MaxUint32))
+	d.require(bool(r.Unlimited) || r.Unit != 0, key+".unit", "expected second, minute, hour, day, week, month or year, or else unlimited: true")
+	d.require(!bool(r.Unlimited) || r.Unit == 0, key, "expected either a unit or unlimited: true")
 	for i, replaced := range r.Replaces {
-		d.require(replaced.Name != "" && replaced.Name != r.Name, index(key+".replaces", i),
+		d.require(replaced != nil && replaced.Name != "" && replaced.Name != r.Name, index(key+".replaces", i),
 			"expected the name of another rate limit")
 	}
 }

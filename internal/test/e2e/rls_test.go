@@ -34,7 +34,8 @@ func randomRules(random *rand.Rand, depth int) string {
 			if random.IntN(5) < 3 {
 				continue
 			}
-			node := fmt.Sprintf("key: %s, value: %q, shadow_mode: %t, detailed_metric: %t", key, value, random.IntN(6) == 0, random.IntN(6) == 0)
+			node := fmt.Sprintf("key: %s, value: %q, shadow_mode: %t, quota_mode: %t, detailed_metric: %t",
+				key, value, random.IntN(6) == 0, random.IntN(6) == 0, random.IntN(6) == 0)
 			if strings.HasSuffix(value, "*") {
 				node += fmt.Sprintf(", share_threshold: %t", random.IntN(2) == 0)
 			}
