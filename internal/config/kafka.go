@@ -35,14 +35,22 @@ type Kafka struct {
 	Remember time.Duration `yaml:"remember"`
 
 	Secure *tls.Config // nil without TLS
+
+	source string // the path of the configuration file
 }
 
-// Fingerprint changes with any setting that a client is made from.
+// Fingerprint changes with any setting that a client is made from. It does not change when the
+// password or a certificate is renewed.
 func (k *Kafka) Fingerprint() [sha256.Size]byte {
 	if k == nil {
 		return [sha256.Size]byte{}
 	}
-	return sha256.Sum256(fmt.Append(nil, k.Brokers, k.TLS, k.SASL, k.Timeout, k.Memory, k.Remember))
+	var login SASL
+	if k.SASL != nil {
+		login = *k.SASL
+		login.Password = ""
+	}
+	return sha256.Sum256(fmt.Append(nil, k.Brokers, k.TLS, login, k.Timeout, k.Memory, k.Remember))
 }
 
 // A Broker is the host and port of one of Kafka's servers.
@@ -113,13 +121,20 @@ func (l *loader) checkKafka() {
 	l.require(k.Remember >= time.Minute, "kafka.remember", "expected at least 1m")
 	k.Memory = cmp.Or(k.Memory, defaultBufferMemory)
 	l.require(k.Memory >= 1<<20, "kafka.memory", "expected at least 1MiB")
-	if k.TLS != nil {
-		k.Secure = l.readClientTLS("kafka.tls", *k.TLS)
-	}
 	if s := k.SASL; s != nil {
 		l.require(s.Mechanism != "", "kafka.sasl.mechanism", "missing; expected PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 		l.require(s.Username != "", "kafka.sasl.username", "missing; expected the name to log in with")
 		l.require(s.PasswordFile != "", "kafka.sasl.password_file", "missing; expected the file that holds the password")
+	}
+	k.source = l.name
+	l.readKafkaSecrets(k)
+}
+
+func (l *loader) readKafkaSecrets(k *Kafka) {
+	if k.TLS != nil {
+		k.Secure = l.readClientTLS("kafka.tls", *k.TLS)
+	}
+	if s := k.SASL; s != nil {
 		s.Password = l.readSecret("kafka.sasl.password_file", s.PasswordFile)
 	}
 }

@@ -21,6 +21,7 @@ type Redis struct {
 	Cluster              bool      `yaml:"cluster"`
 	SentinelMaster       string    `yaml:"sentinel_master"`
 	PasswordFile         string    `yaml:"password_file"`
+	SentinelUsername     string    `yaml:"sentinel_username"`
 	SentinelPasswordFile string    `yaml:"sentinel_password_file"`
 	ClientTLS
 	Prefix string `yaml:"prefix"`
@@ -29,6 +30,8 @@ type Redis struct {
 
 	Password, SentinelPassword string
 	TLS                        *tls.Config // nil unless the URL is rediss://
+
+	source string // the path of the configuration file
 }
 
 // Endpoints returns the addresses to start from.
@@ -47,7 +50,7 @@ func (r *Redis) Fingerprint() [sha256.Size]byte {
 		return [sha256.Size]byte{}
 	}
 	plain := *r
-	plain.TLS, plain.Password = nil, ""
+	plain.TLS, plain.Password, plain.SentinelPassword, plain.source = nil, "", "", ""
 	return sha256.Sum256(fmt.Appendf(nil, "%#v", plain))
 }
 
@@ -89,12 +92,16 @@ func (l *loader) checkRedis(key string, r *Redis) {
 	l.require(r.Timeout <= time.Second, key+".timeout", "expected at most 1s")
 	r.Prefix = cmp.Or(r.Prefix, "seawall")
 	l.checkName(key+".prefix", r.Prefix)
+	l.require(r.SentinelUsername == "" || r.SentinelPasswordFile != "", key+".sentinel_username", "expected sentinel_password_file beside it")
+	l.require(r.URL.TLS || r.ClientTLS == ClientTLS{}, key+".url", "expected rediss://, since there are settings for TLS")
+	r.source = l.name
+	l.readRedisSecrets(key, r)
+}
+
+func (l *loader) readRedisSecrets(key string, r *Redis) {
 	r.Password = cmp.Or(l.readSecret(key+".password_file", r.PasswordFile), r.URL.Password)
 	r.SentinelPassword = l.readSecret(key+".sentinel_password_file", r.SentinelPasswordFile)
-
-	if !r.URL.TLS {
-		l.require(r.ClientTLS == ClientTLS{}, key+".url", "expected rediss://, since there are settings for TLS")
-		return
+	if r.URL.TLS {
+		r.TLS = l.readClientTLS(key, r.ClientTLS)
 	}
-	r.TLS = l.readClientTLS(key, r.ClientTLS)
 }

@@ -21,15 +21,14 @@ import (
 
 // backends are the clients of Redis and Kafka. Each is nil if the file names no server for it.
 //
-// backends are the clients of Redis and Kafka. Each is nil if the file names no server for it.
-//
 // The cache and the buffer each have their own Redis client, so that a burst of their traffic
 // cannot take the connections of the limiter and the lines.
 type backends struct {
 	redis, cacheRedis, bufferRedis redis.UniversalClient
 	buffer                         *buffer.Buffer
 
-	prefixClaim, cachePrefixClaim *redisconn.Claim // for redis, and for cache.redis
+	prefixClaim, cachePrefixClaim *redisconn.Claim      // for redis, and for cache.redis
+	setupFault, cacheSetupFault   atomic.Pointer[error] // what to change in each, or nil
 	stopClaims                    context.CancelFunc
 	evictionPolicy                atomic.Value // a string, which is empty if Redis evicts nothing
 }
@@ -58,6 +57,10 @@ func (b *backends) connect(file *config.File, log *slog.Logger) (err error) {
 	}
 	if b.prefixClaim != nil {
 		b.redis = b.prefixClaim.Dial()
+		go watchSetup(ctx, "redis", file.Redis, &b.setupFault, log)
+	}
+	if b.cachePrefixClaim != nil {
+		go watchSetup(ctx, "cache.redis", file.Cache.Redis, &b.cacheSetupFault, log)
 	}
 
 	k := file.Kafka
@@ -107,7 +110,7 @@ func redisPrefix(file *config.File) string {
 	return file.Redis.Prefix
 }
 
-// reload passes on rotated keys, passwords and certificates.
+// reload passes on rotated keys.
 func (b *backends) reload(file *config.File) {
 	if b.prefixClaim != nil {
 		b.prefixClaim.Reload(file.Redis, file.Keys)
@@ -125,6 +128,28 @@ func (b *backends) close() {
 	for _, client := range []redis.UniversalClient{b.redis, b.cacheRedis, b.bufferRedis} {
 		if client != nil {
 			_ = client.Close() // nothing more will be sent
+		}
+	}
+}
+
+// watchSetup says what to change whenever a section of the file does not suit its Redis. The
+// process serves on, since a refusal to start would take the site down with Redis.
+func watchSetup(ctx context.Context, key string, server *config.Redis, found *atomic.Pointer[error], log *slog.Logger) {
+	for {
+		client := redisconn.Dial(server) // a new connection, since an old one has logged in already
+		fault, err := redisconn.CheckSetup(ctx, key, server, client)
+		_ = client.Close() // nothing more will be sent
+		pause := 2 * time.Second
+		switch {
+		case err != nil: // its users report an outage
+		case fault == nil:
+			found.Store(nil)
+			pause = time.Minute
+		case found.Swap(&fault) == nil:
+			log.Error("the configuration does not suit Redis", "error", fault)
+		}
+		if !loop.Sleep(ctx, pause) {
+			return
 		}
 	}
 }

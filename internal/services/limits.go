@@ -53,3 +53,44 @@ func newLimiter(file *config.File, b *backends, log *slog.Logger) *limiter.Limit
 	}
 	return limiter.New(opts)
 }
+
+// The reasons for which the use of Redis can be degraded.
+const (
+	LimitsLocal        = "limits_local"
+	RedisMisconfigured = "redis_misconfigured"
+)
+
+// limitDegradations lists what is wrong with the way to Redis, and what that does to the limits.
+func (s *Services) limitDegradations() (all []Degradation) {
+	for _, fault := range []*error{s.backends.setupFault.Load(), s.backends.cacheSetupFault.Load()} {
+		if fault != nil {
+			all = append(all, Degradation{RedisMisconfigured, (*fault).Error()})
+		}
+	}
+	stats := s.Limiter.RedisStats()
+	shared, refused := sharedLimits(s.Policy().File)
+	if !shared || !stats.Down && !stats.Unsteady {
+		return all
+	}
+	detail := "limits cannot use Redis"
+	if !stats.Down {
+		detail = "limits keep losing Redis"
+	}
+	detail += fmt.Sprintf(", so this replica enforces its share of each, as one of %d", stats.Replicas)
+	if refused {
+		detail += ", and those with without_redis: refuse turn every request away"
+	}
+	return append(all, Degradation{LimitsLocal, fmt.Sprintf("%s: %v", detail, stats.Cause)})
+}
+
+// sharedLimits reports whether any of a file's limits needs Redis, and whether one refuses without it.
+func sharedLimits(file *config.File) (shared, refused bool) {
+	if file.RLS != nil {
+		shared, refused = true, file.RLS.WithoutRedis == config.Refuse && !file.RLS.Shadow
+	}
+	for _, l := range file.Limits {
+		shared = shared || !l.Local
+		refused = refused || !l.Local && !l.Shadow && l.WithoutRedis == config.Refuse
+	}
+	return shared, refused
+}

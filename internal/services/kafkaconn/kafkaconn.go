@@ -3,7 +3,10 @@ package kafkaconn
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
+	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +17,10 @@ import (
 	"seawall/internal/config"
 )
 
-// Options returns what every client of the brokers needs.
+const dialTimeout = 2 * time.Second
+
+// Options returns what every client of the brokers needs. Each new connection has the password
+// and the certificates that are in their files then.
 func Options(c *config.Kafka, log *slog.Logger) []kgo.Opt {
 	var seeds []string
 	for _, broker := range c.Brokers {
@@ -22,28 +28,39 @@ func Options(c *config.Kafka, log *slog.Logger) []kgo.Opt {
 	}
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("seawall"), kgo.WithLogger(logger{log}), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(2 * time.Second),
+		kgo.DialTimeout(dialTimeout),
 		// With the defaults, a new leader can go unnoticed for longer than a write waits.
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures+1, 5)) * 100 * time.Millisecond }),
 	}
+	var latest atomic.Pointer[config.Kafka]
+	latest.Store(c)
+	current := func() *config.Kafka {
+		renewed := latest.Load().Renewed()
+		latest.Store(renewed)
+		return renewed
+	}
 	if c.Secure != nil {
-		opts = append(opts, kgo.DialTLSConfig(c.Secure))
+		opts = append(opts, kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: current().Secure}
+			return dialer.DialContext(ctx, network, host)
+		}))
 	}
 	if c.SASL != nil {
-		opts = append(opts, kgo.SASL(login(c.SASL)))
+		opts = append(opts, kgo.SASL(login(c.SASL, func() string { return current().SASL.Password })))
 	}
 	return opts
 }
 
-func login(s *config.SASL) sasl.Mechanism {
+func login(s *config.SASL, password func() string) sasl.Mechanism {
+	scramLogin := func(context.Context) (scram.Auth, error) { return scram.Auth{User: s.Username, Pass: password()}, nil }
 	switch s.Mechanism {
 	case config.ScramSHA256:
-		return scram.Auth{User: s.Username, Pass: s.Password}.AsSha256Mechanism()
+		return scram.Sha256(scramLogin)
 	case config.ScramSHA512:
-		return scram.Auth{User: s.Username, Pass: s.Password}.AsSha512Mechanism()
+		return scram.Sha512(scramLogin)
 	default:
-		return plain.Auth{User: s.Username, Pass: s.Password}.AsMechanism()
+		return plain.Plain(func(context.Context) (plain.Auth, error) { return plain.Auth{User: s.Username, Pass: password()}, nil })
 	}
 }
 

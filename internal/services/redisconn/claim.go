@@ -52,7 +52,7 @@ type Claim struct {
 func NewClaim(ctx context.Context, server *config.Redis, keys keyring.Set, log *slog.Logger) (*Claim, error) {
 	c := &Claim{script: redis.NewScript(claimSource), log: log, changed: make(chan struct{}, 1)}
 	c.server.Store(server)
-	c.client = dial(c.server.Load)
+	c.client = dial(&c.server)
 	c.errTaken = fmt.Errorf("an installation with other keys uses the prefix %q of the Redis at %s; give this one its own redis.prefix, "+
 		"or, if you have replaced the keys of a stopped installation, delete %s in Redis", server.Prefix, server.URL.Address, c.key())
 	c.keys.Store(&keys)
@@ -67,13 +67,12 @@ func (c *Claim) key() string { return c.server.Load().Prefix + ":v1:owner" }
 
 // Dial returns a client that obeys the claim.
 func (c *Claim) Dial() redis.UniversalClient {
-	client := dial(c.server.Load)
+	client := dial(&c.server)
 	client.AddHook(claimHook{c})
 	return client
 }
 
-// Reload tells the claim of rotated keys, and its clients of a renewed password or
-// certificate. server must have the fingerprint that it had.
+// Reload tells the claim of rotated keys. server must have the fingerprint that it had.
 func (c *Claim) Reload(server *config.Redis, keys keyring.Set) {
 	c.server.Store(server)
 	c.keys.Store(&keys)

@@ -27,6 +27,10 @@ if stored and #missing == #ARGV - 2 and stored ~= known then
   stored = nil
 end
 
+-- A Redis over maxmemory refuses an addition only as a script's first write. Without its
+-- claim, a replica could not even help to free memory.
+redis.call('PEXPIRE', claim, life)
+
 local time = redis.call('TIME')
 local since = stored or time[1] * 1000 + math.floor(time[2] / 1000)
 if known ~= 0 and known < since then

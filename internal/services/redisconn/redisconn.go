@@ -2,6 +2,7 @@
 package redisconn
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,27 +22,31 @@ import (
 // timeout bounds every step. Callers' contexts may be shorter.
 const timeout = time.Second
 
-// Dial returns a client, which connects when it is first used.
+// Dial returns a client, which connects when it is first used. Each new connection has the
+// passwords and the certificates that are in their files then.
 func Dial(c *config.Redis) redis.UniversalClient {
-	return dial(func() *config.Redis { return c })
+	var settings atomic.Pointer[config.Redis]
+	settings.Store(c)
+	return dial(&settings)
 }
 
-// dial returns a client whose new connections have the current password and certificates.
+// dial returns a client that keeps the last usable secrets in settings.
 //
 // Every timeout and retry is set here, because go-redis's defaults would block
 // for five seconds, ignore a context's deadline, and run a script up to four
 // times if its reply were lost.
-func dial(current func() *config.Redis) redis.UniversalClient {
-	c := current()
+//
+// It sends no CLIENT command, not even to name itself, since managed services block that.
+func dial(settings *atomic.Pointer[config.Redis]) redis.UniversalClient {
+	c := settings.Load()
 	opts := &redis.UniversalOptions{
 		Addrs: c.Endpoints(), DB: c.URL.DB, MasterName: c.SentinelMaster, IsClusterMode: c.Cluster,
-		CredentialsProvider: func() (string, string) { return c.URL.Username, current().Password },
-		SentinelPassword:    c.SentinelPassword,
-		ClientName:          "seawall", DisableIdentity: true,
+		CredentialsProvider:      func() (string, string) { return c.URL.Username, settings.Load().Password },
+		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 
 		// TLSConfig tells a Cluster client to take each node's TLS port.
-		Dialer: dialer(current), TLSConfig: c.TLS,
+		Dialer: dialer(settings), TLSConfig: c.TLS,
 		DialTimeout: timeout, DialerRetries: 1, DialerRetryTimeout: 50 * time.Millisecond,
 		ReadTimeout: timeout, WriteTimeout: timeout, PoolTimeout: timeout, ContextTimeoutEnabled: true,
 		MaxRetries: -1, MinRetryBackoff: 10 * time.Millisecond, MaxRetryBackoff: 50 * time.Millisecond,
@@ -49,6 +55,9 @@ func dial(current func() *config.Redis) redis.UniversalClient {
 		MaxRedirects: 2,
 		PoolSize:     16, ConnMaxIdleTime: 5 * time.Minute,
 	}
+	if c.SentinelMaster != "" && c.SentinelPassword != "" {
+		opts.OnConnect = func(ctx context.Context, conn *redis.Conn) error { return logInAtSentinel(ctx, conn, settings.Load()) }
+	}
 	client := redis.NewUniversalClient(opts)
 	if cluster, ok := client.(*redis.ClusterClient); ok {
 		cluster.AddHook(reloadOnError{cluster})
@@ -56,15 +65,47 @@ func dial(current func() *config.Redis) redis.UniversalClient {
 	return client
 }
 
-// dialer checks each server's certificate against the name that it was reached
-// by, since Sentinel and Cluster hand out addresses of their own.
-func dialer(current func() *config.Redis) func(ctx context.Context, network, addr string) (net.Conn, error) {
-	plain := &net.Dialer{Timeout: timeout, KeepAlive: 15 * time.Second}
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		if secure := current().TLS; secure != nil {
-			return (&tls.Dialer{NetDialer: plain, Config: secure}).DialContext(ctx, network, addr)
+// logInAtSentinel is called for every new connection, and leaves those to the master alone.
+// go-redis's own login there has one fixed password, and cannot try a second user.
+func logInAtSentinel(ctx context.Context, conn *redis.Conn, c *config.Redis) error {
+	if strings.Contains(conn.String(), "FailoverClient") { // what go-redis calls the master
+		return nil
+	}
+	if user := cmp.Or(c.SentinelUsername, c.URL.Username); user != "" {
+		err := conn.AuthACL(ctx, user, c.SentinelPassword).Err()
+		if _, refused := errors.AsType[redis.Error](err); !refused || c.SentinelUsername != "" {
+			return err
 		}
-		return plain.DialContext(ctx, network, addr)
+		// The URL's user may be the master's alone, while the Sentinels have only a password.
+	}
+	return conn.Auth(ctx, c.SentinelPassword).Err()
+}
+
+// dialer renews the secrets, and connects. It checks each server's certificate against the name
+// that it was reached by, since Sentinel and Cluster hand out addresses of their own.
+func dialer(settings *atomic.Pointer[config.Redis]) func(ctx context.Context, network, addr string) (net.Conn, error) {
+	plain := &net.Dialer{KeepAlive: 15 * time.Second}
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		c := settings.Load().Renewed()
+		settings.Store(c)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		conn, err := plain.DialContext(ctx, network, addr)
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			conn = &pausableConn{TCPConn: tcp}
+		}
+		if err != nil || c.TLS == nil {
+			return conn, err
+		}
+		trust := c.TLS.Clone()
+		host, _, _ := net.SplitHostPort(addr) // it has just been dialled
+		trust.ServerName = cmp.Or(trust.ServerName, host)
+		secure := tls.Client(conn, trust)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			_ = conn.Close() // the handshake's error says more
+			return nil, &net.OpError{Op: "dial", Net: network, Addr: conn.RemoteAddr(), Err: err}
+		}
+		return secure, nil
 	}
 }
 
