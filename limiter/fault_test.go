@@ -187,3 +187,22 @@ func TestRedisLearnsOfAllThatSharesAdmit(t *testing.T) {
 		}
 	}
 }
+
+// A response has been served whether or not Redis is up, so its cost must not be lost.
+func TestSpentCostOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	c := newFleet(t, rig.StartRedis(t), time.Second)
+	server := c.redis.Servers[0]
+	rules := []*Rule{{Name: "share", Window: 3650 * 24 * time.Hour, Burst: 90}, {Name: "strict", Window: 3650 * 24 * time.Hour, Burst: 90, Strict: true}}
+	rig.Must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	for _, rule := range rules {
+		if ok, _ := c.replicas[0].Take(time.Now(), []Charge{{Rule: rule, Cost: 85, Spent: true}}); ok {
+			t.Errorf("85 fitted a third of %s", rule.Name)
+		}
+	}
+	rig.Must(t, server.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	c.awaitRedis()
+	for _, rule := range rules {
+		c.wantAdmits(5, charge("", rule))
+	}
+}

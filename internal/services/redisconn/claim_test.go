@@ -56,3 +56,22 @@ func TestTheOwnerWinsBackAClaimThatRedisLost(t *testing.T) {
 		t.Error("only the owner may reach Redis")
 	}
 }
+
+func TestPrefixIsClaimedInAFullRedis(t *testing.T) {
+	d := rig.StartRedis(t)
+	rig.Must(t, d.Servers[0].ConfigSet(t.Context(), "maxmemory", "1").Err())
+	file, err := config.LoadWith("seawall.yaml", func(string) ([]byte, error) { return []byte(d.Config), nil })
+	rig.Must(t, err)
+	text, err := keyring.Generate("HS256")
+	rig.Must(t, err)
+	keys, err := keyring.ParseOwn(text)
+	rig.Must(t, err)
+	claim, err := redisconn.NewClaim(t.Context(), file.Redis, keys, slog.New(slog.DiscardHandler))
+	rig.Must(t, err)
+	go claim.Keep(t.Context())
+	client := claim.Dial()
+	defer client.Close()
+	if claimed, err := client.Exists(t.Context(), "seawall:v1:owner").Result(); claimed != 1 {
+		t.Errorf("there is no claim: %v", err)
+	}
+}
