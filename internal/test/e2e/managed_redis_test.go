@@ -206,10 +206,10 @@ func testPausedSidecar(t *testing.T, top topic) {
 			}
 		})
 	}
-	for _, pause := range []time.Duration{600, 600, 600, 1200, 1200} {
+	for _, pause := range []int{600, 600, 600, 1200, 1200} {
 		time.Sleep(250 * time.Millisecond)
 		a.Sidecar.Signal(syscall.SIGSTOP)
-		time.Sleep(pause * time.Millisecond)
+		time.Sleep(time.Duration(pause) * time.Millisecond)
 		a.Sidecar.Signal(syscall.SIGCONT)
 	}
 	time.Sleep(250 * time.Millisecond)
