@@ -59,7 +59,7 @@ func (c *Cache) join(opts *Fleet) {
 // call makes one call to Redis, and marks Redis as down if it fails. The call has a
 // context of its own, since it serves more requests than the one that caused it.
 func (fl *fleet) call(do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), fl.timeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), fl.timeout)
 	defer cancel()
 	err := do(ctx)
 	if err != nil {

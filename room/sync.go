@@ -73,7 +73,7 @@ func syncLines(lines []*Line) (more bool) {
 		requests[i] = &batches[i].Request
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), batchTimeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), batchTimeout)
 	linestate.ApplyAll(ctx, requests)
 	cancel()
 

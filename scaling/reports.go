@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"seawall/internal/redisbatch"
 )
 
 const storeTimeout = time.Second
@@ -96,7 +98,7 @@ func (s *reportStore) exchange(replica string, own *report, action checkpointAct
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	reply, err := exchangeScript.Run(ctx, s.redis, s.keys,
 		replica, text, activityWindow.Milliseconds(), string(action), checkpointLife.Milliseconds()).StringSlice()

@@ -139,7 +139,7 @@ func (r *reloader) checkChanges(next *config.File) (envoyFits bool, err error) {
 		{"listen", listen != was.Listen},
 		{"redis", next.Redis.Fingerprint() != was.Redis.Fingerprint()},
 		{"cache.redis", next.Cache.Redis.Fingerprint() != was.Cache.Redis.Fingerprint()},
-		{"kafka", next.Kafka.Fingerprint() != was.Kafka.Fingerprint() || was.Kafka != nil && !config.SameCertificates(was.Kafka.Secure, next.Kafka.Secure)},
+		{"kafka", next.Kafka.Fingerprint() != was.Kafka.Fingerprint()},
 		{"state_dir", next.StateDir != was.StateDir},
 	} {
 		if setting.changed {

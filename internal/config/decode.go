@@ -30,9 +30,6 @@ type document struct {
 	invalid, hasInvalidChild map[string]bool
 	nodes                    int
 	structs                  structCache
-	// lenient is set for another program's format, in which text is not trimmed, and a key
-	// without a value is ignored.
-	lenient bool
 }
 
 func newDocument(name string) *document {
@@ -108,9 +105,6 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 		d.nodes = maxNodes
 		return
 	}
-	if d.lenient && isNull(n) && !strings.HasSuffix(key, "]") {
-		return
-	}
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
@@ -123,8 +117,6 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 		if parse != nil || strings.ContainsAny(key, ".[") {
 			d.fail(key, "expected a value; remove the key, or write {} for a section with no settings")
 		}
-	case d.lenient && v.Kind() == reflect.String && n.Kind == yaml.ScalarNode:
-		v.SetString(n.Value)
 	case parse != nil:
 		d.decodeScalar(n, key, parse)
 	case v.Kind() == reflect.Slice:

@@ -3,7 +3,6 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"slices"
 )
 
 // ClientTLS says how a server's certificate is verified, and which client certificate is
@@ -20,16 +19,6 @@ func (l *loader) readClientTLS(key string, c ClientTLS) *tls.Config {
 		MinVersion: tls.VersionTLS12, ServerName: c.ServerName,
 		RootCAs: l.readAuthorities(key+".ca_file", c.CAFile), Certificates: l.readKeyPair(key, c.CertFile, c.KeyFile),
 	}
-}
-
-// SameCertificates reports whether two clients trust and show the same certificates.
-func SameCertificates(a, b *tls.Config) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.RootCAs.Equal(b.RootCAs) && slices.EqualFunc(a.Certificates, b.Certificates, func(a, b tls.Certificate) bool {
-		return a.Leaf.Equal(b.Leaf)
-	})
 }
 
 // ServerTLS names a listener's certificate, and the authorities that its clients must be

@@ -23,12 +23,15 @@ const (
 
 // DegradedReasons returns every reason that Degradations can give.
 func DegradedReasons() []string {
-	return []string{StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, KeysStale, DemandUnknown, PodsUnknown, GuardUnknown}
+	return []string{
+		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, KeysStale,
+		LimitsLocal, RedisMisconfigured, DemandUnknown, PodsUnknown, GuardUnknown,
+	}
 }
 
 // Degradations lists the ways in which the services are degraded now.
 func (s *Services) Degradations() []Degradation {
-	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations(), s.workloadDegradations())
+	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations(), s.limitDegradations(), s.workloadDegradations())
 }
 
 func (s *Services) prefixDegradations() (all []Degradation) {

@@ -43,6 +43,10 @@ func (s *Services) exportLimiterRedis() {
 		func() float64 { return float64(s.Limiter.RedisStats().Replicas) })
 	s.Metrics.Counter("limit_round_trips_total", "Batches of checks sent to Redis.",
 		func() float64 { return float64(s.Limiter.RedisStats().RoundTrips) })
+	s.Metrics.Counter("limit_redis_outages_total", "Times that limits have lost Redis, however briefly.",
+		func() float64 { return float64(s.Limiter.RedisStats().Outages) })
+	s.Metrics.Counter("limit_debt_overflows_total", "Checks during an outage of which Redis will never learn, because too many buckets had debts.",
+		func() float64 { return float64(s.Limiter.RedisStats().DebtOverflows) })
 }
 
 func (s *Services) exportRooms() {

@@ -104,7 +104,7 @@ func (s *Store) flush() (more bool) {
 }
 
 func (s *Store) send(calls []call) error {
-	ctx, cancel := context.WithTimeout(context.Background(), s.opts.Timeout)
+	ctx, cancel := redisbatch.WithTimeout(context.Background(), s.opts.Timeout)
 	defer cancel()
 	pipe := s.opts.Redis.Pipeline()
 	for _, add := range calls {
