@@ -27,7 +27,7 @@ func aclInTheManual(t *testing.T, title string) []string {
 
 // A script's rare branch may not run in any test, so the ACL is held to the scripts' text too.
 func TestACLListsWhatTheScriptsCall(t *testing.T) {
-	called := map[string]bool{"+eval": true, "+evalsha": true, "+ping": true, "+subscribe": true} // by Go alone
+	called := map[string]bool{"+eval": true, "+evalsha": true, "+ping": true, "+scan": true, "+subscribe": true} // by Go alone
 	repository := os.DirFS("../../..")
 	for _, folder := range []string{"buffer", "cache", "internal", "limiter", "room", "scaling"} {
 		rig.Must(t, fs.WalkDir(repository, folder, func(path string, _ fs.DirEntry, err error) error {
