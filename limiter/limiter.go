@@ -141,6 +141,18 @@ func (l *Limiter) TakeLocal(now time.Time, charges []Charge) bool {
 	return l.table.take(now, charges)
 }
 
+// Drained reports whether this replica knows already that a charge would be refused. It
+// takes nothing, and never blocks.
+func (l *Limiter) Drained(now time.Time, c *Charge) bool {
+	if l.table.refuses(now, c) {
+		return true
+	}
+	if l.store == nil || c.Rule.Local || !l.breaker.Down() {
+		return false
+	}
+	return l.table.refuses(now, &Charge{Rule: new(c.Rule.share(float64(l.replicas.Load()))), Key: c.Key, Cost: c.Cost})
+}
+
 // TableStats describe the buckets in memory.
 type TableStats struct {
 	Buckets   int

@@ -23,7 +23,7 @@ func (l *Limiter) takeFromShare(now time.Time, charges []Charge) (bool, error) {
 			l.oweSpent(now, charges)
 			return false, errUnavailable
 		}
-		r.Name, r.Rate, r.Burst = r.Name+" shared out", r.Rate/n, max(r.Burst/n, min(r.Burst, 1))
+		*r = r.share(n)
 		c.shortfall, c.Rule = l.table.used(now, c)*r.Burst/max(c.Rule.Burst, 1), r
 	}
 	allowed := l.table.take(now, parts)
@@ -36,6 +36,12 @@ func (l *Limiter) takeFromShare(now time.Time, charges []Charge) (bool, error) {
 		}
 	}
 	return allowed, nil
+}
+
+// share returns the rule for one of n replicas.
+func (r Rule) share(n float64) Rule {
+	r.Name, r.Rate, r.Burst = r.Name+" shared out", r.Rate/n, max(r.Burst/n, min(r.Burst, 1))
+	return r
 }
 
 func (l *Limiter) oweSpent(now time.Time, charges []Charge) {

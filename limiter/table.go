@@ -148,6 +148,19 @@ func (t *table) check(now time.Time, c *Charge, pending []pendingCharge) {
 	}
 }
 
+// refuses reports whether a charge's bucket is known to lack the tokens, or its client to be backing off.
+func (t *table) refuses(now time.Time, c *Charge) bool {
+	at, key := now.Sub(t.start), t.idOf(c)
+	s := &t.shards[key%shardCount]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p, known := s.penalties[key]; known && p.told+p.wait > at {
+		return true
+	}
+	b, known := s.buckets[key]
+	return known && b.refilled(c.Rule, at, now).tokens+slack < c.Cost
+}
+
 // commit stores the bucket as the charge leaves it.
 func (t *table) commit(c *Charge, p *pendingCharge) {
 	switch s := &t.shards[p.id%shardCount]; {

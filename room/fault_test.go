@@ -339,3 +339,19 @@ func TestAnAdmissionWhoseReplyWasLostOutlastsTheOutage(t *testing.T) {
 		first.is(Admitted).uses(nil)
 	})
 }
+
+func TestAnAdmissionWhoseReplyWasLostOutlastsAPause(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, Session: 5 * time.Second}, func(f *fleet) {
+		inside, first, second := f.join(1, Admitted)[0], f.join(1, Waiting)[0], f.join(1, Waiting)[0]
+		leave(inside)
+		f.mute.Store(true)
+		first.is(Waiting)
+		f.mute.Store(false)
+		f.after(time.Second)
+		f.steer(func(s *Settings) { s.Mode = Paused })
+		f.after(time.Minute)
+		f.steer(func(s *Settings) { s.Mode = Running })
+		first.is(Admitted)
+		second.is(Waiting)
+	})
+}

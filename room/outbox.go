@@ -43,7 +43,7 @@ func (o *outbox) add(op linestate.Op) {
 		old = cmp.Or(o.ops[renewal], old)
 		delete(o.ops, renewal)
 	}
-	if op.Rank == 0 {
+	if op.Rank == 0 && old.Rank != 0 {
 		op.Position, op.Rank = old.Position, old.Rank
 	}
 	if o.ops == nil {

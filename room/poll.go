@@ -327,6 +327,12 @@ func (p *poll) call(op linestate.Op) (reply, error) {
 	p.snapshot = p.line.snapshot()
 	if err == nil {
 		p.view, p.down = a.view, false
+	} else if p.down {
+		lost := linestate.Op{Kind: linestate.Unspend, ID: op.ID}
+		if op.Kind == linestate.Claim {
+			lost.Position = op.Position
+		}
+		p.line.send(lost)
 	}
 	return a, err
 }

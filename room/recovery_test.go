@@ -355,3 +355,20 @@ func TestLeasesOutlastTheRenewalsThatDiedInAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEmergencysSessionPassesOnALineBegunInError(t *testing.T) {
+	onRedis(t, Rules{Capacity: 1}, func(f *fleet) {
+		links := f.linkReplicas(1)
+		f.join(1, Admitted)
+		waiter, cutOff := f.join(1, Waiting)[0], f.lines
+		links[0].cut.Store(true)
+		f.lose()
+		restarted := f.newReplica()
+		_, err := cutOff[0].Open(f.Context(), 1, time.Minute, Briefing{})
+		rig.Must(f.T, err)
+		waiter.enters()
+		f.after(time.Second)
+		f.lines = []*Line{restarted}
+		waiter.uses(nil)
+	})
+}

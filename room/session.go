@@ -70,10 +70,10 @@ func (l *Line) Use(a Admission) (renewed string, err error) {
 }
 
 // isOfAnotherLine reports whether a session was admitted by some other line while this one was
-// running. One that is older comes from a line that was lost, and goes on. One that is newer
-// than the view may come from a line that this replica has yet to see.
+// running. One that is older, or began without the store, comes from a line that was lost, and
+// goes on. One that is newer than the view may come from a line that this replica has yet to see.
 func (m snapshot) isOfAnotherLine(a Admission) bool {
-	return a.epoch != 0 && a.epoch != m.Epoch && m.Generation < a.began && a.began < m.Now
+	return a.epoch != 0 && a.epoch != m.Epoch && !a.emergency && m.Generation < a.began && a.began < m.Now
 }
 
 // mayLackLease reports whether a token was signed before all that the store knows. It is

@@ -92,6 +92,12 @@ func (v *Verifier) Verify(now time.Time, token string, signers []Signer) (a Admi
 	return s.admit(now, signers)
 }
 
+// Remembers reports whether Verify has checked a token's signature lately, and so is cheap for it.
+func (v *Verifier) Remembers(token string) bool {
+	sum := sha256.Sum256([]byte(token))
+	return v.memo[sum[0]%memoShards].Contains(sum)
+}
+
 // checkSignature finds the key that signed a token. The token's own header
 // only narrows the search: a key is never tried with another's algorithm.
 func checkSignature(token string, signers []Signer) (*signed, error) {

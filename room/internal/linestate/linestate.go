@@ -117,6 +117,9 @@ const (
 	End Kind = "end"
 	// Publish adds a Revocation to the feed, and frees no seat: Stamp, Until.
 	Publish Kind = "retell"
+	// Unspend says that the answer to a Join or a Claim was lost: Position, if it is known. If that
+	// gave a seat, the visitor may never collect it, and its ticket stays good for another.
+	Unspend Kind = "unspend"
 	// Look changes nothing.
 	Look Kind = "look"
 	// Steer replaces the settings with Text, if their version is still Stamp.

@@ -1,6 +1,9 @@
 package linestate
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 func (m *Memory) do(op Op) Outcome {
 	switch op.Kind {
@@ -14,6 +17,10 @@ func (m *Memory) do(op Op) Outcome {
 		m.end(op)
 	case Publish:
 		m.publishRevocation(Revocation{op.ID, op.Stamp, op.Until})
+	case Unspend:
+		if m.leases.has(op.ID) {
+			m.answered.remove(place{op.ID, cmp.Or(op.Position, m.places.score(op.ID))})
+		}
 	case Look:
 		return m.look(op)
 	case Steer:

@@ -201,6 +201,13 @@ function ops.retell(op)
   return publishRevocation(op.id, op.stamp, op.expiry)
 end
 
+function ops.unspend(op)
+  if score(LEASES, op.id) then
+    redis.call('ZREM', ANSWERED, member(op.id, op.position ~= 0 and op.position or score(PLACES, op.id) or 0))
+  end
+  return outcome('done')
+end
+
 function ops.look(op)
   local expiry, position = lease(op.id), score(PLACES, op.id)
   if expiry then

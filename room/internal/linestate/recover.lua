@@ -1,7 +1,7 @@
 
 -- Rebuilding the line after a loss, from what the replicas and the visitors have seen.
 
-local MIN_RECOVERY, MAX_RECOVERY = 1000, 5000
+local MIN_RECOVERY, MAX_RECOVERY, CATCH_UP = 1000, 5000, 5000
 -- A line that no replica vouches for waits this long for one that does: briefly as a
 -- rule, and longer once a ticket or a token has shown that something was lost.
 local PROBATION, DOUBT = 3000, 15000
@@ -150,6 +150,9 @@ local function finishRecovery()
     s.called, s.overdue = max(s.called, s.front - 1), max(s.overdue, s.front - 1)
   end
   s.settling, s.doubted, s.unmeasured = false, false, s.called
+  if s.base_leases > 0 then
+    s.keep_until = max(s.keep_until, now + CATCH_UP) -- for resumeLease, since nobody could claim until now
+  end
   s.mark = vouched and s.joined or s.joined + 1
   s.rev = s.rev + 1
 end
