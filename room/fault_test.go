@@ -355,3 +355,21 @@ func TestAnAdmissionWhoseReplyWasLostOutlastsAPause(t *testing.T) {
 		second.is(Waiting)
 	})
 }
+
+func TestAnEndThatWasHeldUpSparesTheAccountsNextSession(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, RequireLogin: true}, func(f *fleet) {
+		both, v := f.lines, f.join(1, Admitted)[0]
+		f.openWithoutStore(10)
+		f.lines = both[:1]
+		leave(v)
+		v.ticket = ""
+		v.is(New).enters()
+		f.down.Store(false)
+		f.after(2 * time.Second)
+		f.lines = both
+		v.uses(nil)
+		if s := f.lines[1].Status(); s.Inside != 1 {
+			f.Errorf("%d count as inside", s.Inside)
+		}
+	})
+}

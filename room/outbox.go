@@ -67,6 +67,9 @@ func (o *outbox) peek() (ops []linestate.Op) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, op := range o.ops {
+		if _, ending := o.ops[outboxKey{linestate.End, op.ID}]; ending && op.Kind == linestate.Renew {
+			continue // it is of a later session, whose lease the End would take
+		}
 		ops = append(ops, op)
 		if len(ops) == maxBatch {
 			break

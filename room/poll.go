@@ -356,6 +356,9 @@ func (p *poll) wait(rank int64) Answer {
 		sleep := max(sleepFor(p.Joined-p.Called), min(opensIn, 5*time.Second).Truncate(time.Second))
 		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn}
 	}
+	if p.Recovering && p.Reported == 0 {
+		return Answer{State: Waiting, Sleep: sleepFor(min(rank-p.Called, unrankedSleep))} // the frontier may be an old one
+	}
 	ahead := max(rank-p.Called-1, 0)
 	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead), Paused: !p.Calling && !p.starved || p.down}
 	if a.Wait > 0 { // nobody is told to sleep through its call, however fast the line

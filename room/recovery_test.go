@@ -372,3 +372,25 @@ func TestAnEmergencysSessionPassesOnALineBegunInError(t *testing.T) {
 		waiter.uses(nil)
 	})
 }
+
+func TestASnapshotGivesNoAccountItsUsedPlaceBack(t *testing.T) {
+	for _, leavesFirst := range []bool{true, false} {
+		onRedis(t, Rules{Capacity: 1, RequireLogin: true}, func(f *fleet) {
+			inside, buyer, next := f.join(1, Admitted)[0], f.join(1, Waiting)[0], f.join(1, Waiting)[0]
+			restore := f.snapshot()
+			leave(inside)
+			buyer.is(Admitted)
+			if leavesFirst {
+				leave(buyer)
+			}
+			f.after(time.Second)
+			restore()
+			f.after(2 * time.Second)
+			leave(buyer)
+			buyer.ticket = ""
+			for buyer.is(New); next.poll().State != Admitted; f.after(time.Second) {
+				buyer.is(Waiting)
+			}
+		})
+	}
+}

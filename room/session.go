@@ -98,7 +98,7 @@ func (l *Line) Leave(a Admission) {
 			l.publish(linestate.Revocation{ID: a.Visitor, Stamp: m.time/1000*1000 - 1, Until: until})
 		}
 	default:
-		op := linestate.Op{Kind: linestate.End, ID: a.Visitor, Until: until, Emergency: a.emergency}
+		op := linestate.Op{Kind: linestate.End, ID: a.Visitor, At: m.time, Until: until, Emergency: a.emergency}
 		if a.Leased {
 			op.Stamp = a.began
 		}

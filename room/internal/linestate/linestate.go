@@ -112,8 +112,8 @@ const (
 	// marks the first word of it, and comes with the Position and Rank that it used up.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
-	// session began. Force takes away ID's place as well. Emergency, Position and
-	// Rank are as in Renew.
+	// session began, and At when it ended. Force takes away ID's place as well.
+	// Emergency, Position and Rank are as in Renew.
 	End Kind = "end"
 	// Publish adds a Revocation to the feed, and frees no seat: Stamp, Until.
 	Publish Kind = "retell"
@@ -136,6 +136,7 @@ type Op struct {
 	Position  int64  `json:"position,omitempty"`
 	Rank      int64  `json:"rank,omitempty"`
 	Stamp     int64  `json:"stamp,omitempty"`
+	At        int64  `json:"at,omitempty"`
 	Until     int64  `json:"expiry,omitempty"`
 	Force     bool   `json:"force,omitempty"`
 	Emergency bool   `json:"emergency,omitempty"`

@@ -200,7 +200,14 @@ func (m *Memory) end(op Op) {
 		m.places.remove(op.ID)
 	}
 	m.recount()
-	m.publishRevocation(Revocation{op.ID, max(op.Stamp, m.now), op.Until})
+
+	// Other replicas may have given tokens for the seat until now. But if the news was held
+	// up, the visitor may have a new ticket or session by now, which must be spared.
+	ended := m.now
+	if op.At != 0 && (m.batch.Retry || m.now-op.At > LeaseMargin) {
+		ended = op.At
+	}
+	m.publishRevocation(Revocation{op.ID, max(op.Stamp, ended), op.Until})
 }
 
 // publishRevocation adds a revocation to the feed that every replica reads, unless it is there.

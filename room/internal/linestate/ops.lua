@@ -4,7 +4,7 @@
 local ops = {}
 
 -- An Op's JSON leaves out the fields that are zero.
-local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, expiry = 0, text = ''}}
+local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = ''}}
 
 local function outcome(code, position, expiry)
   return {code = code, position = position, expiry = expiry}
@@ -188,15 +188,18 @@ ops['end'] = function(op)
     redis.call('ZREM', PLACES, op.id)
   end
   recount()
-  return publishRevocation(op.id, max(op.stamp, now), op.expiry)
+  local heldUp = op.at ~= 0 and (batch.retry or now - op.at > LEASE_MARGIN)
+  return publishRevocation(op.id, max(op.stamp, heldUp and op.at or now), op.expiry)
 end
 
 function ops.retell(op)
-  -- A snapshot has the leases of the sessions that ended after it was taken.
-  if s.settling and op.stamp > s.base_now and redis.call('SISMEMBER', RETURNED, op.id) == 0
-    and redis.call('ZREM', LEASES, op.id) == 1 then
-    s.base_leases = max(s.base_leases - 1, 0)
-    recount()
+  -- A snapshot has the places and the leases of the sessions that ended after it was taken.
+  if s.settling and op.stamp > s.base_now then
+    redis.call('ZREM', PLACES, op.id)
+    if redis.call('SISMEMBER', RETURNED, op.id) == 0 and redis.call('ZREM', LEASES, op.id) == 1 then
+      s.base_leases = max(s.base_leases - 1, 0)
+      recount()
+    end
   end
   return publishRevocation(op.id, op.stamp, op.expiry)
 end

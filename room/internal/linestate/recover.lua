@@ -165,6 +165,10 @@ local function noteReturn(op)
   if neverCounted or score(LEASES, op.id) then
     return false
   end
+  -- A snapshot may have the place that this session has used up, and no record of that.
+  if s.settling or (score(PLACES, op.id) or UNBOUNDED) <= s.mark then
+    redis.call('ZREM', PLACES, op.id)
+  end
   s.returned = s.returned + 1
   return true
 end
