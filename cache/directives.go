@@ -28,6 +28,9 @@ func parseControl(header web.Header, field string) directives {
 		case !d.has(name):
 			d[name] = unquote(argument)
 		}
+		if !wellFormed(name, argument) {
+			d.restrictBy(member)
+		}
 	}
 	return d
 }
@@ -96,6 +99,12 @@ func controlOf(header web.Header) control {
 		general.inheritBans(parseControl(header, cdnControl))
 		return control{directives: general}
 	}
+	for member := range header.Members(cdnControl) {
+		// This field's grammar reads what follows a semicolon as a parameter, where the origin
+		// has meant another directive.
+		_, parameters, _ := strings.Cut(member, ";")
+		targeted.restrictBy(parameters)
+	}
 	if max(targeted.duration("max-age"), targeted.duration("s-maxage")) <= 0 {
 		// Only the origin's own lifetime overrules a ban, and not a route's ttl.
 		targeted.inheritBans(general)
@@ -134,6 +143,9 @@ func parseDictionary(lines []string) directives {
 		} else if item.Value != false {
 			d[name] = ""
 		}
+		if item.Value != false && !wellFormed(name, "") {
+			d.restrictBy(name + "=" + d[name])
+		}
 	}
 	return d
 }
@@ -161,6 +173,9 @@ func requestDirectivesOf(header web.Header, policy *Policy) requestDirectives {
 	}
 	d.noStore = asked.has("no-store")
 	d.maxAge, d.minFresh = asked.duration("max-age"), asked.duration("min-fresh")
+	if d.maxAge == unset {
+		d.maxAge = asked.duration(lifetimeCap)
+	}
 	if asked.has("no-cache") || len(asked) == 0 && parseControl(header, "pragma").has("no-cache") {
 		d.maxAge = 0
 	}

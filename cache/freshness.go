@@ -23,8 +23,8 @@ type freshness struct {
 	initialAge      time.Duration
 }
 
-// parseFreshness reads a response that arrived now, for a request sent at asked.
-func parseFreshness(now, asked time.Time, header web.Header, control control) freshness {
+// parseFreshness reads a response that arrived now, for a request sent at asked. ttl is the route's.
+func parseFreshness(now, asked time.Time, header web.Header, control control, ttl time.Duration) freshness {
 	f := freshness{
 		lifetime:        control.duration("max-age"),
 		whileRevalidate: control.duration("stale-while-revalidate"),
@@ -45,6 +45,9 @@ func parseFreshness(now, asked time.Time, header web.Header, control control) fr
 		if expires, ok := parseDate(header, "expires"); ok {
 			f.lifetime = min(max(expires.Sub(date), 0), forever)
 		}
+	}
+	if uncapped := originOr(f.lifetime, ttl); control.capped(uncapped) < uncapped {
+		f.lifetime = control.capped(uncapped)
 	}
 	if control.has("must-revalidate") || control.has("proxy-revalidate") {
 		f.whileRevalidate, f.ifError = 0, 0

@@ -75,7 +75,7 @@ func newEntry(now, asked time.Time, lk *lookup, status int, header web.Header, m
 	e := &entry{
 		status: status, header: storedFields(header, control.directives["no-cache"]), vary: varyOf(lk, header), tags: tagsOf(header),
 		version: rand.Text(), jitter: newJitter(), public: control.isPublic(), authorized: lk.authorized(),
-		headOnly: lk.head, fetched: asked, received: now, freshness: parseFreshness(now, asked, header, control),
+		headOnly: lk.head, fetched: asked, received: now, freshness: parseFreshness(now, asked, header, control, lk.policy.TTL),
 	}
 	if _, ok := parseDate(header, "date"); !ok {
 		e.header = slices.DeleteFunc(e.header, func(f web.Field) bool { return f.Name == "date" })

@@ -117,7 +117,7 @@ func TestWhatIsStored(t *testing.T) {
 		{500, []string{"Cache-Control: max-age=5"}, originError},
 		{200, []string{`Cache-Control: private="x-user", max-age=5`}, private},
 		{200, []string{`Cache-Control: x="unclosed, private`}, private},
-		{200, []string{"Cache-Control: max-age=5; private"}, expired},
+		{200, []string{"Cache-Control: max-age=5; private"}, private},
 		{200, []string{"CDN-Cache-Control: no-store"}, noStore},
 		{200, []string{"Pragma: no-cache"}, noCache},
 		{200, []string{"Cache-Control: max-age=soon"}, expired},

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"seawall/internal/web"
 )
 
@@ -12,8 +14,11 @@ import (
 // It adds those on which the response plainly depends, though Vary omits them.
 func varyOf(lk *lookup, header web.Header) []string {
 	var vary []string
-	for name := range header.Members("vary") {
-		vary = append(vary, strings.Clone(strings.ToLower(name)))
+	for line := range header.Values("vary") {
+		// Origins also separate the names by semicolons or spaces, or put them in quotes.
+		for name := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == '\'' || !httpguts.IsTokenRune(r) }) {
+			vary = append(vary, strings.Clone(strings.ToLower(name)))
+		}
 	}
 	if header.Has("content-encoding") {
 		vary = append(vary, "accept-encoding")
