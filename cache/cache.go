@@ -29,6 +29,9 @@ type Options struct {
 	MaxWaiters int
 	// SharedMemory bounds the bytes of the copies in Redis.
 	SharedMemory int64
+	// InUse says that some route is cached. The cache then watches Redis even while it is
+	// empty, so that RedisFault is true before the first request.
+	InUse bool
 	// Replay, if set, lets the cache fetch without a visitor. It sends a request
 	// through the proxy, and reads the whole response.
 	Replay func(context.Context, *web.Request) error
@@ -76,6 +79,7 @@ type Cache struct {
 	stopped, closed context.Context
 	stop, close     context.CancelFunc
 	work            sync.WaitGroup
+	captures        capturePool
 
 	// mu guards the fields below, and every resource, item, flight and limiter. Nothing
 	// that takes time, such as copying a body or asking Redis, happens under it.
@@ -85,7 +89,6 @@ type Cache struct {
 	limiters  map[string]*fetchLimiter
 	tagPurges *tagPurge // the newest
 	waiters   int
-	capturing int64 // bytes held by fills that are under way
 	// bufferLimit is the most of a body that the proxy is thought to hold back.
 	bufferLimit int64
 	splitLabels map[string]*splitLabels // by route
@@ -117,7 +120,7 @@ func (c *Cache) Stop() { c.stop() }
 // the release of leases.
 func (c *Cache) Close() {
 	c.Stop()
-	if c.sharing() {
+	if fault := c.RedisFault(); fault == nil || errors.Is(fault, ErrRedisFull) {
 		_ = c.Announce(c.closed) // A failure has been logged, and cannot be retried.
 	}
 	c.mu.Lock()
@@ -150,7 +153,7 @@ type Stats struct {
 	Evictions uint64
 	// LostReplays counts the cache's own requests that did not come back through the proxy.
 	LostReplays uint64
-	// Shared says that the cache has a Redis, and that it answers.
+	// Shared says that the cache has a Redis, and that it answers and has room.
 	Shared bool
 }
 

@@ -35,7 +35,8 @@
 //  4. flight.go: startFetch wakes one waiter as the leader, with a Fill. The caller edits
 //     that request (edits.go), so that its response suits everyone, and forwards it.
 //  5. fill.go: [Fill.Head] asks rules.go whether the response may be stored. In
-//     deliver.go, [Fill.Body] copies it, and gives the leader's client what it asked for.
+//     deliver.go, [Fill.Body] copies it (capture.go), and gives the leader's client what it
+//     asked for.
 //  6. fill_end.go: store puts the entry in memory, starts step 7 in the background, and
 //     finishes the flight, which answers the other waiters.
 //  7. fleet_lease.go: publish encrypts the entry (record.go, seal.go) and runs release.lua,
@@ -52,8 +53,9 @@
 //
 // # Adding a cache directive
 //
-// directives.go parses every directive into a map, so a new one needs no parsing. Read it
-// where it takes effect:
+// directives.go parses every directive into a map, so a new one needs no parsing. If it is a
+// ban, name it in spelling.go, which finds the bans in a malformed field. Read it where it
+// takes effect:
 //
 //   - One that forbids storing a response goes in forbids, in rules.go. Its [Reason] goes
 //     in that file too, with a sentence in explain.go and a row in docs/cache.md. If it

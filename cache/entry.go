@@ -23,6 +23,7 @@ type entry struct {
 	header     web.Header
 	body       []byte
 	vary       []string // sorted, in lower case
+	varyAdded  bool     // vary has names that only other responses of its URL gave
 	tags       []string // sorted, in lower case
 	headOnly   bool     // fetched by a HEAD, so the body is only filler
 	public     bool     // the origin says that it is for everyone
@@ -31,6 +32,12 @@ type entry struct {
 	fetched    time.Time
 	received   time.Time
 	freshness
+}
+
+// usableFor returns how much longer the entry may be used in any way, which may be negative.
+func (e *entry) usableFor(now time.Time, policy *Policy) time.Duration {
+	return e.remaining(now, policy) +
+		max(originOr(e.whileRevalidate, policy.StaleWhileRevalidate), originOr(e.ifError, policy.StaleIfError))
 }
 
 func (e *entry) size() int64 {

@@ -2,15 +2,10 @@ package cache
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"seawall/internal/web"
 )
-
-// maxCapturing bounds the bodies that are being read at one time, which Memory
-// does not count yet.
-const maxCapturing = 64 << 20
 
 // A Fill carries one response from the origin into the cache. One goroutine
 // calls Head, Body, Trailers and Close, in that order.
@@ -31,10 +26,10 @@ type Fill struct {
 	// These are the cache's bounds when the fill started.
 	maxEntry, bufferLimit int64
 
-	entry    *entry // the response so far
-	length   int64  // as the origin declared it, or -1
-	reserved int64  // its share of Cache.capturing
-	why      Reason // why nothing was stored, once the fill has ended
+	entry   *entry  // the response so far
+	length  int64   // as the origin declared it, or -1
+	capture capture // its body so far
+	why     Reason  // why nothing was stored, once the fill has ended
 	// staleOnArrival says that the response is stored only to be revalidated.
 	staleOnArrival bool
 
@@ -121,8 +116,9 @@ func (f *Fill) decideStorage(now time.Time, status int, header web.Header, end b
 	case f.lookup.head:
 		// Envoy derives a reply's Content-Length from its body, and then
 		// leaves the body out for HEAD.
-		f.entry.body, end = make([]byte, max(f.length, 0)), true
-		fallthrough
+		f.entry.body = make([]byte, max(f.length, 0))
+		f.passWaitersIfStale(now)
+		f.store()
 	default:
 		f.passWaitersIfStale(now)
 		if end {
@@ -146,6 +142,7 @@ func (f *Fill) begin(now time.Time, status int, header web.Header) (why Reason) 
 		status, header = http.StatusOK, headerOfWhole(header, got.size)
 	}
 	f.entry, f.length, why = newEntry(now, f.started, f.lookup, status, header, f.maxEntry)
+	f.capture.route, f.capture.expected, f.capture.limit = f.lookup.policy.Route, f.length, f.maxEntry
 	if why == "" && !complete {
 		return partial
 	}
@@ -173,48 +170,28 @@ func (f *Fill) write(chunk []byte, end bool) bool {
 	if f.ended() {
 		return false
 	}
-	switch why := f.reserve(int64(len(f.entry.body) + len(chunk))); why {
-	case "":
-		f.entry.body = append(f.entry.body, chunk...)
-	case tooLarge:
+	switch why := f.cache.captures.add(&f.capture, chunk); {
+	case why == tooLarge:
 		f.endUncacheable(why, f.entry.status)
-	default:
+	case why != "":
 		f.abandon(why)
-	}
-	switch {
-	case f.ended() || !end:
-	case f.length >= 0 && f.length != int64(len(f.entry.body)) && !f.lookup.head:
-		f.abandon(truncated)
-	default:
-		f.store()
+	case end:
+		f.storeCapture()
 	}
 	return !f.ended()
 }
 
-// reserve makes room for a body of n bytes.
-func (f *Fill) reserve(n int64) Reason {
-	if n <= f.reserved {
-		return ""
-	}
-	c := f.cache
-	c.mu.Lock()
-	limit := c.opts.MaxEntry
-	want := min(max(n, f.length, 2*f.reserved), limit)
-	fits := n <= limit && c.capturing+want-f.reserved <= maxCapturing
-	if fits {
-		c.capturing += want - f.reserved
-	}
-	c.mu.Unlock()
-
+func (f *Fill) storeCapture() {
+	body, whole := f.cache.captures.release(&f.capture)
 	switch {
-	case n > limit:
-		return tooLarge
-	case !fits:
-		return busy
+	case !whole:
+		f.abandon(busy)
+	case f.length >= 0 && f.length != int64(len(body)):
+		f.abandon(truncated)
+	default:
+		f.entry.body = body
+		f.store()
 	}
-	f.reserved = want
-	f.entry.body = slices.Grow(slices.Clip(f.entry.body), int(want)-len(f.entry.body))
-	return ""
 }
 
 // Trailers tells the fill that the response ends in trailers, which an answer

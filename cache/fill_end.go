@@ -13,10 +13,10 @@ func (f *Fill) end(why Reason, update func(*Cache)) {
 	}
 	f.state, f.why = fillEnded, why
 	c := f.cache
+	c.captures.release(&f.capture)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	update(c)
-	c.capturing -= f.reserved
 	c.freeSlot(f.slot)
 	f.resource.pins--
 	c.store.dropIfUnused(f.resource)
@@ -44,6 +44,7 @@ func (f *Fill) store() {
 		purged := f.purges.firstToHit(e)
 		kept := false
 		if !f.resource.purged && purged == nil {
+			f.completeVary(partition, e)
 			kept = f.keep(c, partition, e)
 		}
 		if !kept {
@@ -78,6 +79,7 @@ func (f *Fill) keep(c *Cache, partition digest, e *entry) bool {
 	kept := c.store.keep(f.resource, partition, e, f.staleOnArrival)
 	if kept {
 		f.updateSplit(c, e)
+		f.resource.renewVary(time.Now(), partition, e, f.lookup.policy)
 	}
 	return kept
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,6 +23,9 @@ type Fleet struct {
 	Timeout time.Duration
 }
 
+// ErrRedisFull says that Redis stores no more copies or locks. Purges still pass through it.
+var ErrRedisFull = errors.New("the server is over its maxmemory")
+
 var errRedisDown = errors.New("a call to Redis has just failed")
 
 // fleet is one cache's connection to a Fleet.
@@ -32,6 +36,8 @@ type fleet struct {
 	log     *slog.Logger
 	// breaker keeps flights away from Redis, from a failure until a sync succeeds.
 	breaker redisbatch.Breaker
+	// fault is the latest reason for which the breaker was tripped.
+	fault   atomic.Pointer[error]
 	syncNow chan struct{} // wakes keepInSync ahead of its ticker
 	syncing chan struct{} // holds a token during a sync
 
@@ -48,7 +54,7 @@ func (c *Cache) join(opts *Fleet) {
 		watching: map[string]*flight{}, leases: map[*flight]bool{},
 	}
 	fl.breaker.OnDown = func(cause error) {
-		fl.log.Warn("the cache cannot reach Redis, so this replica fetches for itself", "error", cause)
+		fl.log.Warn("the cache cannot use Redis, so this replica fetches for itself", "error", cause)
 	}
 	fl.breaker.OnUp = func() { fl.log.Info("the cache is shared again") }
 	c.fleet = fl
@@ -62,11 +68,28 @@ func (fl *fleet) call(do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), fl.timeout)
 	defer cancel()
 	err := do(ctx)
+	if redisstore.IsFull(err) {
+		err = ErrRedisFull
+	}
 	if err != nil {
-		fl.breaker.Trip(err)
+		fl.trip(err)
 	}
 	return err
 }
 
-// sharing reports whether the cache has a Redis that answers.
+func (fl *fleet) trip(cause error) {
+	fl.fault.Store(&cause)
+	fl.breaker.Trip(cause)
+}
+
+// RedisFault returns why the cache cannot share copies through its Redis now, which is
+// ErrRedisFull or the failure of a call. It returns nil if it can, or has no Redis.
+func (c *Cache) RedisFault() error {
+	if c.fleet == nil || !c.fleet.breaker.Down() {
+		return nil
+	}
+	return *c.fleet.fault.Load()
+}
+
+// sharing reports whether the cache has a Redis that answers and has room.
 func (c *Cache) sharing() bool { return c.fleet != nil && !c.fleet.breaker.Down() }

@@ -169,15 +169,27 @@ func (c *Cache) adoptCopy(now time.Time, f *flight, e *entry, logID string) {
 	switch {
 	case e == nil || int64(len(e.body)) > c.opts.MaxEntry: // The copy is of no use here.
 	case e.status == 0 && len(e.vary) == 0: // The record says only that the URL is split.
-		if c.fleet.survivedPurges(res.location, e, logID) {
+		if c.fleet.survivedPurges(res, e, logID) {
 			c.split(now, res, f.common)
 		}
 	case e.status == 0: // The record says only by which headers the responses vary.
-		c.store.put(res, f.id, &item{vary: e.vary})
+		var until time.Time // After a purge, the next response need not name these headers.
+		if c.fleet.survivedPurges(res, e, logID) {
+			until = e.received.Add(e.lifetime)
+		}
+		c.store.noteVary(res, f.id, e.vary, until)
 		c.finish(f, lookAgain)
 		return
-	case c.fleet.survivedPurges(res.location, e, logID):
+	case res.items[f.id] != nil && res.items[f.id].vary != nil: // A response with Vary has come meanwhile.
+		c.finish(f, lookAgain)
+		return
+	case c.fleet.survivedPurges(res, e, logID):
 		kept, outcome := c.store.keep(res, e.id, e, false), Shared
+		if e.headOnly {
+			res.renewVary(now, headPartition(f.entered), e, f.policy)
+		} else {
+			res.renewVary(now, f.entered, e, f.policy)
+		}
 		if e.received.After(f.began) {
 			outcome = Collapsed
 		}

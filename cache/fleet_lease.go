@@ -30,8 +30,12 @@ func (c *Cache) publish(f *flight, partition digest, e *entry, splits bool) {
 	delete(fl.leases, f)
 	at, policy, held := f.resource.location, f.policy, f.lease
 	result := redisstore.FetchResult{LogID: fl.lastID(), Budget: c.opts.SharedMemory}
+	var variantsUntil time.Time
+	if it := f.resource.items[partition]; it != nil {
+		variantsUntil = it.variantsUntil
+	}
 	c.background(func() {
-		result.Records = e.records(time.Now(), at, partition, policy)
+		result.Records = e.records(time.Now(), at, partition, policy, variantsUntil)
 		if splits {
 			result.Records = append(result.Records, splitRecord(at, f.id, e.version))
 		}

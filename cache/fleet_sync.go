@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,13 +23,13 @@ func (c *Cache) Announce(ctx context.Context) error {
 }
 
 // keepInSync syncs with Redis at intervals until the cache is closed. An empty cache
-// skips that, and catches up when it makes its first claim.
+// that no route uses skips that.
 func (c *Cache) keepInSync(ctx context.Context) {
 	fl, ticker := c.fleet, time.NewTicker(syncInterval)
 	defer ticker.Stop()
 	for {
 		syncNow := fl.syncNow
-		if fl.breaker.Down() {
+		if fault := c.RedisFault(); fault != nil && !errors.Is(fault, ErrRedisFull) {
 			syncNow = nil
 		}
 		select {
@@ -37,7 +38,9 @@ func (c *Cache) keepInSync(ctx context.Context) {
 		case <-ticker.C:
 		case <-syncNow:
 		}
-		_ = c.syncUnless(ctx, func() bool { return len(c.store.resources)+len(fl.outbox) == 0 && !fl.breaker.Down() })
+		_ = c.syncUnless(ctx, func() bool {
+			return !c.opts.InUse && len(c.store.resources)+len(fl.outbox) == 0 && !fl.breaker.Down()
+		})
 	}
 }
 
@@ -78,18 +81,21 @@ func (c *Cache) syncUnless(ctx context.Context, needless func() bool) error {
 	return err
 }
 
-// exchange makes the call to Redis for a sync, and marks Redis as up if that succeeds.
+// exchange makes the call to Redis for a sync, and closes the breaker if Redis answers and has room.
 func (fl *fleet) exchange(logID string, leases map[string]string, outbox []purge) ([]loggedPurge, error) {
 	texts := make([]string, len(outbox))
 	for i, p := range outbox {
 		texts[i] = p.encode()
 	}
 	var entries []redisstore.LogEntry
+	var full bool
 	err := fl.call(func(ctx context.Context) (err error) {
-		entries, err = fl.redis.Sync(ctx, logID, leases, texts, fl.breaker.Down())
+		entries, full, err = fl.redis.Sync(ctx, logID, leases, texts)
 		return err
 	})
-	if err == nil {
+	if full {
+		fl.trip(ErrRedisFull)
+	} else if err == nil {
 		fl.breaker.Reset()
 	}
 	logged := make([]loggedPurge, len(entries))

@@ -21,6 +21,7 @@ type flight struct {
 	resource *resource
 	id       digest
 	common   digest // the common partition of its requests
+	entered  digest // the partition that they have entered
 	policy   *Policy
 	began    time.Time
 	headOnly bool      // the fetch is a HEAD, so no GET waits for it
@@ -64,7 +65,7 @@ func (c *Cache) newFlight(now time.Time, res *resource, id digest, lk *lookup) *
 	if res.flights == nil {
 		res.flights = map[digest]*flight{}
 	}
-	f := &flight{resource: res, id: id, common: lk.common, policy: lk.policy, began: now, headOnly: lk.head, state: created}
+	f := &flight{resource: res, id: id, common: lk.common, entered: lk.partition, policy: lk.policy, began: now, headOnly: lk.head, state: created}
 	f.failures = res.failures(now, id)
 	if it := res.items[id]; it != nil && it.entry != nil {
 		f.lease.seenVersion = it.entry.version

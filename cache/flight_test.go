@@ -273,8 +273,8 @@ func TestRandomTraffic(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 			s.cache.Resize(Options{})
-			if c := s.cache; len(c.store.resources) != 0 || c.capturing != 0 || c.waiters != 0 || c.Stats().Fills != 0 || len(c.store.tagged) != 0 || c.store.entries != 0 || c.store.bytes != 0 {
-				t.Fatalf("seed %d: left behind: %d resources, %d bytes being captured, %+v", seed, len(c.store.resources), c.capturing, c.Stats())
+			if c := s.cache; len(c.store.resources) != 0 || c.captures.bytes != 0 || c.waiters != 0 || c.Stats().Fills != 0 || len(c.store.tagged) != 0 || c.store.entries != 0 || c.store.bytes != 0 {
+				t.Fatalf("seed %d: left behind: %d resources, %d bytes being captured, %+v", seed, len(c.store.resources), c.captures.bytes, c.Stats())
 			}
 		})
 	}

@@ -65,11 +65,11 @@ func FuzzRecord(f *testing.F) {
 		received := time.Unix(1.8e9, 0)
 		want := &entry{
 			id: digest{1}, version: "v", status: 200 + int(cut%400), header: web.Header{{Name: name, Value: value}, {Name: name}}, body: body,
-			vary: []string{name}, tags: []string{value}, headOnly: flag, public: flag, authorized: !flag, fetched: received.Add(-time.Second), received: received,
+			vary: []string{name}, tags: []string{value}, headOnly: flag, public: flag, authorized: !flag, varyAdded: flag, fetched: received.Add(-time.Second), received: received,
 			freshness: freshness{lifetime: time.Duration(lifetime), whileRevalidate: unset, ifError: time.Duration(cut), initialAge: time.Duration(age)},
 		}
 		stored, at := received.Add(time.Duration(age)), location{"shop", "/"}
-		r := want.records(stored, at, want.id, new(Policy))[0]
+		r := want.records(stored, at, want.id, new(Policy), stored)[0]
 		got, err := entryOf(at, want.id, r, stored.Add(time.Hour), time.Hour)
 		if err != nil {
 			t.Fatal(err)
@@ -90,6 +90,7 @@ func FuzzJournal(f *testing.F) {
 	f.Add("Shop.example:443", "/a?b=1", `{"kind":"tag","text":"YQ=="}`)
 	f.Add("\xff<", "/\xff\x00", `{"kind":"later"}`)
 	f.Add("", "", "null")
+	f.Add(strings.Repeat("h", 600), strings.Repeat("/", 600), "{}")
 	f.Fuzz(func(t *testing.T, host, target, line string) {
 		at, e := new(Policy).locate(host, target), &entry{id: digest{0xff}, tags: []string{target}}
 		for _, p := range []purge{
@@ -98,7 +99,8 @@ func FuzzJournal(f *testing.F) {
 			{Kind: byID, Host: at.host, Text: []byte(at.target), ID: e.id[:]},
 			{Kind: byTag, Text: []byte(target)},
 		} {
-			if got := decodePurge(p.encode()); !got.equals(p) || !got.hits(at, e) {
+			p = p.shortened()
+			if got := decodePurge(p.encode()); !got.equals(p) || !got.hits(&resource{location: at, sum: string(at.sum())}, e) {
 				t.Errorf("got %+v, want %+v", got, p)
 			}
 		}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ type purge struct {
 	Text []byte `json:"text,omitempty"`
 	// ID is the start of a response's digest.
 	ID []byte `json:"id,omitempty"`
+	// Sum, if set, names the one URL of a purge whose Host or Text was too long for the log.
+	Sum []byte `json:"sum,omitempty"`
 	// By is the replica that applied the purge first.
 	By string `json:"by"`
 }
@@ -33,9 +36,34 @@ const (
 // everything empties a cache. It stands in for purges that may have been missed.
 var everything = purge{Kind: byPrefix}
 
-// longestPurge bounds the text of a purge, and so the log. A longer target is
-// purged with all that begin as it does.
+// longestPurge bounds the host and the text of a purge, and so the log.
 const longestPurge = 512
+
+// sum returns the hash by which the log names a URL that is too long for it, or else nil.
+func (at location) sum() []byte {
+	if max(len(at.host), len(at.target)) <= longestPurge {
+		return nil
+	}
+	sum := sha256.Sum256(keyText(nil).add(at.host).add(at.target))
+	return sum[:]
+}
+
+// shortened returns the purge as the log holds it. One with a long host or target becomes a
+// purge by prefix that covers it. If it was for one URL, Sum then narrows it to that URL again.
+func (p purge) shortened() purge {
+	sum := location{p.Host, string(p.Text)}.sum()
+	if sum == nil || p.Kind == byTag {
+		return p
+	}
+	short := purge{Kind: byPrefix, Text: bytes.Clone(p.Text[:min(len(p.Text), longestPurge)]), ID: p.ID}
+	if len(p.Host) <= longestPurge {
+		short.Host = p.Host
+	}
+	if p.Kind != byPrefix {
+		short.Sum = sum
+	}
+	return short
+}
 
 // PurgeURL drops every response for a URL, whose route has the given policy.
 //
@@ -65,24 +93,27 @@ func (c *Cache) purge(p purge) {
 }
 
 func (p *purge) equals(other purge) bool {
-	return p.Kind == other.Kind && p.Host == other.Host && bytes.Equal(p.Text, other.Text) && bytes.Equal(p.ID, other.ID)
+	return p.Kind == other.Kind && p.Host == other.Host && bytes.Equal(p.Text, other.Text) && bytes.Equal(p.ID, other.ID) &&
+		bytes.Equal(p.Sum, other.Sum)
 }
 
-func (p *purge) covers(at location) bool {
+func (p *purge) covers(res *resource) bool {
 	switch {
-	case p.Kind == byTag || p.Host != "" && p.Host != at.host:
+	case p.Sum != nil:
+		return string(p.Sum) == res.sum
+	case p.Kind == byTag || p.Host != "" && p.Host != res.host:
 		return false
 	case p.Kind == byPrefix:
-		return strings.HasPrefix(at.target, string(p.Text))
+		return strings.HasPrefix(res.target, string(p.Text))
 	}
-	return at.target == string(p.Text)
+	return res.target == string(p.Text)
 }
 
-func (p *purge) hits(at location, e *entry) bool {
+func (p *purge) hits(res *resource, e *entry) bool {
 	if p.Kind == byTag {
 		return slices.Contains(e.tags, string(p.Text))
 	}
-	return p.covers(at) && (p.Kind != byID || bytes.HasPrefix(e.id[:], p.ID))
+	return p.covers(res) && bytes.HasPrefix(e.id[:], p.ID)
 }
 
 // announceDrop has the other replicas drop one response. It names only half of
@@ -93,24 +124,27 @@ func (c *Cache) announceDrop(res *resource, id digest) {
 
 // apply carries out a purge in this cache.
 func (c *Cache) apply(p purge) {
-	at := location{p.Host, string(p.Text)}
-	switch res := c.store.resources[at]; p.Kind {
-	case byURL:
+	res := c.store.resources[location{p.Host, string(p.Text)}]
+	if p.Sum != nil {
+		res = c.store.bySum[string(p.Sum)]
+	}
+	switch {
+	case p.ID != nil:
+		c.dropByID(res, p.ID)
+	case p.Kind == byURL, p.Sum != nil:
 		c.purgeResource(res)
-	case byPrefix:
-		for at, res := range c.store.resources {
-			if p.covers(at) {
+	case p.Kind == byPrefix:
+		for _, res := range c.store.resources {
+			if p.covers(res) {
 				c.purgeResource(res)
 			}
 		}
-	case byTag:
+	case p.Kind == byTag:
 		for it := range c.store.tagged[string(p.Text)] {
 			c.store.remove(it)
 		}
 		c.tagPurges.next = &tagPurge{tag: string(p.Text), number: c.tagPurges.number + 1}
 		c.tagPurges = c.tagPurges.next
-	case byID:
-		c.dropByID(res, p.ID)
 	}
 }
 
@@ -140,7 +174,7 @@ func (c *Cache) purgeResource(res *resource) {
 		return
 	}
 	res.purged = true
-	delete(c.store.resources, res.location)
+	c.store.drop(res)
 	for _, f := range res.flights {
 		f.unshared = false
 		if f.state == fetching {

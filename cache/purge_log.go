@@ -3,6 +3,7 @@ package cache
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"seawall/cache/internal/redisstore"
 	"seawall/internal/loop"
@@ -16,6 +17,9 @@ type purgeLog struct {
 	// sending is how many purges, at the start of outbox, the present sync is sending.
 	sending int
 }
+
+// mostRepeated is how many lost purges are repeated one by one. For more, the caches are emptied.
+const mostRepeated = 1000
 
 type loggedPurge struct {
 	logID string
@@ -32,12 +36,12 @@ func (pl *purgeLog) lastID() string {
 
 // survivedPurges reports whether no purge after logID covers a copy. It reports false
 // if logID is no longer in the log, since the purges after it are then unknown.
-func (pl *purgeLog) survivedPurges(at location, e *entry, logID string) bool {
-	if slices.ContainsFunc(pl.outbox, func(p purge) bool { return p.hits(at, e) }) {
+func (pl *purgeLog) survivedPurges(res *resource, e *entry, logID string) bool {
+	if slices.ContainsFunc(pl.outbox, func(p purge) bool { return p.hits(res, e) }) {
 		return false
 	}
 	for _, l := range slices.Backward(pl.logged) {
-		if l.logID == logID || l.hits(at, e) {
+		if l.logID == logID || l.hits(res, e) {
 			return l.logID == logID
 		}
 	}
@@ -50,9 +54,7 @@ func (c *Cache) announce(p purge) {
 	if fl == nil {
 		return
 	}
-	if len(p.Text) > longestPurge && p.Kind != byTag {
-		p = purge{Kind: byPrefix, Host: p.Host, Text: p.Text[:longestPurge]}
-	}
+	p = p.shortened()
 	switch unsent := fl.outbox[fl.sending:]; {
 	case slices.ContainsFunc(unsent, p.equals), len(unsent) > 0 && everything.equals(unsent[0]):
 		return
@@ -60,7 +62,7 @@ func (c *Cache) announce(p purge) {
 		c.log.Warn("too many purges are waiting for Redis, so the other replicas will empty their caches")
 		fl.outbox, p = fl.outbox[:fl.sending], everything
 	}
-	p.By = fl.replica
+	p.Host, p.By = strings.Clone(p.Host), fl.replica // The host may be a slice of a whole request.
 	fl.outbox = append(fl.outbox, p)
 	loop.Wake(fl.syncNow)
 }
@@ -100,24 +102,33 @@ func (c *Cache) catchUp(entries []loggedPurge) {
 	fl.logged = fl.logged[max(len(fl.logged)-redisstore.LogLength, 0):]
 }
 
-// repeatLost announces again our purges that a failover has taken off the end of
-// the log. Replicas that had not read them yet see no gap.
+// repeatLost announces again the purges that a failover or an older snapshot has taken off the
+// end of the log. Replicas that had not read them see no gap, and the replica that made them may
+// be gone. So each replica repeats all that it knows and that no other has repeated yet.
 func (c *Cache) repeatLost(entries []loggedPurge) {
 	fl := c.fleet
-	kept := make(map[string]bool, len(entries))
-	for _, l := range entries {
-		kept[l.logID] = true
+	places := make(map[string]int, len(entries))
+	for i, l := range entries {
+		places[l.logID] = i
 	}
 	for i, l := range slices.Backward(fl.logged) {
-		if !kept[l.logID] {
+		place, kept := places[l.logID]
+		if !kept {
 			continue
 		}
-		for _, lost := range fl.logged[i+1:] {
-			if lost.By == fl.replica {
-				c.announce(lost.purge)
+		if lost := fl.logged[i+1:]; len(lost) <= mostRepeated {
+			for _, l := range lost {
+				if !slices.ContainsFunc(entries[place+1:], func(later loggedPurge) bool { return later.equals(l.purge) }) {
+					c.announce(l.purge)
+				}
 			}
+			return
 		}
-		return
+		break
+	}
+	// A log that begins later has only been cut short, or begun anew. It bears out no copy of before.
+	if len(fl.logged) > 0 && redisstore.Precedes(entries[0].logID, fl.lastID()) {
+		c.announce(everything)
 	}
 }
 

@@ -23,26 +23,32 @@ type meta struct {
 	HeadOnly   bool
 	Public     bool
 	Authorized bool
+	VaryAdded  bool
 
 	Took, Age, InitialAge              time.Duration
 	Lifetime, WhileRevalidate, IfError time.Duration
+	// VariantsFor is how much longer the variants of a partition are usable.
+	VariantsFor time.Duration
 }
 
-// records returns what Redis is to hold for an entry of a partition.
-func (e *entry) records(now time.Time, at location, partition digest, policy *Policy) []redisstore.Record {
+// records returns what Redis is to hold for an entry of a partition. variantsUntil is
+// that of the partition's item, if its responses vary.
+func (e *entry) records(now time.Time, at location, partition digest, policy *Policy, variantsUntil time.Time) []redisstore.Record {
 	m := meta{
 		Status: e.status, Vary: e.vary, Tags: e.tags, HeadOnly: e.headOnly, Public: e.public, Authorized: e.authorized,
-		Took: e.received.Sub(e.fetched), Age: now.Sub(e.received),
+		VaryAdded: e.varyAdded,
+		Took:      e.received.Sub(e.fetched), Age: now.Sub(e.received),
 		Lifetime: e.lifetime, WhileRevalidate: e.whileRevalidate, IfError: e.ifError, InitialAge: e.initialAge,
 	}
 	for _, f := range e.header {
 		m.Header = append(m.Header, [2]string{f.Name, f.Value})
 	}
-	ttl := e.remaining(now, policy) +
-		max(originOr(e.whileRevalidate, policy.StaleWhileRevalidate), originOr(e.ifError, policy.StaleIfError))
+	ttl := e.usableFor(now, policy)
 	records := []redisstore.Record{seal(at, e.id, redisstore.Record{Version: e.version, Meta: m.encode(), Body: e.body, TTL: ttl})}
 	if e.id != partition {
-		records = append(records, seal(at, partition, redisstore.Record{Version: e.version, Meta: meta{Vary: e.vary}.encode(), TTL: ttl}))
+		m = meta{Vary: e.vary, VariantsFor: max(variantsUntil.Sub(now), -varyMemory)}
+		ttl = max(ttl, m.VariantsFor+varyMemory)
+		records = append(records, seal(at, partition, redisstore.Record{Version: e.version, Meta: m.encode(), TTL: ttl}))
 	}
 	return records
 }
@@ -59,7 +65,8 @@ func (m meta) encode() []byte {
 }
 
 // entryOf decodes a shared copy. held is how long Redis had kept it at the time asked.
-// Ages travel as durations, so the clocks of the replicas need not agree.
+// Ages travel as durations, so the clocks of the replicas need not agree. For a record
+// that holds no response, the entry's lifetime is that of the partition's variants.
 func entryOf(at location, id digest, r redisstore.Record, asked time.Time, held time.Duration) (*entry, error) {
 	r, err := unseal(at, id, r)
 	if err != nil {
@@ -72,9 +79,12 @@ func entryOf(at location, id digest, r redisstore.Record, asked time.Time, held 
 	received := asked.Add(-held - m.Age)
 	e := &entry{
 		id: id, version: r.Version, status: m.Status, body: r.Body, vary: m.Vary, tags: m.Tags,
-		headOnly: m.HeadOnly, public: m.Public, authorized: m.Authorized,
+		headOnly: m.HeadOnly, public: m.Public, authorized: m.Authorized, varyAdded: m.VaryAdded,
 		fetched: received.Add(-m.Took), received: received, jitter: newJitter(),
 		freshness: freshness{lifetime: m.Lifetime, whileRevalidate: m.WhileRevalidate, ifError: m.IfError, initialAge: m.InitialAge},
+	}
+	if m.Status == 0 {
+		e.lifetime = m.VariantsFor
 	}
 	for _, f := range m.Header {
 		e.header = append(e.header, web.Field{Name: f[0], Value: f[1]})

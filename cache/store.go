@@ -18,6 +18,7 @@ type location struct{ host, target string }
 // A resource is all that is known about one URL.
 type resource struct {
 	location
+	sum     string // of a location that is too long for the purge log
 	items   map[digest]*item
 	flights map[digest]*flight
 	pins    int  // fills and passing flights, which keep the resource in the store
@@ -32,9 +33,11 @@ type item struct {
 	entry *entry
 	// vary says that the responses of this partition are stored by these
 	// request headers.
-	vary         []string
-	hitForPass   *hitForPass
-	failureCount failureCount
+	vary []string
+	// variantsUntil is how long the responses that named those headers are usable.
+	variantsUntil time.Time
+	hitForPass    *hitForPass
+	failureCount  failureCount
 	// retryUntil is how long a client that was redirected is expected back.
 	retryUntil time.Time
 	// splitUntil is how long the responses of a common partition are expected not to be public.
@@ -50,6 +53,7 @@ type item struct {
 // A store holds resources, and evicts the least recently used items by size.
 type store struct {
 	resources map[location]*resource
+	bySum     map[string]*resource // those that have one
 	tagged    map[string]map[*item]struct{}
 	recent    list.List // of *item, the most recently used first
 	bytes     int64
@@ -58,7 +62,7 @@ type store struct {
 }
 
 func newStore() store {
-	return store{resources: map[location]*resource{}, tagged: map[string]map[*item]struct{}{}}
+	return store{resources: map[location]*resource{}, bySum: map[string]*resource{}, tagged: map[string]map[*item]struct{}{}}
 }
 
 // resource returns the resource of a URL, and makes it if there is none.
@@ -66,16 +70,24 @@ func (s *store) resource(at location) *resource {
 	res := s.resources[at]
 	if res == nil {
 		at = location{strings.Clone(at.host), strings.Clone(at.target)}
-		res = &resource{location: at, items: map[digest]*item{}}
+		res = &resource{location: at, sum: string(at.sum()), items: map[digest]*item{}}
 		s.resources[at] = res
+		if res.sum != "" {
+			s.bySum[res.sum] = res
+		}
 	}
 	return res
 }
 
 func (s *store) dropIfUnused(res *resource) {
 	if !res.purged && res.pins == 0 && len(res.items) == 0 && len(res.flights) == 0 {
-		delete(s.resources, res.location)
+		s.drop(res)
 	}
+}
+
+func (s *store) drop(res *resource) {
+	delete(s.resources, res.location)
+	delete(s.bySum, res.sum)
 }
 
 // find returns the ID of the response that a lookup selects in a partition,
@@ -138,7 +150,7 @@ func (s *store) keep(res *resource, partition digest, e *entry, keepHitForPass b
 		it.hitForPass = old.hitForPass
 	}
 	if e.id != partition {
-		s.put(res, partition, &item{vary: e.vary})
+		s.noteVary(res, partition, e.vary, time.Time{})
 	}
 	s.put(res, e.id, it)
 	return true

@@ -42,5 +42,6 @@ func CacheOptions(file *config.File) cache.Options {
 	c := file.Cache
 	return cache.Options{
 		Memory: int64(c.Memory), MaxEntry: int64(c.MaxEntry), MaxWaiters: int(c.MaxWaiters), SharedMemory: int64(c.SharedMemory),
+		InUse: slices.ContainsFunc(file.Routes, func(r *config.Route) bool { return r.Cache != nil }),
 	}
 }

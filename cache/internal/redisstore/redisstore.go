@@ -13,6 +13,7 @@ import (
 	_ "embed"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -28,6 +29,8 @@ const (
 )
 
 var (
+	//go:embed run.lua
+	runSource string
 	//go:embed claim.lua
 	claimSource string
 	//go:embed release.lua
@@ -35,8 +38,8 @@ var (
 	//go:embed sync.lua
 	syncSource string
 
-	claimScript   = redis.NewScript(claimSource)
-	releaseScript = redis.NewScript(releaseSource)
+	claimScript   = redis.NewScript(runSource + claimSource)
+	releaseScript = redis.NewScript(runSource + releaseSource)
 	syncScript    = redis.NewScript(syncSource)
 )
 
@@ -149,9 +152,9 @@ type LogEntry struct{ ID, Purge string }
 
 // Sync renews leases, given as the name of each owner's lock, and appends purges to
 // the log. It returns the log from the entry fromID on, or the whole log if that entry
-// is gone. With mustWrite, it fails on a full Redis even if it has nothing to add.
-func (s *Store) Sync(ctx context.Context, fromID string, leases map[string]string, purges []string, mustWrite bool) ([]LogEntry, error) {
-	keys, args := []string{s.logKey()}, []any{fromID, s.channel(), LeaseTTL.Milliseconds(), LogLength, mustWrite}
+// is gone. It works in a Redis that is over maxmemory too, and then reports that it is full.
+func (s *Store) Sync(ctx context.Context, fromID string, leases map[string]string, purges []string) (entries []LogEntry, full bool, err error) {
+	keys, args := []string{s.logKey()}, []any{fromID, s.channel(), LeaseTTL.Milliseconds(), LogLength}
 	for owner, name := range leases {
 		keys, args = append(keys, s.lockKey(name)), append(args, owner)
 	}
@@ -159,11 +162,29 @@ func (s *Store) Sync(ctx context.Context, fromID string, leases map[string]strin
 		args = append(args, purge)
 	}
 	reply, err := syncScript.Run(ctx, s.client, keys, args...).StringSlice()
-	var entries []LogEntry
-	for pair := range slices.Chunk(reply, 2) {
+	if err != nil {
+		return nil, false, err
+	}
+	for pair := range slices.Chunk(reply[1:], 2) {
 		entries = append(entries, LogEntry{pair[0], pair[1]})
 	}
-	return entries, err
+	return entries, reply[0] == "full", nil
+}
+
+// Precedes reports whether one ID of the purge log is older than another.
+func Precedes(id, other string) bool {
+	parse := func(id string) []uint64 {
+		ms, sequence, _ := strings.Cut(id, "-")
+		first, _ := strconv.ParseUint(ms, 10, 64) // Redis has made the ID.
+		second, _ := strconv.ParseUint(sequence, 10, 64)
+		return []uint64{first, second}
+	}
+	return slices.Compare(parse(id), parse(other)) < 0
+}
+
+// IsFull reports whether Redis has refused a call because it is over maxmemory.
+func IsFull(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "OOM command not allowed")
 }
 
 // Listen calls onNotice with the name of each lock that is released, and with "" when
