@@ -89,6 +89,7 @@ type Cache struct {
 	limiters  map[string]*fetchLimiter
 	tagPurges *tagPurge // the newest
 	waiters   int
+	lent      int64 // bytes of opts.Memory
 	// bufferLimit is the most of a body that the proxy is thought to hold back.
 	bufferLimit int64
 	splitLabels map[string]*splitLabels // by route
@@ -141,8 +142,20 @@ func (c *Cache) Resize(opts Options) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.opts = opts
-	c.store.shrink(opts.Memory)
+	c.shrink()
 }
+
+// Lend makes the cache leave this many bytes of its Memory unused, in place of any earlier
+// loan. It lends at most half.
+func (c *Cache) Lend(bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lent = bytes
+	c.shrink()
+}
+
+// shrink evicts what does not fit. The caller holds c.mu.
+func (c *Cache) shrink() { c.store.shrink(c.opts.Memory - min(c.lent, c.opts.Memory/2)) }
 
 // Stats describe a Cache.
 type Stats struct {

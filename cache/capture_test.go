@@ -100,3 +100,20 @@ func TestCapturesStayWithinTheirBound(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCacheLendsUpToHalfOfItsMemory(t *testing.T) {
+	play(t, Policy{TTL: time.Hour}, func(s *scene) {
+		for round, c := range []struct{ lent, want int64 }{{0, mebibyte}, {mebibyte / 4, mebibyte * 3 / 4}, {8 * mebibyte, mebibyte / 2}, {0, mebibyte}} {
+			s.cache.Lend(c.lent)
+			if got := s.cache.Stats().Bytes; got > c.want {
+				t.Errorf("having lent %d bytes, the cache keeps %d", c.lent, got)
+			}
+			for i := range 600 {
+				s.visit(request("GET", fmt.Sprint("/", round, "/", i))).answer(200, strings.Repeat("x", 1000))
+			}
+			if got := s.cache.Stats().Bytes; got > c.want || got < c.want-4096 {
+				t.Errorf("having lent %d bytes, the cache fills up to %d, want %d", c.lent, got, c.want)
+			}
+		}
+	})
+}

@@ -20,7 +20,7 @@ func (f *Fill) end(why Reason, update func(*Cache)) {
 	c.freeSlot(f.slot)
 	f.resource.pins--
 	c.store.dropIfUnused(f.resource)
-	c.store.shrink(c.opts.Memory)
+	c.shrink()
 }
 
 // flightIsLive reports whether the flight that this fill leads, or once led, is unfinished.

@@ -98,7 +98,7 @@ func (c *Cache) applyClaim(f *flight, result redisstore.ClaimResult, shared *ent
 	default: // Won
 		c.fetchHere(f)
 	}
-	c.store.shrink(c.opts.Memory)
+	c.shrink()
 }
 
 // follow makes a flight wait for the replica whose lease has leaseLeft to run. The flight

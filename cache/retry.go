@@ -84,7 +84,7 @@ func (f *Fill) retry(status int, header web.Header) Step {
 	c.mu.Lock()
 	res := c.store.resource(lk.location)
 	c.store.put(res, lk.retryID(), &item{retryUntil: time.Now().Add(retryLifetime)})
-	c.store.shrink(c.opts.Memory)
+	c.shrink()
 	c.mu.Unlock()
 
 	resp := &web.Response{Status: http.StatusTemporaryRedirect, Header: web.Header{

@@ -3,8 +3,9 @@
 // [Bootstrap] and [Pieces] build it from go-control-plane's types, validate it, and
 // print it as YAML. The files follow Envoy's own nesting: bootstrap.go, listeners.go,
 // manager.go (the HTTP connection manager), then filters.go and routes.go, with
-// clusters.go and overload.go beside them. bypass.go and overrides.go work out which
-// requests skip the sidecar. [Fit] tells whether a changed file needs a new bootstrap.
+// clusters.go and overload.go beside them. relay.go has the way of large cache hits.
+// bypass.go and overrides.go work out which requests skip the sidecar.
+// [Fit] tells whether a changed file needs a new bootstrap.
 package envoy
 
 import (
@@ -17,7 +18,7 @@ import (
 )
 
 const bootstrapComment = "Made by `extproc envoy-config`. Make it again when a bypass route, a route before\n" +
-	"one or with a query, a max_wait, a hold, the first room or the first buffer changes."
+	"one or with a query, a max_wait, a hold, or the first room, buffer or cache changes."
 
 // Bootstrap returns a whole Envoy configuration, as YAML.
 func Bootstrap(file *config.File, opts Options) ([]byte, error) {
@@ -25,6 +26,7 @@ func Bootstrap(file *config.File, opts Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.planRelay(file)
 	bootstrap := b.bootstrap()
 	b.validate(bootstrap)
 	if b.err != nil {

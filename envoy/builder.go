@@ -16,6 +16,8 @@ type builder struct {
 	opts          Options
 	bypasses      []bypass
 	sidecarHasTLS bool
+	relays        bool // Envoy fetches large hits from the sidecar
+	smallWindow   bool // a client's HTTP/2 stream has a window that is smaller than bufferLimit
 	err           error
 }
 

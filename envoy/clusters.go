@@ -25,7 +25,10 @@ func (b *builder) clusters() []*clusterv3.Cluster {
 	clusters := []*clusterv3.Cluster{
 		b.sidecarCluster(),
 		b.cluster(originClusterName, b.opts.Upstream),
-		b.http2Cluster(grpcClusterName, b.opts.Upstream),
+		b.http2Cluster(grpcClusterName, b.opts.Upstream, &corev3.Http2ProtocolOptions{}),
+	}
+	if b.relays {
+		clusters = append(clusters, b.relayCluster())
 	}
 	if isSet(b.opts.Stats) {
 		clusters = append(clusters, b.cluster(adminClusterName, b.opts.Admin.Dialable()))
@@ -34,17 +37,17 @@ func (b *builder) clusters() []*clusterv3.Cluster {
 }
 
 func (b *builder) sidecarCluster() *clusterv3.Cluster {
-	cluster := b.http2Cluster(sidecarClusterName, b.opts.Sidecar)
+	cluster := b.http2Cluster(sidecarClusterName, b.opts.Sidecar, &corev3.Http2ProtocolOptions{})
 	if b.sidecarHasTLS {
 		cluster.TransportSocket = b.sidecarTLS()
 	}
 	return cluster
 }
 
-func (b *builder) http2Cluster(name string, address config.Address) *clusterv3.Cluster {
+func (b *builder) http2Cluster(name string, address config.Address, options *corev3.Http2ProtocolOptions) *clusterv3.Cluster {
 	http2 := &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
 		ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
-			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{},
+			Http2ProtocolOptions: options,
 		},
 	}
 	cluster := b.cluster(name, address)

@@ -14,6 +14,8 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"seawall/internal/relay"
 )
 
 const (
@@ -62,8 +64,12 @@ func (b *builder) sidecarFilter() *hcmv3.HttpFilter {
 }
 
 func (b *builder) extProcFilter() *hcmv3.HttpFilter {
+	service := sidecarService()
+	if b.relays {
+		service.GetEnvoyGrpc().Authority = relay.Authority
+	}
 	return b.httpFilter(extProcName, &extprocv3.ExternalProcessor{
-		GrpcService:      sidecarService(),
+		GrpcService:      service,
 		FailureModeAllow: !b.failClosed,
 		StatusOnError:    &typev3.HttpStatus{Code: typev3.StatusCode_ServiceUnavailable},
 		MessageTimeout:   durationpb.New(b.messageTimeout),

@@ -34,9 +34,7 @@ func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 	// This timer alone bounds uploads, WebSockets and gRPC calls. It also runs while a
 	// request is held, so it must outlast a hold and the origin's time together.
 	manager.StreamIdleTimeout = durationpb.New(max(minStreamIdleTimeout, b.messageTimeout+b.opts.UpstreamTimeout))
-	// Envoy reads nothing from the origin until a client has taken half of this window.
-	// With the default of 16 MiB, a slow client would look like a silent origin.
-	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{InitialStreamWindowSize: wrapperspb.UInt32(1 << 20)}
+	manager.Http2ProtocolOptions = b.clientHTTP2()
 	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
 	if limitRate || b.opts.MaxMemory > 0 {
 		manager.LocalReplyConfig = b.overloadReplies()

@@ -28,10 +28,13 @@ func (b *builder) overloadManager() *overloadv3.OverloadManager {
 	return &overloadv3.OverloadManager{
 		ResourceMonitors: []*overloadv3.ResourceMonitor{connections, heap},
 		RefreshInterval:  durationpb.New(100 * time.Millisecond),
+		// This makes Envoy count each HTTP/2 stream's buffers, in eight classes from 4 KiB to 512 KiB and more.
+		BufferFactoryConfig: &overloadv3.BufferFactoryConfig{MinimumAccountToTrackPowerOfTwo: 12},
 		// The last fifth of the memory is left for the kernel's buffers.
 		Actions: []*overloadv3.OverloadAction{
 			whenHeapExceeds(0.6, "envoy.overload_actions.shrink_heap"),
 			b.closeIdleConnectionsSooner(),
+			resetLargestStreams(),
 			whenHeapExceeds(0.75, "envoy.overload_actions.stop_accepting_requests"),
 			whenHeapExceeds(0.75, "envoy.overload_actions.disable_http_keepalive"),
 			whenHeapExceeds(0.8, "envoy.overload_actions.reject_incoming_connections"),
@@ -50,6 +53,16 @@ func whenHeapExceeds(share float64, action string) *overloadv3.OverloadAction {
 	return &overloadv3.OverloadAction{Name: action, Triggers: []*overloadv3.Trigger{{
 		Name:         heapMonitorName,
 		TriggerOneof: &overloadv3.Trigger_Threshold{Threshold: &overloadv3.ThresholdTrigger{Value: share}},
+	}}}
+}
+
+// resetLargestStreams frees the memory of HTTP/2 clients that do not read their responses, which
+// would otherwise keep everyone else out. The fuller the heap is, the smaller the streams that go.
+// The trigger must be scaled, since Envoy resets at most 50 streams each time that its value changes.
+func resetLargestStreams() *overloadv3.OverloadAction {
+	return &overloadv3.OverloadAction{Name: "envoy.overload_actions.reset_high_memory_stream", Triggers: []*overloadv3.Trigger{{
+		Name:         heapMonitorName,
+		TriggerOneof: &overloadv3.Trigger_Scaled{Scaled: &overloadv3.ScaledTrigger{ScalingThreshold: 0.7, SaturationThreshold: 1}},
 	}}}
 }
 

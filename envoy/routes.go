@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"slices"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -20,6 +21,13 @@ func (b *builder) routeConfig(limitRate bool) *routev3.RouteConfiguration {
 	host.Name = "all"
 	host.Domains = []string{"*"}
 	host.Routes = append(b.bypassRoutes(limitRate), b.routesFor(entry{name: "default"}, nil)...)
+	if b.relays {
+		host.Routes = slices.Insert(host.Routes, 0, relayRoute())
+	}
+	if b.smallWindow {
+		// Over HTTP/2, the limit would otherwise be the window.
+		host.RequestBodyBufferLimit = wrapperspb.UInt64(bufferLimit)
+	}
 
 	routeConfig := b.baseRouteConfig()
 	routeConfig.VirtualHosts = []*routev3.VirtualHost{host}

@@ -15,6 +15,9 @@ type Exchange struct {
 	next stage                      // the one to run next
 	wait func(context.Context) step // the rest of the last stage, if that has to wait
 
+	budget *HoldBudget // nil if nothing bounds the held requests
+	charge holdCharge
+
 	// The stages that keep some state. Each can reach the call, and no other stage.
 	room    roomStage
 	session sessionStage
@@ -135,6 +138,9 @@ func (x *Exchange) advance(s step) step {
 	for now := time.Now(); s.passes(); x.next++ {
 		s = x.runStage(x.next, now)
 	}
+	if x.budget != nil && s.holds() {
+		return x.chargeHold(s)
+	}
 	return s
 }
 
@@ -167,6 +173,7 @@ func (x *Exchange) Fail(ctx context.Context, cause error) Decision {
 func (x *Exchange) Close() {
 	x.cache.close()
 	x.buffer.close()
+	x.budget.release(&x.charge)
 }
 
 // record counts a request that has been decided. abandoned is set if its client has gone.

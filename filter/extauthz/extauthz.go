@@ -18,8 +18,8 @@ import (
 )
 
 // Register adds the service to a server that uses wire.Codec.
-func Register(server grpc.ServiceRegistrar, f *filter.Filter) {
-	handler := func(ctx context.Context, in wire.In) (*authv3.CheckResponse, error) { return check(ctx, f, in) }
+func Register(server grpc.ServiceRegistrar, f *filter.Filter, budget *filter.HoldBudget) {
+	handler := func(ctx context.Context, in wire.In) (*authv3.CheckResponse, error) { return check(ctx, f, budget, in) }
 	xds.RegisterUnary(server, "envoy.service.auth.v3.Authorization", "Check", handler)
 }
 
@@ -27,10 +27,11 @@ var errMalformed = errors.New("a message from Envoy is malformed or incomplete")
 
 // check decides one request. It answers a failure with a refusal and not with a gRPC
 // error, because an Envoy that fails open would forward the request after an error.
-func check(ctx context.Context, f *filter.Filter, in wire.In) (out *authv3.CheckResponse, err error) {
+func check(ctx context.Context, f *filter.Filter, budget *filter.HoldBudget, in wire.In) (out *authv3.CheckResponse, err error) {
 	req, clientHeader, ok := decode(in)
 	x := f.BeginRequestOnly(req, clientHeader)
 	defer x.Close()
+	x.HoldWithin(budget)
 	defer func() {
 		if cause := recover(); cause != nil {
 			out, err = encode(req, x.Fail(ctx, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))), nil

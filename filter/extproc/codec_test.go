@@ -47,7 +47,7 @@ attributes {key: "envoy.filters.http.ext_proc" value {fields {key: "source.addre
 
 func TestDecode(t *testing.T) {
 	for text, want := range map[string]message{
-		get: {phase: requestHeaders, end: true, head: web.Request{
+		get: {phase: requestHeaders, end: true, source: "[2001:db8::1%eth0]:80", head: web.Request{
 			Method: "GET", Scheme: "https", Host: "shop", Target: "/a?b", Client: netip.MustParseAddr("2001:db8::1"),
 			Header: web.Header{{Name: "x-bytes", Value: "\xff"}, {Name: "empty"}},
 		}},

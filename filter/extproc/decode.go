@@ -32,6 +32,7 @@ const (
 type message struct {
 	phase  phase
 	head   web.Request // for response headers, only its Header is set
+	source string      // the client's address and port
 	status int
 	chunk  []byte
 	end    bool
@@ -60,7 +61,8 @@ func (m *message) decode(in wire.In) {
 	if m.phase == requestHeaders {
 		attributes := r.MapValue(in, 9, "envoy.filters.http.ext_proc") // ProcessingRequest.attributes
 		source := r.MapValue(attributes.Bytes, 1, "source.address")    // Struct.fields
-		m.head.Client = parseClient(r.Field(source.Bytes, 3).String()) // Value.string_value
+		m.source = r.Field(source.Bytes, 3).String()                   // Value.string_value
+		m.head.Client = parseClient(m.source)
 		m.head.HasBody = !m.end
 
 		authz := r.MapValue(r.Field(in, 8).Bytes, 1, "envoy.filters.http.ext_authz") // metadata_context.filter_metadata

@@ -8,6 +8,7 @@ import (
 
 	"seawall/filter"
 	"seawall/filter/internal/xds"
+	"seawall/internal/relay"
 	"seawall/internal/web"
 	"seawall/internal/wire"
 )
@@ -71,6 +72,19 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 		}
 		w.Tail(3, reply.Body)
 	})
+	return w.Out()
+}
+
+// encodeRelay returns the answer that has Envoy route a request anew, to the relay.
+func encodeRelay(marker string) *wire.Out {
+	w := wire.NewWriter(128)
+	w.Message(protowire.Number(requestHeaders-1), func() {
+		w.Message(1, func() { // response
+			w.Message(2, func() { writeFields(w, web.Header{{Name: relay.Header, Value: marker}}, false) }) // header_mutation
+			w.Bool(5, true)                                                                                 // clear_route_cache
+		})
+	})
+	writeMetadata(w, web.Header{{Name: relay.MetadataKey, Value: "1"}}, filter.Shareable)
 	return w.Out()
 }
 

@@ -11,18 +11,23 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"seawall/filter"
+	"seawall/internal/relay"
+	"seawall/internal/web"
 	"seawall/internal/wire"
 )
 
 // Register adds the service to a server that uses wire.Codec.
-func Register(server grpc.ServiceRegistrar, f *filter.Filter) {
+func Register(server grpc.ServiceRegistrar, f *filter.Filter, budget *filter.HoldBudget, hits *Relay) {
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "envoy.service.ext_proc.v3.ExternalProcessor",
 		Streams: []grpc.StreamDesc{{
@@ -30,7 +35,7 @@ func Register(server grpc.ServiceRegistrar, f *filter.Filter) {
 			ServerStreams: true,
 			ClientStreams: true,
 			Handler: func(_ any, s grpc.ServerStream) error {
-				return (&stream{grpc: s, filter: f}).process()
+				return (&stream{grpc: s, filter: f, budget: budget, relay: hits}).process()
 			},
 		}},
 	}, nil)
@@ -40,6 +45,8 @@ func Register(server grpc.ServiceRegistrar, f *filter.Filter) {
 type stream struct {
 	grpc     grpc.ServerStream
 	filter   *filter.Filter
+	budget   *filter.HoldBudget
+	relay    *Relay
 	exchange *filter.Exchange
 	first    message
 	in       wire.In
@@ -53,6 +60,7 @@ func (s *stream) process() (err error) {
 	}
 	s.exchange = s.filter.Begin(&s.first.head)
 	defer s.exchange.Close()
+	s.exchange.HoldWithin(s.budget)
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = s.fail(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
@@ -74,6 +82,11 @@ func (s *stream) process() (err error) {
 	if err != nil {
 		return status.FromContextError(err).Err()
 	}
+	if d.Reply != nil && len(d.Reply.Body) > relay.Threshold {
+		if marker := s.offerToRelay(d.Reply); marker != "" {
+			return s.grpc.SendMsg(encodeRelay(marker))
+		}
+	}
 	if err := s.send(requestHeaders, d); err != nil {
 		return err
 	}
@@ -85,6 +98,16 @@ func (s *stream) process() (err error) {
 	default:
 		return nil
 	}
+}
+
+// offerToRelay returns the marker under which the relay will send a large reply, or "" if
+// the reply must go whole. Envoy holds no body for a HEAD.
+func (s *stream) offerToRelay(reply *web.Response) (marker string) {
+	authority := metadata.ValueFromIncomingContext(s.grpc.Context(), ":authority")
+	if s.first.head.Method != "GET" || !slices.Contains(authority, relay.Authority) {
+		return ""
+	}
+	return s.relay.offer(reply, strings.Clone(s.first.source))
 }
 
 // takeBody gives the exchange the request's body. Envoy holds the request until

@@ -17,6 +17,7 @@ import (
 	"seawall/filter/extproc"
 	"seawall/internal/app/admin"
 	"seawall/internal/config"
+	"seawall/internal/relay"
 	"seawall/scaling/keda"
 )
 
@@ -31,13 +32,16 @@ type servers struct {
 	grpc, scaler *grpc.Server
 	health       *health.Server
 	admin        *http.Server
+	// relayServer serves relay on Envoy's port.
+	relay       *extproc.Relay
+	relayServer *http.Server
 
 	failed  chan error
 	serving sync.WaitGroup
 }
 
 func listenAll(ctx context.Context, addresses config.Listen) (*servers, error) {
-	s := &servers{failed: make(chan error, 3)}
+	s := &servers{failed: make(chan error, 4)}
 	for _, port := range []struct {
 		key      string
 		address  config.Address
@@ -71,8 +75,14 @@ func (s *servers) closeListeners() (err error) {
 func (s *servers) serve(a *App) {
 	s.grpc, s.health = newGRPCServer(a.file), health.NewServer()
 	s.scaler = grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000))
-	extproc.Register(s.grpc, a.filter)
-	extauthz.Register(s.grpc, a.filter)
+	budget := a.filter.NewHoldBudget()
+	a.metrics.Gauge("held_bytes", "About how much memory the requests take that the sidecar holds.",
+		func() float64 { return float64(budget.Bytes()) })
+	s.relay = extproc.NewRelay()
+	s.relayServer = &http.Server{Handler: s.relay, ReadHeaderTimeout: 10 * time.Second, Protocols: new(http.Protocols)}
+	s.relayServer.Protocols.SetUnencryptedHTTP2(true)
+	extproc.Register(s.grpc, a.filter, budget, s.relay)
+	extauthz.Register(s.grpc, a.filter, budget)
 	a.rls.Register(s.grpc)
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
 		keda.Register(server, a.services)
@@ -86,7 +96,15 @@ func (s *servers) serve(a *App) {
 		Ready: func() bool { return !a.draining.Load() && a.services.WarmedUp() },
 	})}
 
-	s.serving.Go(func() { s.failed <- s.grpc.Serve(s.grpcListener) })
+	grpcListener := s.grpcListener
+	if a.file().GRPCTLS == nil {
+		var relayListener net.Listener
+		relayListener, grpcListener = relay.Split(s.grpcListener)
+		s.serving.Go(func() { s.failed <- s.relayServer.Serve(relayListener) })
+	} else {
+		s.relay.Stop() // The port takes nothing without TLS.
+	}
+	s.serving.Go(func() { s.failed <- s.grpc.Serve(grpcListener) })
 	s.serving.Go(func() { s.failed <- s.admin.Serve(s.adminListener) })
 	if s.scalerListener != nil {
 		s.serving.Go(func() { s.failed <- s.scaler.Serve(s.scalerListener) })
@@ -94,6 +112,15 @@ func (s *servers) serve(a *App) {
 }
 
 func (s *servers) stopGRPC() {
+	// The relay's last requests need the port, which closes with the gRPC server.
+	s.relay.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	s.relay.AwaitIdle(ctx)
+	if s.relayServer.Shutdown(ctx) != nil {
+		_ = s.relayServer.Close() // The slowest clients get a broken response.
+	}
+
 	var stopping sync.WaitGroup
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
 		stopping.Go(func() {

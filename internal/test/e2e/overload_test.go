@@ -151,3 +151,14 @@ func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
 		rig.Eventually(t, "requests pass again", func() bool { return s.Get("/").Status == http.StatusOK })
 	})
 }
+
+func TestAFullEnvoyResetsTheStreamsThatAreNotRead(t *testing.T) {
+	eachEnvoy(t, []string{"--max-memory", "128MiB"}, func(t *testing.T, opts rig.Options, stats string) {
+		opts.Handler = serveMegabytePage
+		s := rig.Start(t, opts)
+		s.AskWithoutReading("/", 60, 0)
+		resets := regexp.MustCompile(`reset_high_memory_stream_count\{.*\} [1-9]`)
+		rig.Eventually(t, "Envoy resets a stream", func() bool { return resets.MatchString(rig.ClientOf(t, stats).Get("/stats/prometheus").Body) })
+		rig.Eventually(t, "requests pass again", func() bool { return s.Get("/").Body == megabytePage })
+	})
+}
