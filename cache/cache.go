@@ -146,7 +146,7 @@ func (c *Cache) Resize(opts Options) {
 }
 
 // Lend makes the cache leave this many bytes of its Memory unused, in place of any earlier
-// loan. It lends at most half.
+// loan. It lends at most three quarters.
 func (c *Cache) Lend(bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -155,7 +155,7 @@ func (c *Cache) Lend(bytes int64) {
 }
 
 // shrink evicts what does not fit. The caller holds c.mu.
-func (c *Cache) shrink() { c.store.shrink(c.opts.Memory - min(c.lent, c.opts.Memory/2)) }
+func (c *Cache) shrink() { c.store.shrink(c.opts.Memory - min(c.lent, c.opts.Memory/4*3)) }
 
 // Stats describe a Cache.
 type Stats struct {

@@ -101,9 +101,9 @@ func TestCapturesStayWithinTheirBound(t *testing.T) {
 	})
 }
 
-func TestTheCacheLendsUpToHalfOfItsMemory(t *testing.T) {
+func TestTheCacheLendsUpToThreeQuartersOfItsMemory(t *testing.T) {
 	play(t, Policy{TTL: time.Hour}, func(s *scene) {
-		for round, c := range []struct{ lent, want int64 }{{0, mebibyte}, {mebibyte / 4, mebibyte * 3 / 4}, {8 * mebibyte, mebibyte / 2}, {0, mebibyte}} {
+		for round, c := range []struct{ lent, want int64 }{{0, mebibyte}, {mebibyte / 4, mebibyte * 3 / 4}, {8 * mebibyte, mebibyte / 4}, {0, mebibyte}} {
 			s.cache.Lend(c.lent)
 			if got := s.cache.Stats().Bytes; got > c.want {
 				t.Errorf("having lent %d bytes, the cache keeps %d", c.lent, got)

@@ -10,7 +10,8 @@
 //   - A lookup is a request with its key worked out (key.go).
 //   - A resource is all that is known about one URL. Each of its items is an entry, which
 //     is a stored response, or a note about how to fetch one (store.go).
-//   - A partition is a group of requests that may share responses (split.go).
+//   - A partition is a group of requests that may share responses (split.go). It remembers
+//     the headers by which they vary (vary_memory.go).
 //   - A flight is the queue of waiters that want one response. Its leader is the request
 //     that it sends to the origin (flight.go, with its states in flight_state.go).
 //   - A slot lets a flight fetch on this replica (fetch_limiter.go). A lease lets it

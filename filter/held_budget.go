@@ -8,7 +8,7 @@ import (
 
 const (
 	// streamSize is what a held request takes beside its head: a goroutine's stack and a gRPC stream.
-	streamSize = 20 << 10
+	streamSize = 24 << 10
 	// usualHead is the size of a head for which the budget has room in every place.
 	usualHead = 4 << 10
 	// leastPlaces keeps a low cache.max_waiters from bounding the other kinds of held requests,
@@ -25,7 +25,7 @@ const (
 
 	// ownMemory is what held requests may take of the sidecar's margin. They borrow the
 	// rest from the cache, in steps of loanStep.
-	ownMemory, loanStep = 96 << 20, 4 << 20
+	ownMemory, loanStep = 64 << 20, 4 << 20
 )
 
 // A holdKind says what a held request is waiting for.

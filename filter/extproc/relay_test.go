@@ -70,7 +70,9 @@ func TestAStalledClientKeepsOnlyItsOwnRepliesWaiting(t *testing.T) {
 func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, memory := NewRelay(), make([]byte, 1<<20+100)
-		offer := func(body int) bool { return r.offer(&web.Response{Body: memory[body:][:1<<20]}, fmt.Sprint(body)) != "" }
+		offer := func(body int) bool {
+			return r.offer(&web.Response{Body: memory[body:][:1<<20]}, fmt.Sprint(body)) != ""
+		}
 		taken := 0
 		for taken < 100 && offer(taken) {
 			taken++

@@ -26,7 +26,7 @@ func TestHeldRequestsAreBoundedByBytes(t *testing.T) {
 			slow, release := held(numbered("Cache-Control: public"))
 			defer release()
 			s := rig.Start(t, rig.Options{Config: c.config, Handler: slow})
-			const streamSize, cookieSize = 20 << 10, 56 << 10
+			const streamSize, cookieSize = 24 << 10, 56 << 10
 			cookie, calls := "Cookie: large="+strings.Repeat("x", cookieSize), make([]*rig.Call, sent)
 			for i := range calls {
 				calls[i] = s.Begin("GET", "/", "", cookie)

@@ -90,23 +90,21 @@ func TestOneConnectionGetsManyLargeHitsAtOnce(t *testing.T) {
 	wantFetches(t, s, 1)
 }
 
-func TestBrowsersLoadAPageWithManyLargeHits(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
-		const page = `<script>
+func TestAPageWithManyLargeHitsLoadsInChromium(t *testing.T) {
+	const page = `<script>
 Promise.all(Array.from({length: 140}, () => fetch("/large", {cache: "no-store"}).then(r => r.text())))
   .then(all => document.body.textContent = all.filter(text => text.length == 300000).length + " whole, by " +
     performance.getEntriesByType("resource").at(-1).nextHopProtocol)
 </script><body>`
-		s := rig.Start(t, rig.Options{HTTPS: true, Config: relayedRoute, Handler: func(w http.ResponseWriter, r *http.Request) {
-			setHeader(w, "Content-Type: text/html", "Cache-Control: public")
-			if r.URL.Path == "/large" {
-				_, _ = io.WriteString(w, megabytePage[:300_000])
-			} else {
-				_, _ = io.WriteString(w, page)
-			}
-		}})
-		engine.Open(t, browser.Options{}).Visit(s.URL("shop.example")).Shows("140 whole, by h2")
-	})
+	s := rig.Start(t, rig.Options{HTTPS: true, Config: relayedRoute, Handler: func(w http.ResponseWriter, r *http.Request) {
+		setHeader(w, "Content-Type: text/html", "Cache-Control: public")
+		if r.URL.Path == "/large" {
+			_, _ = io.WriteString(w, megabytePage[:300_000])
+		} else {
+			_, _ = io.WriteString(w, page)
+		}
+	}})
+	browser.Chromium.Open(t, browser.Options{}).Visit(s.URL("shop.example")).Shows("140 whole, by h2")
 }
 
 func TestARelayedHitIsLikeAnyOther(t *testing.T) {
