@@ -18,6 +18,7 @@ type builder struct {
 	sidecarHasTLS bool
 	relays        bool // Envoy fetches large hits from the sidecar
 	smallWindow   bool // a client's HTTP/2 stream has a window that is smaller than bufferLimit
+	raisesBuffer  bool // the virtual host sets bufferLimit despite that window
 	err           error
 }
 

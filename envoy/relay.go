@@ -34,6 +34,10 @@ func (b *builder) planRelay(file *config.File) {
 	b.relays = caches && local && !b.sidecarHasTLS
 	// Envoy 1.36 holds back no more of a request than its window, whatever the virtual host says.
 	b.smallWindow = b.relays && (b.opts.minorVersion() > 36 || file.Kafka == nil)
+	// Over HTTP/2, the window is also the most that Envoy holds back of a body. Writes and the
+	// ranges of browsers, which speak HTTP/2 only over TLS, must not suffer from that. Elsewhere the
+	// limit is left alone, since raising it overrides an operator's per_connection_buffer_limit_bytes.
+	b.raisesBuffer = b.smallWindow && (file.Kafka != nil || b.holds || b.opts.TLSCert != "" || b.opts.TLSSecret != "")
 }
 
 // clientHTTP2 returns the settings of a client's HTTP/2 connection.

@@ -24,8 +24,7 @@ func (b *builder) routeConfig(limitRate bool) *routev3.RouteConfiguration {
 	if b.relays {
 		host.Routes = slices.Insert(host.Routes, 0, relayRoute())
 	}
-	if b.smallWindow {
-		// Over HTTP/2, the limit would otherwise be the window.
+	if b.raisesBuffer {
 		host.RequestBodyBufferLimit = wrapperspb.UInt64(bufferLimit)
 	}
 

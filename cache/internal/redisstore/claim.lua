@@ -6,8 +6,13 @@ local owner, seenVersion, leaseMs = unpack(ARGV)
 local newest = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
 local head = newest and newest[1] or ''
 
-local version, run = unpack(redis.call('HMGET', record, 'version', 'run'))
-if version and version ~= seenVersion and (not run or run == currentRun()) then
+local function isOfThisRun()
+  local run = redis.call('HMGET', record, 'run')[1]
+  return not run or run == currentRun()
+end
+
+local version = redis.call('HGET', record, 'version')
+if version and version ~= seenVersion and isOfThisRun() then
   local at, logID, meta, body = unpack(redis.call('HMGET', record, 'at', 'mark', 'meta', 'body'))
   local now = redis.call('TIME')
   return {'copy', head, tostring(math.max(now[1] * 1000 + math.floor(now[2] / 1000) - at, 0)), version, logID, meta, body}
