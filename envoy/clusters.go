@@ -25,7 +25,7 @@ func (b *builder) clusters() []*clusterv3.Cluster {
 	clusters := []*clusterv3.Cluster{
 		b.sidecarCluster(),
 		b.cluster(originClusterName, b.opts.Upstream),
-		b.http2Cluster(grpcClusterName, b.opts.Upstream, &corev3.Http2ProtocolOptions{}),
+		b.http2Cluster(grpcClusterName, b.opts.Upstream),
 	}
 	if b.relays {
 		clusters = append(clusters, b.relayCluster())
@@ -37,14 +37,18 @@ func (b *builder) clusters() []*clusterv3.Cluster {
 }
 
 func (b *builder) sidecarCluster() *clusterv3.Cluster {
-	cluster := b.http2Cluster(sidecarClusterName, b.opts.Sidecar, &corev3.Http2ProtocolOptions{})
+	cluster := b.http2Cluster(sidecarClusterName, b.opts.Sidecar)
 	if b.sidecarHasTLS {
 		cluster.TransportSocket = b.sidecarTLS()
 	}
 	return cluster
 }
 
-func (b *builder) http2Cluster(name string, address config.Address, options *corev3.Http2ProtocolOptions) *clusterv3.Cluster {
+func (b *builder) http2Cluster(name string, address config.Address) *clusterv3.Cluster {
+	return b.http2ClusterWith(name, address, &corev3.Http2ProtocolOptions{})
+}
+
+func (b *builder) http2ClusterWith(name string, address config.Address, options *corev3.Http2ProtocolOptions) *clusterv3.Cluster {
 	http2 := &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
 		ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
 			Http2ProtocolOptions: options,

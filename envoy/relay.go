@@ -81,7 +81,7 @@ func relayRoute() *routev3.Route {
 // connection's window, so that window has room for all of its streams.
 func (b *builder) relayCluster() *clusterv3.Cluster {
 	const streams, window = 100, 64 << 10
-	return b.http2Cluster(relayClusterName, b.opts.Sidecar, &corev3.Http2ProtocolOptions{
+	return b.http2ClusterWith(relayClusterName, b.opts.Sidecar, &corev3.Http2ProtocolOptions{
 		MaxConcurrentStreams:        wrapperspb.UInt32(streams),
 		InitialStreamWindowSize:     wrapperspb.UInt32(window),
 		InitialConnectionWindowSize: wrapperspb.UInt32(2 * streams * window),
