@@ -27,6 +27,9 @@ func (b *builder) clusters() []*clusterv3.Cluster {
 		b.cluster(originClusterName, b.opts.Upstream),
 		b.http2Cluster(grpcClusterName, b.opts.Upstream),
 	}
+	if b.relays {
+		clusters = append(clusters, b.relayCluster())
+	}
 	if isSet(b.opts.Stats) {
 		clusters = append(clusters, b.cluster(adminClusterName, b.opts.Admin.Dialable()))
 	}
@@ -42,9 +45,13 @@ func (b *builder) sidecarCluster() *clusterv3.Cluster {
 }
 
 func (b *builder) http2Cluster(name string, address config.Address) *clusterv3.Cluster {
+	return b.http2ClusterWith(name, address, &corev3.Http2ProtocolOptions{})
+}
+
+func (b *builder) http2ClusterWith(name string, address config.Address, options *corev3.Http2ProtocolOptions) *clusterv3.Cluster {
 	http2 := &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
 		ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
-			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{},
+			Http2ProtocolOptions: options,
 		},
 	}
 	cluster := b.cluster(name, address)
