@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 )
 
 const cpuConfig = `
@@ -15,6 +16,7 @@ limits:
 routes:
   - {name: hit, match: {prefix: /hit}, limits: [per-ip], cache: {ttl: 1h}}
   - {name: refuse, match: {prefix: /refuse}, limits: [drained]}
+  - {name: forged, match: {prefix: /forged}, room: sale, limits: [drained]}
   - {name: forward, match: {prefix: /forward}, room: sale, limits: [per-ip, per-token]}
 `
 
@@ -44,6 +46,8 @@ func cpuSuite(ctx context.Context, l *lab) error {
 		return err
 	}
 	forward, refuse := always(get("/forward", "Cookie: "+inside.token)), always(get("/refuse", forwardedFor(0)))
+	// The cookie has the most tokens that are checked, each with a signature that is wrong.
+	forged := always(get("/forged", forwardedFor(0), "Cookie: "+strings.Repeat(inside.token[:len(inside.token)-4]+"AAAA; ", 4)))
 	poll := always(request("POST", pollPath, "Content-Length: 0", "Cookie: "+waiter.ticket))
 
 	forwarding := &contender{name: "floor, forwarding", edge: floor, request: forward, status: http.StatusOK, forwards: true}
@@ -51,6 +55,7 @@ func cpuSuite(ctx context.Context, l *lab) error {
 	hit := always(get("/hit"))
 	behindVarnish := &contender{name: "Varnish hit", edge: varnish, request: hit, status: http.StatusOK}
 	behindNginx := &contender{name: "nginx hit", edge: nginx, request: hit, status: http.StatusOK}
+	refusing := &contender{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peers: []*contender{answering}}
 	return l.race(ctx, []*contender{
 		{name: "bare Envoy", edge: bare, request: forward, status: http.StatusOK, forwards: true},
 		forwarding,
@@ -58,6 +63,7 @@ func cpuSuite(ctx context.Context, l *lab) error {
 		{name: "limited cache hit", edge: ours, request: hit, status: http.StatusOK, peers: []*contender{answering, behindVarnish, behindNginx}},
 		answering, behindVarnish, behindNginx,
 		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peers: []*contender{answering}},
-		{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peers: []*contender{answering}},
+		refusing,
+		{name: "refusal of bad tokens", edge: ours, request: forged, status: http.StatusTooManyRequests, peers: []*contender{refusing}},
 	})
 }

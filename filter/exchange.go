@@ -34,6 +34,7 @@ const (
 	stageEndpoints stage = iota
 	stageRoute
 	stageReplay
+	stageEarlyLimit
 	stageAdmit
 	stageLimit
 	stageTurnAway
@@ -67,6 +68,9 @@ func (x *Exchange) runStage(s stage, now time.Time) step {
 			return decide(d)
 		}
 		return x.cache.refuseStrayReplay()
+
+	case stageEarlyLimit:
+		return x.refuseEarly(now)
 
 	case stageAdmit:
 		return x.room.admit(now)
@@ -174,6 +178,7 @@ func (x *Exchange) Close() {
 	x.cache.close()
 	x.buffer.close()
 	x.hold.close()
+	x.session.stopAwaiting()
 	x.budget.release(&x.charge)
 }
 

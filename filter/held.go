@@ -26,7 +26,7 @@ func (x *Exchange) chargeHold(s step) step {
 	last, why := x.next-1, &tooManyWaiters
 	var kind holdKind
 	switch {
-	case last == stageLimit:
+	case last == stageEarlyLimit, last == stageLimit:
 		return s // The check is on its way to Redis, and ends within redis.timeout.
 	case last == stageEndpoints && x.isProbe():
 		return s // The doctor has proved who it is, and holds many requests on purpose.

@@ -16,6 +16,7 @@ func (x *Exchange) forward() Decision {
 	x.hold.follow()
 	privacy := x.privacy()
 	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || privacy == Personal) {
+		x.session.await(&x.room.admission)
 		return Decision{Edits: x.edits, Watch: true}
 	}
 	d := Decision{Edits: x.edits, Append: x.responseHeader, Privacy: privacy, Follow: x.hold.isFollowed()}
@@ -35,11 +36,20 @@ func (x *Exchange) replyFromCache(resp *web.Response) Decision {
 	return Decision{Reply: resp}
 }
 
+// StopWatching is closed when a process that is about to end can no longer wait for what comes next.
+func (x *Exchange) StopWatching() <-chan struct{} {
+	if x.session.awaiting {
+		return x.services.Drained()
+	}
+	return x.services.Stopped()
+}
+
 // ResponseHead shows a watching exchange the head of the response. end says
 // that no body follows.
 func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decision {
 	x.session.endIfLoaded(status)
 	sessionEdits := x.session.endIfHeaderSays(header, &x.room.admission)
+	x.session.stopAwaiting()
 	d, replacement := x.cache.responseHead(status, header, end)
 	if replacement != nil {
 		return x.replyFromCache(replacement)

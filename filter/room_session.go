@@ -18,6 +18,8 @@ const sessionHeader = "seawall-session"
 type sessionStage struct {
 	*call
 	ending *admission // the session that ends if this page loads, or nil
+	// awaiting says that the request has been forwarded, and that its response may end a session.
+	awaiting bool
 }
 
 // leave ends the session whose token the request carries.
@@ -61,6 +63,21 @@ func (s *sessionStage) prepareEnd(now time.Time, visitor *admission) {
 
 // needsResponse reports whether the response may end a session.
 func (s *sessionStage) needsResponse() bool { return s.ending != nil || s.endsByHeader() }
+
+// await makes a sidecar that is stopping wait for the head of the response, if that may end the visitor's session.
+func (s *sessionStage) await(visitor *admission) {
+	if s.ending != nil || s.endsByHeader() && visitor.Visitor != "" {
+		s.awaiting = true
+		s.services.Endings.Add(1)
+	}
+}
+
+func (s *sessionStage) stopAwaiting() {
+	if s.awaiting {
+		s.awaiting = false
+		s.services.Endings.Add(-1)
+	}
+}
 
 func (s *sessionStage) endsByHeader() bool {
 	return s.route != nil && s.route.Config.EndsSession.ByHeader

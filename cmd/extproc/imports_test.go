@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/route"},
 	{
 		"internal/gen", "internal/keyring", "internal/loop", "internal/metrics", "internal/page", "internal/probe",
-		"internal/redisbatch", "internal/stranger", "internal/text", "internal/web", "internal/wire",
+		"internal/redisbatch", "internal/relay", "internal/stranger", "internal/text", "internal/web", "internal/wire",
 	},
 }
 

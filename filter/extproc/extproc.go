@@ -146,7 +146,7 @@ func (s *stream) takeBody() error {
 // body is being rewritten. Envoy reports success and a client's hang-up in the
 // same way, so the end of the stream says nothing about the response.
 func (s *stream) watch() error {
-	messages, stopped := s.receiveAll(), s.filter.Stopped()
+	messages, stopped := s.receiveAll(), s.exchange.StopWatching()
 	for {
 		var m message
 		select {
@@ -179,7 +179,7 @@ func (s *stream) watch() error {
 		if err != nil || !d.Watch {
 			return err
 		}
-		stopped = s.filter.Stopped()
+		stopped = s.exchange.StopWatching()
 		if d.Body.Rewrite {
 			stopped = nil
 		}

@@ -106,16 +106,23 @@ func (a *App) Shutdown() {
 	// It goes on serving until no request is held, since an Envoy that fails open would
 	// send every new one to the origin meanwhile.
 	time.Sleep(a.opts.DrainDelay)
-	for deadline := time.Now().Add(a.opts.DrainTimeout); a.services.Held() > 0 && time.Now().Before(deadline); {
+	deadline := time.Now().Add(a.opts.DrainTimeout)
+	for a.isBusy(time.Until(deadline)) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	// Those that are still held get an answer, since Envoy would forward a request whose stream was cut.
 	a.services.Stop()
-	a.servers.stopGRPC()
+	a.servers.stopGRPC(func() { a.services.Drain(deadline) })
 
 	a.watchers.Wait()
 	a.services.Close()
 	// The admin port goes last, so that the next process cannot start before the lines are saved.
 	a.servers.stopAdmin()
 	a.opts.Log.Info("stopped")
+}
+
+// isBusy reports whether a draining App should go on taking requests. New orders may keep
+// coming for as long as it does, so it leaves the last half of the time for those under way.
+func (a *App) isBusy(left time.Duration) bool {
+	return left > 0 && a.services.Held() > 0 || left > a.opts.DrainTimeout/2 && a.services.Endings.Load() > 0
 }

@@ -37,7 +37,8 @@ func newGRPCServer(current func() *config.File) *grpc.Server {
 		grpc.NumStreamWorkers(256),
 		// Fixed windows spare the pings that would measure them.
 		grpc.StaticStreamWindowSize(1<<20),
-		grpc.StaticConnWindowSize(16<<20),
+		// A larger window would let a burst of large requests pile up faster than they are refused.
+		grpc.StaticConnWindowSize(2<<20),
 		// A piece of a body can be as large as Envoy's HTTP/2 window, 16 MiB.
 		grpc.MaxRecvMsgSize(64<<20),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),

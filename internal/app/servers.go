@@ -111,7 +111,8 @@ func (s *servers) serve(a *App) {
 	}
 }
 
-func (s *servers) stopGRPC() {
+// stopGRPC takes no more calls, and cuts those that are left soon after drain has returned.
+func (s *servers) stopGRPC(drain func()) {
 	// The relay's last requests need the port, which closes with the gRPC server.
 	s.relay.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
@@ -123,11 +124,10 @@ func (s *servers) stopGRPC() {
 
 	var stopping sync.WaitGroup
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
-		stopping.Go(func() {
-			defer time.AfterFunc(flushTimeout, server.Stop).Stop()
-			server.GracefulStop()
-		})
+		stopping.Go(server.GracefulStop)
 	}
+	drain()
+	defer time.AfterFunc(flushTimeout, func() { s.grpc.Stop(); s.scaler.Stop() }).Stop()
 	stopping.Wait()
 }
 

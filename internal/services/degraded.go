@@ -25,13 +25,14 @@ const (
 func DegradedReasons() []string {
 	return []string{
 		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, KeysStale,
-		LimitsLocal, RedisMisconfigured, DemandUnknown, PodsUnknown, GuardUnknown,
+		LimitsLocal, RedisMisconfigured, CacheRedisDown, CacheRedisFull, DemandUnknown, PodsUnknown, GuardUnknown,
 	}
 }
 
 // Degradations lists the ways in which the services are degraded now.
 func (s *Services) Degradations() []Degradation {
-	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations(), s.limitDegradations(), s.workloadDegradations())
+	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations(),
+		s.limitDegradations(), s.cacheDegradations(), s.workloadDegradations())
 }
 
 func (s *Services) prefixDegradations() (all []Degradation) {

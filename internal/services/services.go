@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"seawall/buffer"
 	"seawall/cache"
@@ -31,6 +32,8 @@ type Services struct {
 	Buffer   *buffer.Buffer // nil without Kafka
 	// Writes counts the buffered writes whose answer is still to come.
 	Writes atomic.Int64
+	// Endings counts the forwarded requests whose response may end a session.
+	Endings atomic.Int64
 
 	backends  *backends
 	syncer    *room.Syncer // shared by every line
@@ -42,6 +45,7 @@ type Services struct {
 
 	stopped    context.Context
 	stop       context.CancelFunc
+	drained    chan struct{}
 	background sync.WaitGroup
 }
 
@@ -59,6 +63,7 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 		Limiter:  newLimiter(file, b, log),
 		Cache:    cache.New(CacheOptions(file), b.cacheFleet(file), log),
 		Buffer:   b.buffer,
+		drained:  make(chan struct{}),
 	}
 	s.policy.Store(new(Policy))
 	s.stopped, s.stop = context.WithCancel(context.Background())
@@ -174,6 +179,17 @@ func (s *Services) Stop() {
 
 // Stopped is closed once Stop has been called.
 func (s *Services) Stopped() <-chan struct{} { return s.stopped.Done() }
+
+// Drain returns once no response is awaited that may end a session, or at the deadline. It may be called once.
+func (s *Services) Drain(deadline time.Time) {
+	for s.Endings.Load() > 0 && time.Now().Before(deadline) {
+		time.Sleep(20 * time.Millisecond)
+	}
+	close(s.drained)
+}
+
+// Drained is closed once Drain has returned.
+func (s *Services) Drained() <-chan struct{} { return s.drained }
 
 // Close ends all background work. No request may be under way.
 func (s *Services) Close() {

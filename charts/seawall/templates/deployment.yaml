@@ -21,7 +21,9 @@
   {{- if not .Values.grpc.serverSecret }}{{ $certificate = list "tls.crt" "tls.key" "ca.crt" }}{{ end -}}
 {{- end -}}
 {{- /* A pod serves while the news of its going spreads, and then for as long as a request may be held. */ -}}
-{{- $linger := add .Values.shutdownDelay $needs.seconds -}}
+{{- /* A sidecar that stops also waits for the orders that may end a session. */ -}}
+{{- $drain := max $needs.seconds 10 -}}
+{{- $linger := add .Values.shutdownDelay $drain -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
@@ -119,7 +121,7 @@ spec:
               exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
             {{- else }}
             - --drain-delay={{ .Values.shutdownDelay }}s
-            - --drain-timeout={{ $needs.seconds }}s
+            - --drain-timeout={{ $drain }}s
             {{- end }}
           ports:
             - {name: admin, containerPort: 9003}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"seawall/internal/test/rig"
@@ -75,4 +76,25 @@ func TestCookiesAreSecureOverHTTPS(t *testing.T) {
 	}
 	s.Reloading("ok", func() { s.Configure(sale("capacity: 1", "cookie: {secure: true}").Config) })
 	wantText(t, attributes(), secure)
+}
+
+func TestAnOrderThatOutlastsTheSidecarStillEndsItsSession(t *testing.T) {
+	t.Parallel()
+	paid, release := held(numbered("Seawall-Session: end"))
+	defer release()
+	opts := sale("capacity: 1")
+	opts.Handler, opts.ServeFlags = paid, []string{"--drain-timeout", "8s"}
+	s := rig.Start(t, opts)
+	buyer, next := arrive(t, s.Client).is("admitted"), arrive(t, s.Client).waitsBehind(0)
+	order := s.Begin("POST", "/buy/paid", "", "Seawall-Token: "+buyer.token)
+	awaitFetches(t, s, 1)
+
+	s.Sidecar.Signal(syscall.SIGTERM)
+	rig.Eventually(t, "the sidecar takes no more requests", func() bool { return s.Get("/buy").Status == 503 })
+	release()
+	order.Await().Want(200, "Seawall-Session: ")
+	<-s.Sidecar.Exited()
+	restartSidecar(t, s)
+	buyer.buy().WantRefusal(403, "token_ended")
+	next.becomes("admitted")
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -237,4 +238,31 @@ func TestALoginThatCannotBeCheckedIsNotSentRoundAgain(t *testing.T) {
 	keys.Handle(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, login.jwks) })
 	s.AwaitMetric(degraded("keys_stale"), 0)
 	arrive(t, s.Client, "Authorization: Bearer "+token).is("admitted")
+}
+
+// A refusal names the limit by token only if it has found out whose the token is.
+func TestAnAddressOverItsLimitHasNoNewTokenChecked(t *testing.T) {
+	t.Parallel()
+	issuer := newOutsider(t, "ES256")
+	keys := rig.StartOrigin(t, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, issuer.jwks) })
+	s := rig.Start(t, rig.Options{Config: `
+rooms: {hosted: {verify: {jwks_url: "http://` + keys.Address().Address + `", issuer: ours}}}
+limits: {per-ip: {key: ip, rate: 1/d}, per-token: {key: token, rate: 1/d}}
+routes: [{room: hosted, limits: [per-ip, per-token]}]`})
+	token := func(visitor string, life time.Duration) string {
+		return "Seawall-Token: " + issuer.token(t, "ours", "hosted", visitor, life)
+	}
+	violated := func(header string) string {
+		return fmt.Sprint(s.Get("/", header).WantRefusal(429, "rate_limited").JSON()["violated-policies"])
+	}
+
+	known := token("ann", time.Hour)
+	s.Get("/", known).Want(200)
+	if got := violated(known); got != "[per-ip per-token]" {
+		t.Errorf("a token that is known is over %s", got)
+	}
+	if got := violated(token("ann", 2*time.Hour)); got != "[per-ip]" {
+		t.Errorf("a token that was never checked is over %s", got)
+	}
+	s.From("127.0.0.2").Get("/", token("bob", time.Hour)).Want(200)
 }
