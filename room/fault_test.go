@@ -373,3 +373,30 @@ func TestAnEndThatWasHeldUpSparesTheAccountsNextSession(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAccountNeverHoldsItsUsedPlaceAgain(t *testing.T) {
+	for _, replyLost := range []bool{false, true} {
+		onBothStores(t, Rules{Capacity: 1, RequireLogin: true}, func(f *fleet) {
+			inside, buyer, next := f.join(1, Admitted)[0], f.join(1, Waiting)[0], f.join(2, Waiting)
+			leave(inside)
+			f.mute.Store(replyLost)
+			buyer.poll()
+			f.mute.Store(false)
+			f.after(time.Second)
+			leave(buyer.is(Admitted))
+
+			// The store fails before the account could claim the place that it has found.
+			buyer.ticket = ""
+			a, err := f.next().Poll(f.Context(), Visit{Tickets: []string{buyer.is(New).ticket}, Account: buyer.account, Allow: func(_ string, joining bool) bool {
+				f.down.Store(!joining)
+				return true
+			}})
+			rig.Must(f.T, err)
+			f.down.Store(false)
+			f.after(time.Second)
+			buyer.ticket = a.Ticket
+			next[0].is(Admitted)
+			wantOrder(f, append(next[1:], buyer))
+		})
+	}
+}

@@ -165,7 +165,7 @@ func (p *poll) answer(held heldTicket) (Answer, error) {
 	case p.known() && t.epoch != p.Epoch:
 		return p.fromAnotherLine(), nil
 	}
-	return p.checkPlace(false)
+	return p.checkPlace()
 }
 
 // fromAnotherLine answers a ticket of an epoch that is not the view's, and that no reset has
@@ -284,19 +284,20 @@ func (p *poll) join(lapsed int64) (Answer, error) {
 	case linestate.Placed:
 		return p.wait(p.rank(t)), nil
 	}
-	answer, err := p.checkPlace(true)
-	if answer.State == Lapsed && p.setup.RequireLogin && lapsed == 0 {
+	switch used := a.Code == linestate.Lapsed || p.rank(t) <= p.Lapsed; {
+	case !used:
+		return p.checkPlace()
+	case p.setup.RequireLogin && lapsed == 0:
+		p.setTicket(ticket{id: t.id, issued: t.issued})
 		return p.join(t.position)
 	}
-	return answer, err
+	return Answer{State: Lapsed}, nil
 }
 
-// checkPlace answers a visitor who has a place. Only one who has been called causes
-// a round trip. found says that the place has just been looked up,
-// and may be one that was used long ago.
-func (p *poll) checkPlace(found bool) (Answer, error) {
+// checkPlace answers a visitor who has a place. Only one who has been called causes a round trip.
+func (p *poll) checkPlace() (Answer, error) {
 	rank := p.rank(p.ticket)
-	suspended := (!p.Calling || p.time < p.OpensAt) && !found && rank > p.Lapsed
+	suspended := (!p.Calling || p.time < p.OpensAt) && rank > p.Lapsed
 	switch {
 	case p.down:
 		return p.withoutStore(rank)

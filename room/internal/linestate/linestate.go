@@ -101,8 +101,8 @@ type Kind string
 
 // The operations, and the fields of Op that each reads besides ID.
 const (
-	// Join gives a place, or finds the one that ID has. It does not count a
-	// place at Position, which the replica has found to be lapsed. With WalkIn,
+	// Join gives a place, or answers as Look does for the one that ID has. It does not
+	// count a place at Position, which the replica has found to be lapsed. With WalkIn,
 	// it gives a new place only together with a seat.
 	Join Kind = "join"
 	// Claim asks for a seat: Epoch, Position, Rank.

@@ -101,7 +101,7 @@ func (m *Memory) join(op Op) Outcome {
 	case expiry != 0:
 		return seated(position, expiry)
 	case position != 0 && position != op.Position:
-		return Outcome{Code: Known, Position: position}
+		return m.look(op)
 	case m.Recovering:
 		return Outcome{Code: Again}
 	case !m.rules.Joining:
@@ -195,8 +195,11 @@ func (m *Memory) end(op Op) {
 	if op.Stamp != 0 {
 		m.noteReturn(op)
 	}
+	// A fault may have left no record that the session's place is used, so that an account could find it again.
+	p := place{op.ID, m.places.score(op.ID)}
+	unrecorded := m.leases.has(op.ID) && p.position > m.Lapsed && !m.answered.has(p)
 	m.leases.remove(op.ID)
-	if op.Force {
+	if op.Force || unrecorded {
 		m.places.remove(op.ID)
 	}
 	m.recount()

@@ -57,7 +57,7 @@ function ops.join(op)
   if expiry then
     return outcome('seated', position, expiry)
   elseif position and position ~= op.position then
-    return outcome('known', position)
+    return ops.look(op)
   elseif s.settling then
     return outcome('again')
   elseif not rules.joining then
@@ -183,8 +183,8 @@ ops['end'] = function(op)
   if op.stamp ~= 0 then
     noteReturn(op)
   end
-  redis.call('ZREM', LEASES, op.id)
-  if op.force then
+  local position = redis.call('ZREM', LEASES, op.id) == 1 and score(PLACES, op.id) or 0
+  if op.force or position > s.lapsed and not score(ANSWERED, member(op.id, position)) then
     redis.call('ZREM', PLACES, op.id)
   end
   recount()
