@@ -310,8 +310,10 @@ func TestAReplicaThatStartsInAnOutageLetsNobodyJump(t *testing.T) {
 				for range 10 {
 					f.arrive().is(Waiting).is(Waiting)
 					for _, v := range waiters {
-						if v.token == "" && (v.poll().State == Admitted || v.poll().State == Admitted) {
-							in++
+						for range f.lines {
+							if v.token == "" && v.poll().State == Admitted {
+								in++
+							}
 						}
 					}
 					f.after(time.Second)

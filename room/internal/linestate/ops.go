@@ -131,6 +131,7 @@ func (m *Memory) claim(op Op) Outcome {
 	case op.Epoch != m.Epoch:
 		return Outcome{Code: Lapsed}
 	case expiry != 0:
+		m.spend(op) // again, since an Unspend may have undone it
 		return seated(op.Position, expiry)
 	case op.Rank > m.Called || m.Recovering:
 		return Outcome{Code: Again}
@@ -180,7 +181,7 @@ func (m *Memory) unheardRevocations() []scored[Revocation] {
 	return m.feed.order[len(m.feed.upTo(m.cursor)):]
 }
 
-// spend marks as used a ticket that was admitted without the store.
+// spend marks an operation's ticket as used, if it names one.
 func (m *Memory) spend(op Op) {
 	if op.Rank != 0 {
 		m.answered.add(op.Rank, place{op.ID, op.Position})

@@ -30,6 +30,12 @@ local function member(id, position)
   return id .. ':' .. int(position)
 end
 
+local function spend(op)
+  if op.rank ~= 0 then
+    redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
+  end
+end
+
 local function seat(id, position, rank, showRate)
   local awaitingAhead = s.standing > 0 and count(AWAITING_SEAT, 0, rank - 1) or 0
   if rules.rate > 0 and s.tokens < awaitingAhead + 1 then
@@ -83,6 +89,7 @@ function ops.claim(op)
   end
   local expiry = resumeLease(op.id)
   if expiry then
+    spend(op)
     return outcome('seated', op.position, expiry)
   elseif op.rank > s.called or s.settling then
     return outcome('again')
@@ -141,12 +148,6 @@ local function hasEnded(op)
     end
   end
   return op.stamp <= (revokedAt[op.id] or -1), revokedWhole
-end
-
-local function spend(op)
-  if op.rank ~= 0 then
-    redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
-  end
 end
 
 function ops.renew(op)

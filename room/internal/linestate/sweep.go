@@ -25,13 +25,17 @@ func StoredRooms(ctx context.Context, client redis.Cmdable, prefix string) ([]st
 		names []string
 	)
 	scan := func(ctx context.Context, node redis.Cmdable) error {
-		keys := node.Scan(ctx, 0, pattern, pageSize).Iterator()
-		for keys.Next(ctx) {
+		for cursor := uint64(0); ; {
+			keys, next, err := node.Scan(ctx, cursor, pattern, pageSize).Result()
 			mu.Lock()
-			names = append(names, keys.Val()[len(head):len(keys.Val())-len(tail)])
+			for _, key := range keys {
+				names = append(names, key[len(head):len(key)-len(tail)])
+			}
 			mu.Unlock()
+			if cursor = next; cursor == 0 || err != nil {
+				return err
+			}
 		}
-		return keys.Err()
 	}
 	var err error
 	if cluster, ok := client.(*redis.ClusterClient); ok {
