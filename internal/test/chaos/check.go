@@ -3,15 +3,23 @@ package chaos
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 )
 
 // Bounds are the settings that the fleet is held to.
 type Bounds struct {
+	Replicas  int
+	Rooms     map[string]Room
+	Session   time.Duration
+	Limits    map[Action]Limit
+	EventPods int // what the scheduled event asks for
+}
+
+// A Room is a room's settings in the file.
+type Room struct {
 	Capacity int
-	Session  time.Duration
-	Limits   map[Action]Limit
+	Rate     float64 // admissions a second
+	Guarded  bool    // it has the workload, and so the guard
 }
 
 // A Violation is a way in which a run can fail.
@@ -19,31 +27,41 @@ type Violation string
 
 // The violations.
 const (
-	OverCapacity       Violation = "admission above capacity"
-	GoodTokenRefused   Violation = "good token refused"
-	StaleTokenAccepted Violation = "token accepted after its session"
 	LostPlace          Violation = "lost place"
-	OverLimit          Violation = "budget spent above its bound"
-	WrongVisitor       Violation = "response seen by the wrong visitor"
+	Jump               Violation = "jump"
+	EndedSession       Violation = "ended session"
+	StaleTokenAccepted Violation = "token accepted after its session"
+	OverCapacity       Violation = "session over capacity"
+	OverRate           Violation = "admission over the rate"
+	Disobeyed          Violation = "operator or guard not obeyed"
+	OverLimit          Violation = "limit over its bound"
+	WrongVisitor       Violation = "response across credentials"
 	PurgedPage         Violation = "page served after its purge"
 	LostWrite          Violation = "lost 202"
+	NeedlessRefusal    Violation = "refusal without cause"
+	TooFewPods         Violation = "too few pods asked for"
+	NoRecovery         Violation = "no recovery"
 	Vacuous            Violation = "vacuous run"
 )
 
 // A Finding is one violation, with the evidence for it.
 type Finding struct {
 	Violation Violation
+	Who       string // the visitor whose calls show it, if any
 	Evidence  string
 }
 
 // Totals say how much a run put to the test.
 type Totals struct {
-	Requests, Faults                 int
-	Queued, Admitted, MostInside     int
+	Requests                         int
+	Queued, Admitted                 int
+	Opened                           int // admissions that only `open` allowed
+	Full                             bool
 	EndedTokens, ExpiredTokens       int // that were sent again, and refused
 	Spent, Limited                   map[Action]int
 	SharedHits, PersonalHits, Purges int
 	Accepted, Delivered, Duplicates  int
+	ScalerAnswers                    int // while visitors were inside
 }
 
 // A Report is the verdict on a run, which passed if there are no findings.
@@ -52,19 +70,26 @@ type Report struct {
 	Totals   Totals
 }
 
-// Check checks a run against the invariants. Where the logs leave the time of an event
-// uncertain, it assumes the time that favours the fleet, so a slow machine never causes a
-// finding.
+// Check holds a run to the promises. Where the logs leave the time of an event uncertain,
+// it assumes the time that favours the fleet. The only delays that it assumes are those
+// that the manual promises.
 func Check(logs Logs, bounds Bounds) Report {
-	c := &checker{Logs: logs, Bounds: bounds}
-	c.Totals.Spent, c.Totals.Limited = map[Action]int{}, map[Action]int{}
-	c.checkSeats()
-	c.checkTokens()
+	c := &checker{Logs: logs, Bounds: bounds, jumped: map[*visit]bool{}}
+	c.Totals = Totals{Requests: len(c.Calls), Spent: map[Action]int{}, Limited: map[Action]int{}}
+	c.findOutages()
+	c.findVisits()
+
 	c.checkPlaces()
+	c.checkTokens()
+	c.checkSeats()
+	c.checkCommands()
 	c.checkLimits()
 	c.checkPages()
 	c.checkPurges()
 	c.checkWrites()
+	c.checkRefusals()
+	c.checkScaler()
+	c.checkRecovery()
 	c.checkCoverage()
 	return c.Report
 }
@@ -73,21 +98,29 @@ type checker struct {
 	Logs
 	Bounds
 	Report
+	outages []outage
+	visits  []*visit
+	jumped  map[*visit]bool // those who have been reported for it
 }
 
-func (c *checker) addFinding(violation Violation, format string, args ...any) {
-	c.Findings = append(c.Findings, Finding{violation, fmt.Sprintf(format, args...)})
+func (c *checker) report(violation Violation, who, format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{violation, who, fmt.Sprintf(format, args...)})
 }
+
+// at is a time of the run as a finding prints it.
+type at time.Duration
+
+func (t at) String() string { return fmt.Sprintf("%.2fs", time.Duration(t).Seconds()) }
 
 // checkPages follows each page that a client saw back to the origin's log.
 func (c *checker) checkPages() {
 	pages := byPage(c.Arrivals)
 	visitors := map[string]string{}
 	for _, call := range c.Calls {
-		if call.State == "admitted" {
+		if call.admitted() {
 			visitors[call.Who] = call.Visitor
 		}
-		if call.Action == Poll || call.Status != http.StatusOK {
+		if call.Action == Poll || call.Action == Scale || call.Action == ScaleEvent || !call.ok() {
 			continue
 		}
 		var owner string
@@ -99,14 +132,15 @@ func (c *checker) checkPages() {
 		}
 		switch page := pages[call.Page]; {
 		case !page.Served || page.Path != call.Path || page.For != owner:
-			c.addFinding(WrongVisitor, "%s asked for %s at %v, and saw %+v", call.Who, call.Path, call.Sent, page)
+			c.report(WrongVisitor, "", "%s asked %v for %s at %v, and saw %s as made for %q at %v",
+				call.Who, call.Replica, call.Path, at(call.Sent), page.Path, page.For, at(page.At))
 		case page.ID == call.ID:
 		case call.Action == Browse:
 			c.Totals.SharedHits++
 		case call.Action == BrowsePersonal:
 			c.Totals.PersonalHits++
 		default:
-			c.addFinding(WrongVisitor, "%s saw the answer to %s on %s, which is not cached", call.ID, page.ID, call.Path)
+			c.report(WrongVisitor, "", "%s saw the answer to %s on %s, which is not cached", call.ID, page.ID, call.Path)
 		}
 	}
 }
@@ -129,38 +163,7 @@ func (c *checker) checkWrites() {
 			c.Totals.Delivered++
 			c.Totals.Duplicates += n - 1
 		} else {
-			c.addFinding(LostWrite, "%s was accepted at %v, and the origin never took it", call.ID, call.Done)
+			c.report(LostWrite, "", "%v accepted %s at %v, and the origin never took it", call.Replica, call.ID, at(call.Done))
 		}
-	}
-}
-
-// checkCoverage fails a run that never exercised some invariant or fault, since such a run
-// would pass without proving anything.
-func (c *checker) checkCoverage() {
-	t := &c.Totals
-	t.Requests, t.Faults = len(c.Calls), len(c.Faults)
-	need := func(met bool, lack string) {
-		if !met {
-			c.addFinding(Vacuous, "%s", lack)
-		}
-	}
-	need(t.Admitted > 0, "nobody was admitted")
-	need(t.MostInside >= c.Capacity, "the room was never full")
-	need(t.Queued > 0, "nobody had to wait")
-	need(t.EndedTokens > 0, "no ended token was refused")
-	need(t.ExpiredTokens > 0, "no expired token was refused")
-	for action := range c.Limits {
-		need(t.Spent[action] > 0, "the limit let nothing through: "+string(action))
-		need(t.Limited[action] > 0, "the limit was never reached: "+string(action))
-	}
-	need(t.SharedHits > 0, "no shared page came from the cache")
-	need(t.PersonalHits > 0, "no personal page came from the cache")
-	need(t.Purges > 0, "nothing was purged")
-	need(t.Accepted > 0, "no write was accepted")
-	for _, kind := range Kinds() {
-		staged := slices.ContainsFunc(c.Faults, func(f Fault) bool {
-			return f.Kind == kind && slices.ContainsFunc(c.Calls, func(call Call) bool { return call.during(f.Began, f.Ended) })
-		})
-		need(staged, "never staged under load: "+string(kind))
 	}
 }

@@ -22,6 +22,8 @@ type client struct {
 	random *rand.Rand
 	ids    int
 
+	account string // the one that a member used last
+
 	address string
 	http    *http.Client
 }
@@ -41,7 +43,7 @@ type answer struct {
 func (c *client) connectFrom(ip net.IP) {
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: ip}}
 	c.address, c.http = ip.String(), &http.Client{
-		Timeout: 30 * time.Second,
+		Timeout: patience,
 		// On a connection that it has used before, net/http may repeat a request
 		// without a word, and the log would be one short.
 		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true},
@@ -57,10 +59,12 @@ func (c *client) oneIn(n int) bool { return c.random.IntN(n) == 0 }
 
 func (c *client) oneOf(choices ...string) string { return choices[c.random.IntN(len(choices))] }
 
-// pause takes a third of a second or so, and reports whether the run is still on.
-func (c *client) pause() bool {
+// pause takes 0.4 s or so, and reports whether the run is still on.
+func (c *client) pause() bool { return c.sleep(time.Duration(150+c.random.IntN(500)) * ms) }
+
+func (c *client) sleep(d time.Duration) bool {
 	select {
-	case <-time.After(time.Duration(150+c.random.IntN(400)) * time.Millisecond):
+	case <-time.After(d):
 		return true
 	case <-c.ctx.Done():
 		return false
@@ -71,7 +75,7 @@ func (c *client) pause() bool {
 func (c *client) send(call Call, h header) answer {
 	r := c.fleet.pick(c.random.Int())
 	defer r.requests.Done()
-	call.ID, call.Address, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), c.address, r.number, c.now()
+	call.ID, call.Address, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), c.address, r.Replica, c.now()
 	a, err := c.exchange(r.Address, call, h)
 	if err != nil {
 		a = answer{} // faults break requests, and the log shows it by the missing status
@@ -96,6 +100,9 @@ func (c *client) exchange(address string, call Call, h header) (a answer, err er
 	}
 	req.Host = "shop.example"
 	req.Header.Set(callHeader, call.ID)
+	if call.Action == Pay {
+		req.Header.Set(slotHeader, fmt.Sprint(call.Replica.Slot))
+	}
 	for name, value := range h {
 		req.Header.Set(name, value)
 	}

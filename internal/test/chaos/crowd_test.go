@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -9,23 +10,37 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-jose/go-jose/v4"
+
+	pb "seawall/internal/gen/externalscaler"
+	"seawall/internal/test/rig"
 )
 
 // A crowd is a fixed number of clients, each of which waits for one answer before
-// it asks again. That bounds the load at about 120 requests a second.
+// it asks again. That bounds the load at about 180 requests a second.
 type crowd struct {
 	clock
 	fleet *fleet
 	log   journal[Call]
+	login jose.Signer
 
-	closing atomic.Bool // clients finish what they have begun, and begin no more
-	cancel  context.CancelFunc
-	clients sync.WaitGroup
+	gathering atomic.Bool // visitors stay inside, so that the rooms fill
+	noShow    atomic.Bool // the next visitor who is told its number walks away
+	closing   atomic.Bool // clients finish what they have begun, and begin no more
+	cancel    context.CancelFunc
+	clients   sync.WaitGroup
 }
 
-func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
+func startCrowd(f *fleet, clock clock, seed uint64) *crowd {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	c := &crowd{clock: clock, fleet: f, cancel: cancel}
+	c.gathering.Store(true)
+	var set jose.JSONWebKeySet
+	rig.Must(f.t, json.Unmarshal([]byte(f.login), &set))
+	var err error
+	c.login, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: set.Keys[0]}, nil)
+	rig.Must(f.t, err)
 	f.t.Cleanup(c.clients.Wait)
 
 	var stream uint64
@@ -33,7 +48,10 @@ func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 		for i := range n {
 			stream++
 			cl := &client{crowd: c, ctx: ctx, name: fmt.Sprint(role, i), random: rand.New(rand.NewPCG(seed, stream))}
-			cl.connectFrom(net.IPv4(127, 0, 0, byte(1+i%2)))
+			// Each address has only so many ports. Searchers share theirs, to reach its limit.
+			if cl.connectFrom(net.IPv4(127, 0, 1, byte(stream))); role == "searcher" {
+				cl.connectFrom(net.IPv4(127, 0, 2, byte(1+i%2)))
+			}
 			c.clients.Go(func() {
 				for !c.closing.Load() && cl.pause() {
 					act(cl)
@@ -41,21 +59,39 @@ func startCrowd(f *fleet, clock clock, seed uint64, b Bounds) *crowd {
 			})
 		}
 	}
-	start(3*b.Capacity, "visitor", (*client).visit)
-	start(5, "spender", (*client).spend)
+	start(22, "buyer", func(c *client) { c.visit("sale", "") })
+	start(13, "member", (*client).visitClub)
+	start(10, "spender", (*client).spend)
 	start(4, "searcher", (*client).search)
+	start(7, "reserver", (*client).reserve)
 	start(8, "reader", (*client).read)
 	start(1, "stocker", (*client).restock)
 	start(3, "writer", (*client).write)
+	start(4, "keda", (*client).scale)
 	return c
 }
 
-// drainLine waits for those in the line to be admitted. The checker reports any who are still
-// waiting afterwards.
-func (c *crowd) drainLine() {
+// drainLine waits, for a time at most, until those in the line have been admitted. The checker
+// reports any who are still waiting afterwards.
+func (c *crowd) drainLine(limit time.Duration) {
 	c.closing.Store(true)
-	defer time.AfterFunc(stuckTimeout, c.cancel).Stop()
+	defer time.AfterFunc(limit, c.cancel).Stop()
 	c.clients.Wait()
+}
+
+// allAnsweredSince reports whether everyone in the line has had the answer to a poll that was
+// sent after a time.
+func (c *crowd) allAnsweredSince(since time.Duration) bool {
+	behind := map[string]bool{}
+	for _, call := range c.log.read() {
+		switch {
+		case call.Action == GiveUp, call.admitted(), call.State == "lapsed", call.Action == Poll && call.ok() && call.Sent >= since:
+			delete(behind, call.Who)
+		case call.Ahead != nil:
+			behind[call.Who] = true
+		}
+	}
+	return len(behind) == 0
 }
 
 func (c *client) spend() {
@@ -64,6 +100,27 @@ func (c *client) spend() {
 
 func (c *client) search() {
 	c.send(Call{Action: Search, Who: c.name, Path: "/search"}, nil)
+}
+
+func (c *client) reserve() {
+	c.send(Call{Action: Reserve, Who: c.name, Path: "/reserve"}, nil)
+}
+
+// scale asks a replica how many pods a workload needs, as KEDA does.
+func (c *client) scale() {
+	call, workload := Call{Action: Scale, Who: c.name}, "shop"
+	if c.oneIn(2) {
+		call.Action, workload = ScaleEvent, "event"
+	}
+	r := c.fleet.pick(c.random.Int())
+	defer r.requests.Done()
+	call.Replica, call.Sent = r.Replica, c.now()
+	ref := &pb.ScaledObjectRef{Name: workload, Namespace: "shop", ScalerMetadata: map[string]string{"workload": workload}}
+	if answer, err := r.scaler.GetMetrics(c.ctx, &pb.GetMetricsRequest{ScaledObjectRef: ref, MetricName: "pods"}); err == nil {
+		call.Status, call.Pods = http.StatusOK, int(answer.MetricValues[0].MetricValue)
+	}
+	call.Done = c.now()
+	c.log.add(call)
 }
 
 // read asks for the same few URLs as every other member does.

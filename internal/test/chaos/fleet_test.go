@@ -1,167 +1,237 @@
 package chaos
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "seawall/internal/gen/externalscaler"
 	"seawall/internal/test/rig"
-	"seawall/room"
 )
 
 const (
 	fleetSize = 3
-	// stuckTimeout bounds every wait. It is reached only by a run that is stuck.
-	stuckTimeout = 2 * time.Minute
+	capacity  = 6
+	// patience bounds every wait. It is reached only by a run that is stuck.
+	patience = 45 * time.Second
+	// redisTimeout is five times the default, so that a busy machine seldom reaches it.
+	// The pulses of the faults are longer to match.
+	redisTimeout = 250 * ms
 )
 
-// features is what the fleet runs. Its blanks are the bounds and the origin.
+// bounds are the settings of every run. The capacity holds the sale back, and the rate the club.
+var bounds = Bounds{
+	Replicas: fleetSize, Session: 4 * time.Second, EventPods: 40,
+	Rooms:  map[string]Room{"sale": {Capacity: capacity, Rate: 9, Guarded: true}, "club": {Capacity: capacity, Rate: 3}},
+	Limits: map[Action]Limit{Spend: {Rate: 9, Burst: 6}, Search: {Rate: 2, Burst: 3}, Shop: {Rate: 1, Burst: 3}},
+}
+
+// features is what the fleet runs. Names with $ stand for the bounds and the addresses.
 const features = `
 keys_file: keys.json
+admin_token_file: admin.token
+identity: {jwks_file: login.json, audience: shop}
 cache: {memory: 16MiB, replay: "http://$ENVOY"}
 workloads:
-  shop: {ready: {urls: ["http://%[3]s/health"]}, per_pod: {visitors: %[1]d, rps: 500}, hold: 2s}
+  shop:
+    ready: {urls: ["http://$ORIGIN/health/1", "http://$ORIGIN/health/2"]}
+    per_pod: {visitors: 5, rps: 500}
+    hold: 2s
+    recovery: 1s
+    guards: [{name: db, prometheus: "$PROMETHEUS", query: '$QUERY', max: 0.8}]
+  event:
+    per_pod: {rps: 500}
+    schedule: [{at: "$NOW", for: 24h, pods: $PODS}]
 rooms:
-  sale: {capacity: %[1]d, session: %[2]v, workload: shop}
+  sale: {$sale, workload: shop}
+  club: {$club, require_login: true}
 limits:
-  api: {key: global, %[4]s}
-  search: {key: ip, %[5]s}
-  shop: {key: token, %[6]s}
+  api: {key: global, $spend}
+  search: {key: ip, $search}
+  shop: {key: token, $shop}
+  reserve: {key: global, rate: 1000/s, without_redis: refuse}
 routes:
-  - {match: {prefix: /checkout/pay}, room: sale, workload: shop, ends_session: true}
-  - {match: {prefix: /checkout}, room: sale, workload: shop, limits: shop}
+  - {match: {prefix: /sale/pay}, room: sale, workload: shop, ends_session: true}
+  - {match: {prefix: /sale}, room: sale, workload: shop, limits: shop}
+  - {match: {prefix: /club/pay}, room: club, ends_session: true}
+  - {match: {prefix: /club}, room: club}
   - {match: {prefix: /api}, limits: api}
   - {match: {prefix: /search}, limits: search}
+  - {match: {prefix: /reserve}, limits: reserve}
   - {match: {prefix: /catalog}, cache: {ttl: 1s, stale_while_revalidate: 2s, stale_if_error: 1m, strip_cookies: true, max_wait: 2s}}
   - {match: {prefix: /stock}, cache: {ttl: 1h, strip_cookies: true, max_wait: 2s}}
   - {match: {prefix: /account}, cache: {ttl: 5s, stale_if_error: 1m, max_wait: 2s}}
   - {match: {prefix: /my}, cache: {max_wait: 2s}}
-  - {match: {prefix: /orders}, buffer: {topic: orders}}
+  - {match: {prefix: /orders}, buffer: {topic: $TOPIC}}
 `
 
 // A fleet is the replicas, all that they rest on, and the balancer before them.
 type fleet struct {
 	t      *testing.T
-	redis  *rig.Deployment
+	redis  *redisSite
 	kafka  *rig.Kafka
+	pool   poolSeries
 	origin *rig.Origin
 	drain  *rig.Drain
+	slots  [fleetSize]*slot
 
-	config, drainConfig string
-	keys                string
+	drainConfig string
+	keys, login string // key sets
 
-	started int
-	// mu guards serving. The test's goroutine alone changes that, and so reads it freely.
-	mu      sync.Mutex
-	serving []*replica
+	mu sync.Mutex // guards each slot's current and serving
 }
 
-// A replica is an Envoy and its sidecar.
-type replica struct {
+// A slot is an Envoy, and the place of its sidecar.
+type slot struct {
 	*rig.Stack
-	number   int
+	index  int
+	config string
+	scaler pb.ExternalScalerClient
+	// process guards Sidecar, and the files that a sidecar reads as it starts.
+	process sync.Mutex
+
+	current *replica
+	serving bool // the balancer sends it requests
+}
+
+// A replica is one run of a slot's sidecar.
+type replica struct {
+	Replica
+	*slot
 	requests sync.WaitGroup // those under way
 }
 
-func startFleet(t *testing.T, shop http.Handler, b Bounds) *fleet {
-	f := &fleet{t: t, kafka: rig.StartKafka(t), origin: rig.StartOrigin(t, shop.ServeHTTP), keys: rig.Extproc(t, "keygen")}
-	f.kafka.Create(t, "orders", "orders-dead")
-	f.redis = rig.StartSentinel(t)
-	// A Redis that is slow earns a limit one more burst. With the longest
-	// timeout, only a staged fault makes it so, and a busy machine does not.
-	stores := strings.Replace(f.redis.Config, "{", "{timeout: 1s, ", 1) + fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s}\n", f.kafka.Address)
-	limit := func(a Action) string {
-		return fmt.Sprintf("rate: %g/s, burst: %d", b.Limits[a].Rate, b.Limits[a].Burst)
+// startFleet starts all that a plan needs. One that kills Kafka gets a broker of its own.
+func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan) *fleet {
+	name := fmt.Sprint("episode-", sh.episodes.Add(1))
+	f := &fleet{
+		t: t, kafka: sh.kafka, pool: poolSeries{sh, t, name}, origin: rig.StartOrigin(t, shop.ServeHTTP),
+		keys: rig.Extproc(t, "keygen"), login: rig.Extproc(t, "keygen"),
 	}
-	f.config = stores + fmt.Sprintf(features, b.Capacity, b.Session, f.origin.Address(), limit(Spend), limit(Search), limit(Shop))
-	for range fleetSize {
-		f.add()
+	if p.has(KafkaKilled) {
+		f.kafka = rig.StartKafka(t)
 	}
-	f.drainConfig = stores + fmt.Sprintf("drains: {orders: {url: 'http://%s'}}\n", f.origin.Address())
+	f.kafka.Create(t, name, name+"-dead")
+	f.pool.export("0.1")
+	t.Cleanup(func() { sh.poolUse.Delete(name) })
+	f.redis = startRedisSite(t, p.has(RedisSentinel))
+
+	files := map[string]string{"keys.json": f.keys, "login.json": f.login, "admin.token": "a-token-that-only-this-test-knows"}
+	maps.Copy(files, f.redis.Files)
+	kafka := fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s}\n", f.kafka.Address)
+	for i := range f.slots {
+		s := &slot{index: i, config: f.redis.config(i) + kafka + f.features(name), serving: true}
+		s.Stack = rig.Start(t, rig.Options{Config: s.config, Files: files, Origin: f.origin, ServeFlags: []string{"--pprof"}})
+		s.scaler, s.current = dialScaler(t, s.Scaler.Address), &replica{Replica: Replica{Slot: i}, slot: s}
+		f.slots[i] = s
+	}
+	f.drainConfig = f.redis.config(fleetSize) + kafka + fmt.Sprintf("drains: {%s: {url: 'http://%s'}}\n", name, f.origin.Address())
 	f.startDrain()
-	f.awaitRecovery()
+	for _, s := range f.slots {
+		f.await("the replicas have met", func() bool { return s.Metric("seawall_limit_replicas") == fleetSize })
+	}
 	return f
 }
 
-func (f *fleet) startDrain() { f.drain = f.serving[0].StartDrain(f.drainConfig) }
-
-// add starts a replica, and gives it traffic once it is ready.
-func (f *fleet) add() {
-	files := maps.Clone(f.redis.Files)
-	files["keys.json"] = f.keys
-	f.started++
-	r := &replica{number: f.started, Stack: rig.Start(f.t, rig.Options{Config: f.config, Files: files, Origin: f.origin, ServeFlags: []string{"--pprof"}})}
-	f.await("a new replica is ready", func() bool { return ready(r.AdminPort) })
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.serving = append(f.serving, r)
+func (f *fleet) features(topic string) string {
+	blanks := []string{
+		"$ORIGIN", f.origin.Address().Address, "$PROMETHEUS", f.pool.prometheus, "$QUERY", f.pool.query(),
+		"$NOW", time.Now().Format(time.RFC3339), "$PODS", fmt.Sprint(bounds.EventPods), "$TOPIC", topic,
+	}
+	for name, room := range bounds.Rooms {
+		blanks = append(blanks, "$"+name, fmt.Sprintf("capacity: %d, rate: %g/s, session: %v", room.Capacity, room.Rate, bounds.Session))
+	}
+	for action, limit := range bounds.Limits {
+		blanks = append(blanks, "$"+string(action), fmt.Sprintf("rate: %g/s, burst: %d", limit.Rate, limit.Burst))
+	}
+	return strings.NewReplacer(blanks...).Replace(features)
 }
 
-// remove gives a replica no more traffic, and waits for the requests that it has.
-func (f *fleet) remove(r *replica) {
+func dialScaler(t *testing.T, address string) pb.ExternalScalerClient {
+	soon := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 100 * ms, Multiplier: 1, MaxDelay: 100 * ms}, MinConnectTimeout: patience}
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(soon))
+	rig.Must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return pb.NewExternalScalerClient(conn)
+}
+
+func (f *fleet) startDrain() { f.drain = f.slots[0].StartDrain(f.drainConfig) }
+
+// serving returns the replicas to which the balancer sends requests.
+func (f *fleet) serving() []*replica {
 	f.mu.Lock()
-	f.serving = slices.DeleteFunc(slices.Clone(f.serving), func(other *replica) bool { return other == r })
-	f.mu.Unlock()
-	r.requests.Wait()
+	defer f.mu.Unlock()
+	return f.servingLocked()
+}
+
+func (f *fleet) servingLocked() (replicas []*replica) {
+	for _, s := range f.slots {
+		if s.serving {
+			replicas = append(replicas, s.current)
+		}
+	}
+	return replicas
 }
 
 // pick chooses a replica by a random number. The caller must tell it when the request is done.
 func (f *fleet) pick(choice int) *replica {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r := f.serving[choice%len(f.serving)]
+	replicas := f.servingLocked()
+	r := replicas[choice%len(replicas)]
 	r.requests.Add(1)
 	return r
 }
 
+// withdraw gives a slot no more requests, and returns its replica.
+func (f *fleet) withdraw(s *slot) *replica {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.serving = false
+	return s.current
+}
+
+// restore gives requests to a slot's next replica.
+func (f *fleet) restore(s *slot) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.current, s.serving = &replica{Replica: s.current.successor(), slot: s}, true
+}
+
 func (f *fleet) await(what string, holds func() bool) {
 	f.t.Helper()
-	if !within(stuckTimeout, holds) {
+	if !within(patience, holds) {
 		f.t.Fatalf("gave up waiting until %s", what)
 	}
 }
 
-func (f *fleet) awaitAll(what string, holds func(*replica) bool) {
-	f.t.Helper()
-	for _, r := range f.serving {
-		f.await(fmt.Sprintf("replica %d %s", r.number, what), func() bool { return holds(r) })
+// adminPage returns a page of an admin port, or "" if the process does not give it.
+func adminPage(p rig.AdminPort, path string) string {
+	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Get("http://" + p.Admin.Address + path)
+	if err != nil {
+		return ""
 	}
-}
-
-// awaitRecovery waits until nothing is left of a fault. The docs promise less when
-// faults overlap, as when a replica starts while Redis is down.
-func (f *fleet) awaitRecovery() {
-	f.t.Helper()
-	f.awaitAll("runs the line with the others", func(r *replica) bool {
-		s := r.room(f.t)
-		return s.Reachable && !s.Recovering && s.Replicas == fleetSize
-	})
-	f.awaitAll("shares the limit with the others", func(r *replica) bool {
-		return r.Metric("seawall_limit_redis_up") == 1 && r.Metric("seawall_limit_replicas") >= fleetSize
-	})
-	f.await("the drain reaches Kafka", func() bool { return ready(f.drain.AdminPort) })
-}
-
-func (r *replica) room(t *testing.T) (status room.Status) {
-	_, body := r.AdminGet("/rooms/sale")
-	rig.Must(t, json.Unmarshal([]byte(body), &status))
-	return status
-}
-
-func ready(p rig.AdminPort) bool {
-	status, _ := p.AdminGet("/readyz")
-	return status == http.StatusOK
+	defer resp.Body.Close()
+	page, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return ""
+	}
+	return string(page)
 }
 
 // within reports whether a condition came to hold in time.
 func within(limit time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(100 * ms) {
 		if time.Now().After(deadline) {
 			return false
 		}

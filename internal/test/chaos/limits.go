@@ -29,50 +29,93 @@ func bucketOf(call Call) bucket {
 	return bucket{action: call.Action}
 }
 
-// A charge is a request that passed a limit, at some moment between when its
-// client sent it and when the origin had it.
-type charge struct {
-	sent, arrived time.Duration
-	changes       int // how many changes of Redis had begun when it arrived
+// A charge is a request that passed a limit, at some moment between two times.
+type charge struct{ from, to time.Duration }
+
+// An allowance is what the manual lets a limit exceed its bound by, during a span.
+type allowance struct {
+	from, to time.Duration
+	bursts   int
+	share    float64 // of the rate
 }
 
-// checkLimits checks each bucket of each limit separately.
+// checkLimits holds each bucket of each limit to the bound of docs/limits.md.
 func (c *checker) checkLimits() {
+	extras := c.limitAllowances()
 	for b, charges := range c.charges() {
 		c.Totals.Spent[b.action] += len(charges)
-		c.checkBucket(b, charges)
+		if worst := worstExcess(charges, c.Limits[b.action], extras); worst.excess > 0 {
+			c.report(OverLimit, "", "%d passed the limit on %s, for %s, from %v to %v, which is %.1f too many",
+				worst.spent, b.action, cmp.Or(b.client, "everyone"), at(worst.from), at(worst.to), worst.excess)
+		}
 	}
 }
 
-// checkBucket holds every interval to the bound of docs/limits.md: burst + rate × T,
-// and one more burst for each change of Redis that touches the interval. A charge
-// counts only if it lies wholly inside. The worst interval is reported.
-func (c *checker) checkBucket(b bucket, charges []charge) {
-	limit := c.Limits[b.action]
-	slices.SortFunc(charges, func(a, b charge) int { return cmp.Compare(a.arrived, b.arrived) })
-
-	var worst struct {
-		from, to time.Duration
-		spent    int
-		excess   float64
-	}
-	for _, first := range charges {
-		over := c.changes(func(f Fault) bool { return f.Ended < first.sent })
-		spent := 0
-		for _, last := range charges {
-			if last.sent < first.sent {
-				continue
-			}
-			spent++
-			bound := float64(limit.Burst*(1+last.changes-over)) + limit.Rate*(last.arrived-first.sent).Seconds()
-			if excess := float64(spent) - bound; excess > worst.excess {
-				worst.from, worst.to, worst.spent, worst.excess = first.sent, last.arrived, spent, excess
+// limitAllowances lists the exceptions of docs/limits.md. Each change of Redis adds a burst.
+// While only some replicas are without Redis, their shares come on top of the whole limit.
+// A replica that starts in an outage has the whole limit.
+func (c *checker) limitAllowances() (extras []allowance) {
+	one := 1 / float64(c.Replicas)
+	for _, o := range c.outages {
+		extras = append(extras, allowance{from: o.Began, to: o.over, bursts: o.Kind.redisChanges()})
+		switch o.Kind {
+		case LinkDown:
+			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 / float64(c.Replicas-1)})
+		case LinksCut, RedisStalled:
+			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 - one})
+		default:
+			extras = append(extras, allowance{from: o.Lifting, to: o.over, share: 1 - one})
+		}
+		for _, r := range c.Restarts {
+			if r.Starting <= o.over && o.Began <= r.Ready+propagationDelay {
+				extras = append(extras, allowance{from: max(r.Starting, o.Began), to: o.over, bursts: 1, share: 1})
 			}
 		}
 	}
-	if worst.excess > 0 {
-		c.addFinding(OverLimit, "%d passed %+v from %v to %v, which is %.2f too many", worst.spent, b, worst.from, worst.to, worst.excess)
+	return extras
+}
+
+// An interval is a span in which a limit let more through than it should have.
+type interval struct {
+	from, to time.Duration
+	spent    int
+	excess   float64
+}
+
+// worstExcess holds every interval to burst + rate × T, and the allowances that touch it.
+// A charge counts only if it lies wholly inside.
+func worstExcess(charges []charge, limit Limit, extras []allowance) (worst interval) {
+	slices.SortFunc(charges, func(a, b charge) int { return cmp.Compare(a.to, b.to) })
+	// earned returns the tokens from the start of the run until a time. An allowance's bursts
+	// may come at any moment in it, so they count from its start for the end of an interval.
+	earned := func(t time.Duration, isEnd bool) float64 {
+		tokens := limit.Rate * t.Seconds()
+		for _, a := range extras {
+			tokens += a.share * limit.Rate * max(min(t, a.to)-a.from, 0).Seconds()
+			if a.to < t || isEnd && a.from <= t {
+				tokens += float64(a.bursts * limit.Burst)
+			}
+		}
+		return tokens
 	}
+	byEnd := make([]float64, len(charges))
+	for i, last := range charges {
+		byEnd[i] = earned(last.to, true)
+	}
+	for _, first := range charges {
+		before, spent := earned(first.from, false), 0
+		for i, last := range charges {
+			if last.from < first.from {
+				continue
+			}
+			spent++
+			// The margin covers rounding in the sums.
+			if excess := float64(spent-limit.Burst) - (byEnd[i] - before); excess > max(worst.excess, 1e-6) {
+				worst = interval{first.from, last.to, spent, excess}
+			}
+		}
+	}
+	return worst
 }
 
 // charges groups the requests that passed a limit by their bucket, and counts the refusals.
@@ -90,18 +133,8 @@ func (c *checker) charges() map[bucket][]charge {
 	for _, a := range c.Arrivals {
 		if call, ok := limited[a.ID]; ok {
 			b := bucketOf(call)
-			charges[b] = append(charges[b], charge{call.Sent, a.At, c.changes(func(f Fault) bool { return f.Began <= a.At })})
+			charges[b] = append(charges[b], charge{call.Sent, a.At})
 		}
 	}
 	return charges
-}
-
-// changes counts the changes of Redis in the chosen faults.
-func (c *checker) changes(chosen func(Fault) bool) (n int) {
-	for _, f := range c.Faults {
-		if chosen(f) {
-			n += f.redisChanges()
-		}
-	}
-	return n
 }

@@ -1,11 +1,16 @@
-// Package chaos judges what a fleet did while faults were staged under load.
+// Package chaos judges what a fleet did while overlapping faults were staged under load.
 //
-// [Check] reads what the clients and the origin wrote down, and when each fault
-// was staged. It asks the fleet nothing. This package's tests run the fleet, the
-// crowd and the faults. docs/rehearsal.md states the invariants.
+// [Check] reads what the clients and the origin wrote down, which commands the operator
+// gave, and when each fault was staged. It asks the fleet nothing. This package's tests
+// run the fleet, the crowd and the faults. docs/rehearsal.md states the promises.
 package chaos
 
-import "time"
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"time"
+)
 
 // Logs are all that is known of a run. Every time in them counts from its start.
 type Logs struct {
@@ -13,28 +18,45 @@ type Logs struct {
 	Calls []Call
 	// Arrivals are the origin's log.
 	Arrivals []Arrival
+	// Commands are the operator's log. Those for one setting are in the order given.
+	Commands []Command
 	Faults   []Fault
+	Restarts []Restart
 }
+
+// never is later than anything in a log, and leaves room to add delays to it.
+const never = time.Duration(math.MaxInt64 / 2)
+
+// A Replica is one run of a sidecar. A restart begins the next run in the same slot.
+type Replica struct{ Slot, Run int }
+
+// String gives a name such as B2, for the second run in the second slot.
+func (r Replica) String() string { return fmt.Sprintf("%c%d", 'A'+r.Slot, r.Run+1) }
+
+func (r Replica) successor() Replica { return Replica{r.Slot, r.Run + 1} }
 
 // An Action is what a request was for.
 type Action string
 
 // The actions.
 const (
-	Poll           Action = "poll"   // ask for a place in the line
-	GiveUp         Action = "giveup" // walk away from the line, which sends nothing
-	Shop           Action = "shop"   // use a route behind the room, and a limit by token
-	Leave          Action = "leave"  // give the seat back
-	Pay            Action = "pay"    // use a route on which the origin ends the session
-	Spend          Action = "spend"  // use a route behind a limit that all share
-	Search         Action = "search" // use a route behind a limit by address
-	Browse         Action = "browse" // read a cached page that is the same for everyone
-	BrowsePersonal Action = "peek"   // read a personal page on a cached route
-	Purge          Action = "purge"  // post to a cached URL, which purges it
-	Write          Action = "write"  // post to the buffered route
+	Poll           Action = "poll"    // ask for a place in the line
+	GiveUp         Action = "give up" // walk away from the line, which sends nothing
+	Shop           Action = "shop"    // use a route behind a room, and a limit by token
+	Leave          Action = "leave"   // give the seat back
+	Pay            Action = "pay"     // use a route on which the origin ends the session
+	Spend          Action = "spend"   // use a route behind a limit that all share
+	Search         Action = "search"  // use a route behind a limit by address
+	Reserve        Action = "reserve" // use a route whose limit refuses while Redis is down
+	Browse         Action = "browse"  // read a cached page that is the same for everyone
+	BrowsePersonal Action = "peek"    // read a personal page on a cached route
+	Purge          Action = "purge"   // post to a cached URL, which purges it
+	Write          Action = "write"   // post to the buffered route
+	Scale          Action = "scale"   // ask, as KEDA does, how many pods the room's workload needs
+	ScaleEvent     Action = "event"   // ask the same of a workload with a scheduled event
 )
 
-// guarded reports whether an action's route is behind the room.
+// guarded reports whether an action's route is behind a room.
 func (a Action) guarded() bool { return a == Shop || a == Pay }
 
 // ends reports whether an action may end a session.
@@ -43,18 +65,20 @@ func (a Action) ends() bool { return a == Leave || a == Pay }
 // A Call is one request as its client saw it. Whatever the fleet decided about
 // it, it decided between Sent and Done.
 type Call struct {
-	ID         string // a write keeps its ID when it is sent again
-	Action     Action
-	Who, Path  string
-	Address    string // the client's
-	Replica    int    // a restarted replica has a new number
-	Sent, Done time.Duration
-	SentExpiry time.Duration // when the token that was sent expires, if any
-	Status     int           // 0 if no answer came
-	Reason     string        // why Seawall refused it, if it did
+	ID            string // a write keeps its ID when it is sent again
+	Action        Action
+	Who, Path     string // a visitor has a new name on each visit
+	Room, Account string
+	Address       string // the client's
+	Replica       Replica
+	Sent, Done    time.Duration
+	SentExpiry    time.Duration // when the token that was sent expires, if any
+	Status        int           // 0 if no answer came
+	Reason        string        // why Seawall refused it, if it did
 
 	Page           string        // the origin's page that came back, if any
 	ReceivedExpiry time.Duration // when the token that came back expires, if any
+	Pods           int           // the scaler's answer
 
 	// The rest is from a poll's answer.
 	State   string
@@ -62,6 +86,20 @@ type Call struct {
 	Ahead   *int // nil for a visitor without a number
 	Paused  bool
 }
+
+// during reports whether a call was under way at any time in a span.
+func (c Call) during(from, to time.Duration) bool { return c.Sent <= to && c.Done >= from }
+
+func (c Call) ok() bool { return c.Status == http.StatusOK }
+
+func (c Call) admitted() bool { return c.State == "admitted" }
+
+// renewed reports whether a call brought a later token than it sent.
+func (c Call) renewed() bool { return c.Action.guarded() && c.ReceivedExpiry > c.SentExpiry }
+
+// ended reports whether a call certainly ended its session. Leaving with an expired token also
+// succeeds, but ends nothing.
+func (c Call) ended() bool { return c.Action.ends() && c.Status/100 == 2 && c.Done < c.SentExpiry }
 
 // An Arrival is one request as the origin saw it.
 type Arrival struct {
@@ -74,57 +112,38 @@ type Arrival struct {
 	For    string // whose page it is, or empty if it is everyone's
 }
 
-// A Kind is a kind of fault.
-type Kind string
+// A Verb is an action of `extproc room`.
+type Verb string
 
-// The kinds of fault.
+// The verbs.
 const (
-	KillReplica   Kind = "kill a replica"
-	RollReplicas  Kind = "roll the replicas"
-	RotateKeys    Kind = "rotate the keys"
-	ReloadBadFile Kind = "reload a bad file"
-	FreezeRedis   Kind = "freeze Redis"
-	FailOverRedis Kind = "fail Redis over"
-	FlushRedis    Kind = "flush Redis"
-	FailOrigin    Kind = "fail the origin"
-	FailKafka     Kind = "fail Kafka"
-	KillDrain     Kind = "kill the drain"
+	Pause  Verb = "pause"
+	Close  Verb = "close"
+	Resume Verb = "resume"
+	Open   Verb = "open"
+	Set    Verb = "set"
 )
 
-// Kinds returns every kind of fault. A run must stage them all.
-func Kinds() []Kind {
-	return []Kind{KillReplica, RollReplicas, RotateKeys, ReloadBadFile, FreezeRedis,
-		FailOverRedis, FlushRedis, FailOrigin, FailKafka, KillDrain}
+// A Command is one run of `extproc room` against one replica. One that failed may still
+// have taken effect.
+type Command struct {
+	Verb       Verb
+	Room       string
+	Capacity   int           // of Set
+	Rate       float64       // of Open, in admissions a second
+	For        time.Duration // of Open
+	Replica    Replica
+	Sent, Done time.Duration
+	Error      string // empty if the command was confirmed
 }
 
-// A Fault was injected between Began and Injected, and the fleet had recovered by Ended.
-type Fault struct {
-	Kind                   Kind
-	Began, Injected, Ended time.Duration
-	Replica                int // the one that was killed
+// A Restart ended a replica between Stopping and Stopped. Its successor was started at
+// Starting, and was given traffic from Ready.
+type Restart struct {
+	Replica                            Replica
+	Killed                             bool
+	Stopping, Stopped, Starting, Ready time.Duration
 }
-
-// redisChanges returns how often the fault made Redis go down, come back, or lose its data.
-// Coming back empty counts as one change, since it can refill a bucket only once.
-func (f Fault) redisChanges() int {
-	switch f.Kind {
-	case FlushRedis:
-		return 1
-	case FreezeRedis, FailOverRedis:
-		return 2
-	}
-	return 0
-}
-
-// during reports whether a call was under way at any time in a span.
-func (c Call) during(from, to time.Duration) bool { return c.Sent <= to && c.Done >= from }
-
-// renewed reports whether a call brought a later token than it sent.
-func (c Call) renewed() bool { return c.Action.guarded() && c.ReceivedExpiry > c.SentExpiry }
-
-// ended reports whether a call certainly ended its session. Leaving with an expired token also
-// succeeds, but ends nothing.
-func (c Call) ended() bool { return c.Action.ends() && c.Status/100 == 2 && c.Done < c.SentExpiry }
 
 // byPage finds an arrival by the name of its answer.
 func byPage(arrivals []Arrival) map[string]Arrival {
@@ -133,13 +152,4 @@ func byPage(arrivals []Arrival) map[string]Arrival {
 		pages[a.Page] = a
 	}
 	return pages
-}
-
-// byClient groups calls by who made them, and keeps their order.
-func byClient(calls []Call) map[string][]Call {
-	groups := map[string][]Call{}
-	for _, c := range calls {
-		groups[c.Who] = append(groups[c.Who], c)
-	}
-	return groups
 }

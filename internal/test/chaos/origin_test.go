@@ -1,16 +1,21 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 // callHeader carries a call's ID to the origin. A write has its ID as its body.
 // The cache knows this name as a trace ID, so calls still share a copy.
 const callHeader = "X-Correlation-Id"
+
+// slotHeader tells the origin through which slot an order has come.
+const slotHeader = "X-Slot"
 
 // An origin is the shop. The body of each answer is a name that no other has, by
 // which the checker finds out whom the answer was made for.
@@ -21,6 +26,31 @@ type origin struct {
 
 	refusing, cutting atomic.Bool // it answers 503, or hangs up
 	refusingWrites    atomic.Bool // it answers 503 to writes alone
+	slow              atomic.Bool // it takes slowAnswer, also for a probe
+	misspelling       atomic.Bool // it parts the directives of Cache-Control with semicolons
+	gate              atomic.Pointer[gate]
+}
+
+const slowAnswer = 1200 * ms
+
+// A gate holds the orders that come through one slot.
+type gate struct {
+	slot     int
+	reached  func()
+	released chan struct{}
+}
+
+// holdOrder waits, for a time at most, until the origin has an order that came through a slot.
+// The origin answers such orders only after release.
+func (o *origin) holdOrder(slot int, limit time.Duration) (release func()) {
+	ctx, reached := context.WithTimeout(context.Background(), limit)
+	g := &gate{slot, reached, make(chan struct{})}
+	o.gate.Store(g)
+	<-ctx.Done()
+	return func() {
+		o.gate.Store(nil)
+		close(g.released)
+	}
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -28,12 +58,12 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	cut := o.cutting.Load() || err != nil
 	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !o.refusing.Load(), Page: fmt.Sprint("page-", o.pages.Add(1))}
 	switch section, _, _ := strings.Cut(a.Path[1:], "/"); section {
-	case "checkout":
+	case "sale", "club":
 		a.Action, a.For = Shop, r.Header.Get("Seawall-Visitor")
 		if a.ID == "" && r.Method != http.MethodOptions {
 			a.ID = "stranger" // only the sidecar's probe may come without a name
 		}
-		if a.Path == "/checkout/pay" {
+		if strings.HasSuffix(a.Path, "/pay") {
 			a.Action = Pay
 			w.Header().Set("Seawall-Session", "end")
 		}
@@ -41,6 +71,8 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.Action = Spend
 	case "search":
 		a.Action = Search
+	case "reserve":
+		a.Action = Reserve
 	case "orders":
 		a.Action, a.ID = Write, string(body)
 		a.Served = a.Served && !o.refusingWrites.Load()
@@ -49,10 +81,17 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.Action, a.For = Browse, member(r)
 	case "account", "my":
 		a.Action, a.For = BrowsePersonal, member(r)
-		markPersonal(w.Header(), a)
+		o.markPersonal(w.Header(), a)
 	}
 	o.log.add(a)
 
+	if g := o.gate.Load(); g != nil && a.Action == Pay && r.Header.Get(slotHeader) == fmt.Sprint(g.slot) {
+		g.reached()
+		<-g.released
+	}
+	if o.slow.Load() {
+		time.Sleep(slowAnswer)
+	}
 	switch {
 	case cut:
 		panic(http.ErrAbortHandler)
@@ -72,10 +111,13 @@ func member(r *http.Request) string {
 
 // markPersonal uses each of the ways in which an origin may keep a page to one
 // member. /account uses none, and rests on the cookie joining the key.
-func markPersonal(h http.Header, a Arrival) {
+func (o *origin) markPersonal(h http.Header, a Arrival) {
 	switch a.Path {
 	case "/my/private":
 		h.Set("Cache-Control", "private, max-age=2")
+		if o.misspelling.Load() {
+			h.Set("Cache-Control", "s-maxage=2, private; no-store")
+		}
 	case "/my/vary":
 		h.Set("Cache-Control", "max-age=2")
 		h.Set("Vary", "Cookie")

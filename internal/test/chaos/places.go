@@ -1,110 +1,120 @@
 package chaos
 
 import (
-	"cmp"
-	"net/http"
 	"slices"
 	"time"
 )
 
+// overbooking is how many visitors an emergency may call for each one that its rate admits.
+// The line calls extra visitors to make up for no-shows, of which a run has few.
+const overbooking = 1.25
+
 // checkPlaces follows everyone who was given a number to the end of their wait.
+func (c *checker) checkPlaces() {
+	for room := range c.Rooms {
+		admissions := c.admissionsTo(room)
+		for _, v := range c.visits {
+			if v.room == room && v.placed != nil && !v.resumed {
+				c.Totals.Queued++
+				c.checkWait(v)
+				c.checkOrder(v, admissions)
+			}
+		}
+	}
+}
+
+// checkWait checks that one visitor kept its place.
 //
 // Each replica answers from its own view of the line, and one may be behind
-// another. Only the answers of one replica are therefore compared.
-func (c *checker) checkPlaces() {
-	clients := byClient(c.Calls)
-	admissions := map[int][]admission{} // by replica
-	for _, calls := range clients {
-		if i := slices.IndexFunc(calls, func(call Call) bool { return call.State == "admitted" }); i >= 0 {
-			admissions[calls[i].Replica] = append(admissions[calls[i].Replica], admission{calls[i].Who, calls[0].Sent, calls[i].Done})
-		}
-	}
-	for _, list := range admissions {
-		slices.SortFunc(list, func(a, b admission) int { return cmp.Compare(a.joined, b.joined) })
-	}
-	for _, calls := range clients {
-		if i := slices.IndexFunc(calls, func(call Call) bool { return call.Ahead != nil }); i >= 0 {
-			c.Totals.Queued++
-			c.checkWait(calls[i:], admissions)
-		}
-	}
-}
-
-// An admission is when a client first came to the line, and when it was let in.
-type admission struct {
-	who              string
-	joined, admitted time.Duration
-}
-
-// checkWait checks that one client kept its place. calls begins with the poll that first gave
-// it a position.
-func (c *checker) checkWait(calls []Call, admissions map[int][]admission) {
-	placed := calls[0]
-	ahead := map[int]int{} // what each replica said last
-	for i, call := range calls {
+// another. Only the numbers from one replica are therefore compared.
+func (c *checker) checkWait(v *visit) {
+	ahead := map[Replica]int{} // what each replica said last
+	for i, call := range v.calls {
 		switch {
-		case call.Action == GiveUp, call.State == "lapsed" && c.missedTurn(calls[:i], call):
+		case call.Action == GiveUp, call.State == "lapsed" && c.missedTurn(v.calls[:i], call):
 			return
-		case call.Status != http.StatusOK:
+		case call.Sent < v.placed.Sent, !call.ok(), call.State == "closed" && c.wasClosed(v.room, call.Done):
 			continue
-		case call.Visitor != placed.Visitor, call.State != "waiting" && call.State != "admitted":
-			c.addFinding(LostPlace, "%s had a place as %s, and at %v was %s as %q", call.Who, placed.Visitor, call.Done, call.State, call.Visitor)
+		case call.Visitor != v.placed.Visitor, call.State != "waiting" && !call.admitted():
+			c.report(LostPlace, v.who, "%s had a place from %v, and at %v %v told it %q", v.who, at(v.placed.Done), at(call.Done), call.Replica, call.State)
 			return
-		case call.State == "admitted":
+		case call.admitted():
 			return
 		case call.Ahead == nil:
 			continue
 		}
 		if before, ok := ahead[call.Replica]; ok && *call.Ahead > before {
-			c.addFinding(LostPlace, "%s had %d ahead, and %d at %v", call.Who, before, *call.Ahead, call.Done)
+			c.report(LostPlace, v.who, "%v told %s of %d ahead, and at %v of %d", call.Replica, v.who, before, at(call.Done), *call.Ahead)
 			return
 		}
 		ahead[call.Replica] = *call.Ahead
-		if who, ok := overtaker(admissions[call.Replica], placed, call); ok {
-			c.addFinding(LostPlace, "%s had not been called at %v, and %s, who came later, was inside", call.Who, call.Sent, who)
-			return
-		}
 	}
-	c.addFinding(LostPlace, "%s had a place from %v, kept polling, and was never admitted", placed.Who, placed.Done)
-}
-
-// overtaker finds a visitor who joined after a client had its place, but was admitted before
-// that client was called. Visitors who are called together enter in the order of their polls,
-// so a client with nobody ahead does not count as overtaken.
-func overtaker(admissions []admission, placed, poll Call) (who string, ok bool) {
-	if *poll.Ahead == 0 {
-		return "", false
-	}
-	later, _ := slices.BinarySearchFunc(admissions, placed.Done, func(e admission, t time.Duration) int { return cmp.Compare(e.joined, t) })
-	for _, e := range admissions[later:] {
-		if e.joined > poll.Sent {
-			break
-		}
-		if e.admitted < poll.Sent {
-			return e.who, true
-		}
-	}
-	return "", false
+	c.report(NoRecovery, v.who, "%s had a place from %v, kept polling, and was never admitted", v.who, at(v.placed.Done))
 }
 
 // missedTurn reports whether a lapse is the one that docs/operating.md allows: the
 // answer to a poll may have been a lost admission, and for a whole session after
 // it no poll got through to Redis.
 func (c *checker) missedTurn(earlier []Call, lapse Call) bool {
-	for _, poll := range slices.Backward(earlier) {
-		lost, blocked := poll.Status != http.StatusOK, poll.Paused
-		for _, f := range c.Faults {
-			if f.redisChanges() > 0 {
-				lost = lost || poll.Paused && poll.during(f.Began, f.Injected)
-				blocked = blocked || poll.during(f.Began, f.Ended)
-			}
-		}
-		if lost && lapse.Done-poll.Sent >= c.Session {
+	for i, poll := range slices.Backward(earlier) {
+		if c.mayHaveLostAdmission(poll, earlier[i+1:]) && lapse.Done-poll.Sent >= c.Session {
 			return true
 		}
-		if !lost && !blocked {
+		if poll.ok() && !poll.Paused && poll.State != "closed" && !c.outageDuring(poll.Sent-propagationDelay, poll.Done) {
 			break
 		}
 	}
 	return false
+}
+
+// checkOrder looks for anyone who came after a visitor had its place, but was admitted before
+// that visitor was called. Those who are called together enter in the order of their polls,
+// so a visitor with nobody ahead does not count as overtaken.
+func (c *checker) checkOrder(v *visit, admissions []*visit) {
+	last := v.calls[len(v.calls)-1].Sent
+	for _, later := range admissions {
+		if later.calls[0].Sent <= v.placed.Done || later.admission.Done >= last || c.jumped[later] {
+			continue
+		}
+		reach, emergency := c.emergencyReach(later)
+		if poll, ok := numberAfter(v, *later.admission, emergency); ok && float64(*poll.Ahead) > reach {
+			c.jumped[later] = true
+			c.report(Jump, later.who, "%v admitted %s at %v, and %s, who came earlier, still had %d ahead at %v",
+				later.admission.Replica, later.who, at(later.admission.Done), v.who, *poll.Ahead, at(poll.Sent))
+		}
+	}
+}
+
+// emergencyReach returns how far beyond the called a replica without Redis may have got when
+// it admitted a visitor. Such a replica does not lower the numbers that it shows.
+func (c *checker) emergencyReach(v *visit) (reach float64, emergency bool) {
+	open, ok := c.openDuring(v.room, v.decided, v.admission.Done)
+	if !ok || !c.outageDuring(v.decided, v.admission.Done) {
+		return 0, false
+	}
+	return overbooking * open.Rate * (time.Second + v.admission.Done - open.Sent).Seconds(), true
+}
+
+// numberAfter finds the next number that a visitor got from the replica that made an
+// admission. In an emergency that replica may show none, since it does not know the line,
+// and then any other's counts.
+func numberAfter(v *visit, admission Call, emergency bool) (poll Call, ok bool) {
+	ignorant := false
+	for _, call := range v.calls {
+		if call.Sent <= admission.Done || call.State != "waiting" {
+			continue
+		}
+		switch same := call.Replica == admission.Replica; {
+		case same && call.Ahead != nil:
+			return call, true
+		case same:
+			ignorant = true
+		case call.Ahead != nil && !ok:
+			poll, ok = call, true
+		}
+		if emergency && ignorant && ok {
+			return poll, true
+		}
+	}
+	return Call{}, false
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -8,31 +9,121 @@ import (
 const (
 	// publishDelay is how long a replica may take to write a change to Redis.
 	publishDelay = time.Second
-	// propagationDelay is how long every replica may take to act on an ended session or a
-	// purge.
+	// propagationDelay is how long every replica may take to act on an ended session, a
+	// purge or a command.
 	propagationDelay = 2 * time.Second
 )
 
-// mustHaveSeen reports whether the effect of an earlier call had to have reached a call's
-// replica by the time that the call was sent. Effects reach other replicas through Redis, so a
-// fault in Redis restarts the delay.
-func (c *checker) mustHaveSeen(earlier, call Call) bool {
-	due := earlier.Done + propagationDelay
-	if earlier.Replica == call.Replica {
-		return call.Sent >= due
-	}
-	for _, f := range c.Faults {
-		if f.redisChanges() > 0 && f.Began <= due {
-			due = max(due, f.Ended+propagationDelay)
-		}
-	}
-	return call.Sent >= due && !c.lostWithReplica(earlier)
+// An outage is a fault of Redis or of the way to it.
+type outage struct {
+	Fault
+	// over is when clients had seen every replica use Redis again.
+	over time.Duration
 }
 
-// lostWithReplica reports whether a call's replica may have been killed before it wrote the
-// call's effect to Redis. The other replicas then never learn of it.
-func (c *checker) lostWithReplica(call Call) bool {
-	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return f.Kind == KillReplica && f.Replica == call.Replica && call.during(f.Began-publishDelay, f.Injected)
+// findOutages lists the outages in order. A stall that begins within a staged outage is a
+// part of that.
+func (c *checker) findOutages() {
+	proofs := map[int][]Call{} // by slot: the calls that only a replica with Redis lets through
+	for _, call := range c.Calls {
+		if call.Action == Reserve && call.ok() {
+			proofs[call.Replica.Slot] = append(proofs[call.Replica.Slot], call)
+		}
+	}
+	faults := slices.SortedFunc(slices.Values(c.Faults), func(a, b Fault) int { return cmp.Compare(a.Began, b.Began) })
+	for _, f := range faults {
+		if f.Kind.redisChanges() == 0 || f.Kind == RedisStalled && c.outageDuring(f.Began, f.Began) && c.outageDuring(f.Ended, f.Ended) {
+			continue
+		}
+		o := outage{f, f.Ended}
+		for slot := range c.Replicas {
+			o.over = max(o.over, c.backAt(slot, f.Ended, proofs[slot]))
+		}
+		c.outages = append(c.outages, o)
+	}
+}
+
+// backAt returns when a slot was first seen to use Redis after a time, or was first seen to
+// have no sidecar that still had to find its way back.
+func (c *checker) backAt(slot int, after time.Duration, proofs []Call) time.Duration {
+	back := never
+	for _, call := range proofs {
+		if call.Sent >= after {
+			back = min(back, call.Done)
+		}
+	}
+	for _, r := range c.Restarts {
+		if r.Replica.Slot == slot && r.Starting >= after+publishDelay {
+			back = min(back, r.Stopped)
+		}
+	}
+	return back
+}
+
+// outageDuring reports whether some replica may have been without Redis at any time in a span.
+func (c *checker) outageDuring(from, to time.Duration) bool {
+	return slices.ContainsFunc(c.outages, func(o outage) bool { return o.Began <= to && o.over >= from })
+}
+
+// dueAt returns by when news of a time must have passed through Redis to every replica.
+// An outage restarts the delay.
+func (c *checker) dueAt(news time.Duration) time.Duration {
+	due := news + propagationDelay
+	for _, o := range c.outages {
+		if o.Began <= due {
+			due = max(due, o.over+propagationDelay)
+		}
+	}
+	return due
+}
+
+// mustHaveSeen reports whether the effect of an earlier call had to have reached a call's
+// replica by the time that the call was sent.
+func (c *checker) mustHaveSeen(earlier, call Call) bool {
+	if earlier.Replica == call.Replica {
+		return call.Sent >= earlier.Done+propagationDelay
+	}
+	due := c.dueAt(earlier.Done)
+	if r, ok := c.startedInOutage(call.Replica); ok {
+		due = max(due, c.dueAt(r.Ready))
+	}
+	return call.Sent >= due && !c.lostWithReplica(earlier.Replica, earlier.Sent, earlier.Done)
+}
+
+// startedInOutage reports whether a replica may have begun without Redis, or with a Redis
+// that the others had yet to refill. It returns the restart by which the replica began.
+func (c *checker) startedInOutage(replica Replica) (Restart, bool) {
+	for _, r := range c.Restarts {
+		if r.Replica.successor() == replica {
+			return r, c.outageDuring(r.Starting-propagationDelay, r.Ready+propagationDelay)
+		}
+	}
+	return Restart{}, false
+}
+
+// lostWithReplica reports whether a replica may have ended before any other could learn
+// what it decided between two times. That takes a kill, or an outage.
+func (c *checker) lostWithReplica(replica Replica, from, to time.Duration) bool {
+	return slices.ContainsFunc(c.Restarts, func(r Restart) bool {
+		return r.Replica == replica && (r.Killed && r.Stopping <= to+publishDelay ||
+			r.Stopping <= c.dueAt(to) && c.outageDuring(from, to+propagationDelay))
 	})
+}
+
+// cutOff reports whether a replica alone was without Redis when it had to write what it
+// decided between two times.
+func (c *checker) cutOff(replica Replica, from, to time.Duration) bool {
+	return slices.ContainsFunc(c.outages, func(o outage) bool {
+		return o.Kind == LinkDown && o.Slot == replica.Slot && o.Began <= c.dueAt(to) && o.over >= from
+	})
+}
+
+// undelivered reports whether the other replicas may have had to go on without knowing of a call.
+func (c *checker) undelivered(call Call) bool {
+	return c.lostWithReplica(call.Replica, call.Sent, call.Done) || c.cutOff(call.Replica, call.Sent, call.Done)
+}
+
+// stopping reports whether a replica had been told to stop by a time.
+func (c *checker) stopping(replica Replica, by time.Duration) bool {
+	return slices.ContainsFunc(c.Restarts, func(r Restart) bool { return r.Replica == replica && r.Stopping <= by })
 }

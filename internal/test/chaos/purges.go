@@ -27,8 +27,8 @@ func (c *checker) checkPurges() {
 				break
 			}
 			if c.mustHaveSeen(purge, call) {
-				c.addFinding(PurgedPage, "%s of %v was purged at %v, and replica %d served it at %v",
-					call.Path, made, purge.Done, call.Replica, call.Sent)
+				c.report(PurgedPage, "", "%s of %v was purged on %v at %v, and %v served it at %v",
+					call.Path, at(made), purge.Replica, at(purge.Done), call.Replica, at(call.Sent))
 				break
 			}
 		}

@@ -2,64 +2,126 @@ package chaos
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
+
+	"seawall/internal/test/rig"
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "decides the order of the faults, and the crowd's choices")
-	length = flag.Duration("soak", 0, "go on staging faults until the run is this long, and measure growth")
+	seedList = flag.String("seeds", "1-4", "the episodes to run, such as 3,10-12")
+	binary   = flag.String("extproc", "", "run this `program` in place of a build of the source")
+	length   = flag.Duration("soak", 0, "run TestSoak for this long, on the first of the seeds")
 )
 
-func TestFaultsUnderLoad(t *testing.T) {
-	bounds := Bounds{Capacity: 8, Session: 4 * time.Second, Limits: map[Action]Limit{
-		Spend: {Rate: 6, Burst: 6}, Search: {Rate: 2, Burst: 3}, Shop: {Rate: 1, Burst: 3},
-	}}
-	clock := clock{time.Now()}
-	shop := &origin{clock: clock}
-	fleet := startFleet(t, shop, bounds)
-	crowd := startCrowd(fleet, clock, *seed, bounds)
-	stage := &stage{clock: clock, fleet: fleet, shop: shop, session: bounds.Session, random: rand.New(rand.NewPCG(*seed, 0))}
-	t.Logf("seed %d", *seed)
-
-	stage.round(func() bool { return false })
-	if *length > 0 {
-		soak(t, stage)
+func prepare(t *testing.T) ([]uint64, *shared) {
+	seeds, err := parseSeeds(*seedList)
+	rig.Must(t, err)
+	if *binary != "" {
+		rig.UseExtproc(*binary)
 	}
-	crowd.drainLine()
+	return seeds, startShared(t)
+}
 
-	var report Report
-	within(stuckTimeout, func() bool { // the drain may have a backlog
-		report = Check(Logs{Calls: crowd.log.read(), Arrivals: shop.log.read(), Faults: stage.log}, bounds)
-		return !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Violation == LostWrite })
-	})
-	t.Logf("%+v", report.Totals)
-	for _, f := range report.Findings {
-		t.Errorf("%s: %s", f.Violation, f.Evidence)
+// TestOverlappingFaults runs an episode for each seed, each on a fleet of its own.
+func TestOverlappingFaults(t *testing.T) {
+	seeds, sh := prepare(t)
+	for _, seed := range seeds {
+		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
+			t.Parallel()
+			p := planOf(seed)
+			t.Log(p)
+			s := startStage(t, sh, seed, p)
+			// A no-show keeps a seat empty for ten seconds, so only some episodes have one.
+			s.crowd.noShow.Store(seed%4 == 0)
+			s.finish(s.round(p))
+		})
 	}
 }
 
-// soak stages more rounds, and takes readings between the faults. The first round
-// has rolled every replica and killed the drain, so those measured are spared from now on.
-func soak(t *testing.T, s *stage) {
-	const fewestReadings = 6
-	s.spared = s.serving[0]
-	s.awaitDrain()
-	gauges := gaugesOf(s.spared.AdminPort, s.drain.AdminPort)
-	began, done := s.now(), false
-	for !done {
-		s.round(func() bool {
-			for _, g := range gauges {
-				g.readings = append(g.readings, g.read())
-			}
-			done = s.now() >= *length && len(gauges[0].readings) >= fewestReadings
-			return done
-		})
+// TestSoak stages one plan after another on the same fleet, and watches it for growth.
+func TestSoak(t *testing.T) {
+	if *length == 0 {
+		t.Skip("it needs -soak")
 	}
-	t.Logf("replica %d and the drain were measured for %v", s.spared.number, (s.now() - began).Round(time.Second))
+	const fewestReadings = 6
+	seeds, sh := prepare(t)
+	s := startStage(t, sh, seeds[0], nil)
+	s.spared = 1
+	gauges := gaugesOf(s.slots[0].AdminPort, s.drain.AdminPort)
+	random := rand.New(rand.NewPCG(seeds[0], 0))
+	recovered := true
+	for recovered && (s.now() < *length || len(gauges[0].readings) < fewestReadings) {
+		recovered = s.round(draw(random, func(k Kind) bool { return k != RedisSentinel && k != DrainKilled }))
+		for _, g := range gauges {
+			g.readings = append(g.readings, g.read())
+		}
+	}
+	s.finish(recovered)
 	for _, g := range gauges {
 		g.judge(t)
 	}
+}
+
+// startStage starts a fleet for a plan, and a crowd that fills its rooms.
+func startStage(t *testing.T, sh *shared, seed uint64, p plan) *stage {
+	s := &stage{clock: clock{time.Now()}}
+	s.shop = &origin{clock: s.clock}
+	s.fleet = startFleet(t, sh, s.shop, p)
+	s.redis.presale = s.redis.master.Snapshot()
+	t.Cleanup(s.background.Wait)
+	s.watchForStalls(t.Context())
+	s.crowd = startCrowd(s.fleet, s.clock, seed)
+	s.await("the rooms are full", func() bool {
+		admitted := map[string]int{}
+		for _, call := range s.crowd.log.read() {
+			if call.admitted() {
+				admitted[call.Room]++
+			}
+		}
+		return admitted["sale"] >= capacity && admitted["club"] >= capacity
+	})
+	s.crowd.gathering.Store(false)
+	return s
+}
+
+// round stages a plan, and reports whether the clients saw the fleet recover from it.
+func (s *stage) round(p plan) (recovered bool) {
+	// The line moves on after the snapshot, so that Redis has something to lose.
+	s.redis.recent = s.redis.master.Snapshot()
+	time.Sleep(time.Second)
+	s.play(p)
+	ended := s.now()
+	// Sessions that were wrongly forgotten show only when the fleet stops presuming them.
+	time.Sleep(bounds.Session)
+	return within(patience, func() bool { return len(unrecovered(s.crowd.log.read(), bounds, ended, never)) == 0 })
+}
+
+// finish lets everyone in the line have their turn, and then judges the run.
+func (s *stage) finish(recovered bool) {
+	lacks := func(violation Violation) bool {
+		time.Sleep(300 * ms)
+		return slices.ContainsFunc(Check(s.logs(), bounds).Findings, func(f Finding) bool { return f.Violation == violation })
+	}
+	if recovered {
+		within(patience/3, func() bool { return !lacks(Vacuous) }) // chance may have left a promise untried so far
+		s.crowd.drainLine(patience)
+	} else {
+		s.crowd.drainLine(0)
+	}
+	within(patience, func() bool { return !lacks(LostWrite) }) // the drain may have a backlog
+
+	logs := s.logs()
+	report := Check(logs, bounds)
+	s.t.Logf("from %s on:\n%s%+v", s.start.Format("15:04:05.000"), logs.Timeline(), report.Totals)
+	for _, story := range logs.Explain(report.Findings) {
+		s.t.Error(story)
+	}
+}
+
+func (s *stage) logs() Logs {
+	return Logs{Calls: s.crowd.log.read(), Arrivals: s.shop.log.read(), Commands: s.commands.read(), Faults: s.faults.read(), Restarts: s.restarts.read()}
 }

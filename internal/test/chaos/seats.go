@@ -1,68 +1,92 @@
 package chaos
 
-import (
-	"cmp"
-	"slices"
-	"time"
-)
+import "time"
 
-// A seatSpan is a span through all of which a visitor certainly had a seat.
-type seatSpan struct {
-	visitor  string
-	from, to time.Duration
-}
-
-// checkSeats counts the sessions that were good at one time, and makes sure that
+// checkSeats holds each admission to its room's capacity, rate and mode, and makes sure that
 // the origin served nobody else.
 func (c *checker) checkSeats() {
-	type step struct {
-		at     time.Duration
-		change int
+	for room := range c.Rooms {
+		c.checkAdmissions(room)
 	}
-	var steps []step
 	admitted := map[string]bool{}
-	for _, calls := range byClient(c.Calls) {
-		if s, ok := c.seatSpanOf(calls); ok {
-			admitted[s.visitor] = true
-			if s.from < s.to {
-				steps = append(steps, step{s.from, +1}, step{s.to, -1})
-			}
+	for _, v := range c.visits {
+		if v.admission != nil {
+			admitted[v.admission.Visitor] = true
 		}
 	}
-	c.Totals.Admitted = len(admitted)
-
-	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(cmp.Compare(a.at, b.at), a.change-b.change) })
-	inside := 0
-	for _, s := range steps {
-		inside += s.change
-		c.Totals.MostInside = max(c.Totals.MostInside, inside)
-		if s.change > 0 && inside > c.Capacity {
-			c.addFinding(OverCapacity, "%d were inside at %v, with seats for %d", inside, s.at, c.Capacity)
-		}
-	}
-
 	// Every client's request has an ID. One without is the sidecar's own, by which
 	// it learns that Envoy has found a workload's first pod.
 	for _, a := range c.Arrivals {
 		if a.Action.guarded() && a.ID != "" && !admitted[a.For] {
-			c.addFinding(OverCapacity, "%s reached the origin at %v as %q, who was never admitted", a.ID, a.At, a.For)
+			c.report(OverCapacity, "", "%s reached the origin at %v as %q, who was never admitted", a.ID, at(a.At), a.For)
 		}
 	}
 }
 
-// seatSpanOf returns the span from when a client got its token until it asked to end the
-// session, or until its newest token expired.
-func (c *checker) seatSpanOf(calls []Call) (s seatSpan, admitted bool) {
-	for _, call := range calls {
-		switch {
-		case call.State == "admitted":
-			s, admitted = seatSpan{call.Visitor, call.Done, call.ReceivedExpiry}, true
-		case call.Action.ends():
-			s.to = min(s.to, call.Sent)
-			return s, admitted
-		case call.renewed() && !c.lostWithReplica(call):
-			s.to = max(s.to, call.ReceivedExpiry)
+// checkAdmissions checks one room. While `open` may be in force, an admission needs no seat,
+// but those that nothing else explains must keep to the rate of that command.
+func (c *checker) checkAdmissions(room string) {
+	admissions := c.admissionsTo(room)
+	c.Totals.Admitted += len(admissions)
+	var all, opened []charge
+	rate, openRate := c.Rooms[room].Rate, 0.0
+	for _, v := range admissions {
+		from, to := v.decided, v.admission.Done
+		inside, seats := c.insideWith(v, admissions), c.mostSeats(room, from, to)
+		c.Totals.Full = c.Totals.Full || inside >= seats
+		shutBy := c.shutBy(room, from, to)
+		all = append(all, charge{from, to})
+
+		switch open, ok := c.openDuring(room, from, to); {
+		case ok && (inside > seats || shutBy != "" || c.redisSilent(*v.admission)):
+			opened, openRate = append(opened, charge{from, to}), max(openRate, open.Rate)
+		case ok:
+		case inside > seats:
+			c.report(OverCapacity, v.who, "%v admitted %s at %v, which made %d inside %s, with seats for %d", v.admission.Replica, v.who, at(to), inside, room, seats)
+		case shutBy != "":
+			c.report(Disobeyed, v.who, "%v admitted %s at %v, although %s", v.admission.Replica, v.who, at(to), shutBy)
 		}
 	}
-	return s, admitted
+	c.Totals.Opened += len(opened)
+	c.checkRate("the rate of "+room, max(rate, openRate), all)
+	c.checkRate("the rate at which "+room+" was opened", openRate, opened)
+}
+
+// insideWith counts the sessions that certainly had seats when a visitor got its token, its own
+// included. One that `open` may have let in counts only if Redis had to know of it first.
+func (c *checker) insideWith(v *visit, admissions []*visit) int {
+	inside, now := 1, v.admission.Done
+	for _, other := range admissions {
+		if other == v || other.admission.Done > now || other.seatedUntil <= now {
+			continue
+		}
+		_, opened := c.openDuring(other.room, other.decided, other.admission.Done)
+		if !opened || other.admission.Done < v.decided && !c.undelivered(*other.admission) {
+			inside++
+		}
+	}
+	return inside
+}
+
+// checkRate holds admissions to a rate. One second's worth may enter together, and again
+// whenever the replicas go over from Redis's count to their own, or back.
+func (c *checker) checkRate(what string, rate float64, admissions []charge) {
+	limit := Limit{Rate: rate, Burst: int(max(rate, 1))}
+	var extras []allowance
+	for _, o := range c.outages {
+		extras = append(extras, allowance{from: o.Began, to: o.over, bursts: o.Kind.redisChanges()})
+	}
+	if worst := worstExcess(admissions, limit, extras); worst.excess > 0 {
+		c.report(OverRate, "", "%d were admitted from %v to %v, which is %.1f more than %s allows", worst.spent, at(worst.from), at(worst.to), worst.excess, what)
+	}
+}
+
+// seatedThrough reports whether anyone certainly had a seat in a room for the whole of a span.
+func (c *checker) seatedThrough(room string, from, to time.Duration) bool {
+	for _, v := range c.visits {
+		if v.room == room && v.admission != nil && !v.resumed && v.admission.Done <= from && v.seatedUntil >= to && !c.undelivered(*v.admission) {
+			return true
+		}
+	}
+	return false
 }

@@ -17,17 +17,20 @@ func (c *checker) checkTokens() {
 	for _, a := range c.Arrivals {
 		arrived[a.ID] = true
 	}
-	for _, calls := range byClient(c.Calls) {
-		for i, call := range calls {
-			earlier := calls[:i]
+	for _, v := range c.visits {
+		refused := v.resumed // one finding is enough for a visit
+		for i, call := range v.calls {
+			earlier := v.calls[:i]
 			switch {
 			case call.SentExpiry == 0:
 			case call.Sent >= call.SentExpiry+clockLag:
 				c.checkRefused(call, "expired", arrived[call.ID], &c.Totals.ExpiredTokens)
 			case slices.ContainsFunc(earlier, func(e Call) bool { return e.ended() && c.mustHaveSeen(e, call) }):
 				c.checkRefused(call, "ended", arrived[call.ID], &c.Totals.EndedTokens)
-			case call.Status == http.StatusForbidden && c.mustBeAccepted(earlier, call):
-				c.addFinding(GoodTokenRefused, "%s was refused with %s at %v, and its token was good until %v", call.Who, call.Reason, call.Done, call.SentExpiry)
+			case call.Status == http.StatusForbidden && !refused && c.mustBeAccepted(earlier, call):
+				refused = true
+				c.report(EndedSession, v.who, "%v refused %s with %s at %v, and its token was good until %v",
+					call.Replica, v.who, call.Reason, at(call.Done), at(call.SentExpiry))
 			}
 		}
 	}
@@ -37,16 +40,17 @@ func (c *checker) checkTokens() {
 func (c *checker) checkRefused(call Call, why string, arrived bool, refusals *int) {
 	switch {
 	case arrived:
-		c.addFinding(StaleTokenAccepted, "%s reached the origin with an %s token, sent to replica %d at %v", call.Who, why, call.Replica, call.Sent)
+		c.report(StaleTokenAccepted, call.Who, "%s reached the origin with an %s token, sent to %v at %v", call.Who, why, call.Replica, at(call.Sent))
 	case call.Status == http.StatusForbidden:
 		*refusals++
 	}
 }
 
-// mustBeAccepted reports whether a call's token had to be accepted. If a renewal was lost with
-// its replica, the session may have lost its seat, and may then be ended.
+// mustBeAccepted reports whether a call's token had to be accepted. If a renewal did not reach
+// Redis before the token that it replaced had expired, the seat may have been given away, and
+// the session may then be ended.
 func (c *checker) mustBeAccepted(earlier []Call, call Call) bool {
 	return call.Done < call.SentExpiry && !slices.ContainsFunc(earlier, func(e Call) bool {
-		return e.Action.ends() || e.renewed() && c.lostWithReplica(e) && call.Reason == "token_ended"
+		return e.Action.ends() || call.Reason == "token_ended" && e.renewed() && e.SentExpiry <= call.Done && c.undelivered(e)
 	})
 }

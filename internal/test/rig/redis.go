@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,8 +28,8 @@ type Redis struct {
 	Process *proc.Process
 	Address config.Address
 
-	t    testing.TB
-	conf string
+	t         testing.TB
+	conf, rdb string // the paths of its files
 }
 
 // A Deployment is one or more servers, and the way to configure Seawall for them.
@@ -199,7 +200,7 @@ func (d *Deployment) start(settings string, args ...string) *Redis {
 		conf += fmt.Sprintf("port 0\ntls-port %s\ntls-replication yes\ntls-cert-file redis.crt\ntls-key-file redis.key\n"+
 			"tls-ca-cert-file redis.crt\nrequirepass %q\nmasterauth %[2]q\n", port, redisPassword)
 	}
-	r.conf = filepath.Join(d.dir, port+".conf")
+	r.conf, r.rdb = filepath.Join(d.dir, port+".conf"), filepath.Join(d.dir, port+".rdb")
 	WriteFile(d.t, r.conf, conf+settings+"\n")
 	r.Start(args...)
 	r.Client = redis.NewClient(opts)
@@ -214,6 +215,25 @@ func (r *Redis) Start(args ...string) {
 	r.Process, err = proc.Start(r.t.Context(), exec.Command(Tool(r.t, "redis-server"), append([]string{r.conf}, args...)...), r.Address)
 	Must(r.t, err)
 	r.t.Cleanup(r.Process.Kill)
+}
+
+// Snapshot returns an RDB file of the data as they are now.
+func (r *Redis) Snapshot() []byte {
+	r.t.Helper()
+	Must(r.t, r.Save(r.t.Context()).Err())
+	snapshot, err := os.ReadFile(r.rdb)
+	Must(r.t, err)
+	return snapshot
+}
+
+// StartFrom runs a server that has been killed, with the data of a snapshot, or with none.
+func (r *Redis) StartFrom(snapshot []byte, args ...string) {
+	r.t.Helper()
+	Must(r.t, os.RemoveAll(r.rdb))
+	if snapshot != nil {
+		WriteFile(r.t, r.rdb, string(snapshot))
+	}
+	r.Start(args...)
 }
 
 // AwaitReplica waits until a replica is in step with its master.

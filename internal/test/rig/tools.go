@@ -53,6 +53,11 @@ func Tool(t testing.TB, name string) string {
 	return path
 }
 
+// UseExtproc makes the whole test binary run another build of extproc, such as a release's.
+func UseExtproc(path string) {
+	tools.Store("extproc", func() (string, error) { return exec.LookPath(path) })
+}
+
 // build compiles the sidecar, with the race detector if the test has it.
 func build() (string, error) {
 	race := false
