@@ -42,7 +42,11 @@ func (c *checker) checkRound(r round) {
 		c.need(slices.ContainsFunc(c.visits, func(v *visit) bool {
 			return v.room == room && !v.resumed && v.placed != nil && v.placed.Done <= r.began && (v.admission == nil || v.admission.Done >= r.began)
 		}), "nobody had a place in %s at %v", room, at(r.began))
-		c.need(c.seatedThrough(room, r.began, r.began), "nobody had a seat in %s at %v", room, at(r.began))
+		c.need(slices.ContainsFunc(c.visits, func(v *visit) bool {
+			return v.room == room && v.admission != nil && v.admission.Done <= r.began && slices.ContainsFunc(v.calls, func(call Call) bool {
+				return call.Done >= r.began && call.Sent < call.SentExpiry
+			})
+		}), "nobody had a session in %s at %v", room, at(r.began))
 	}
 	for _, action := range []Action{Poll, Shop, Spend, Reserve, BrowsePersonal, Write, Scale} {
 		c.need(slices.ContainsFunc(c.Calls, func(call Call) bool { return call.Action == action && call.during(r.began, r.ended) }),

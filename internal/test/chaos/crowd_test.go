@@ -27,6 +27,7 @@ type crowd struct {
 
 	gathering atomic.Bool // visitors stay inside, so that the rooms fill
 	noShow    atomic.Bool // the next visitor who is told its number walks away
+	regulars  sync.Map    // the rooms that have a visitor who stays
 	closing   atomic.Bool // clients finish what they have begun, and begin no more
 	cancel    context.CancelFunc
 	clients   sync.WaitGroup

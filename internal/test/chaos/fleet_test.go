@@ -63,7 +63,7 @@ routes:
   - {match: {prefix: /sale/pay}, room: sale, workload: shop, ends_session: true}
   - {match: {prefix: /sale}, room: sale, workload: shop, limits: shop}
   - {match: {prefix: /club/pay}, room: club, ends_session: true}
-  - {match: {prefix: /club}, room: club}
+  - {match: {prefix: /club}, room: club, limits: shop}
   - {match: {prefix: /api}, limits: api}
   - {match: {prefix: /search}, limits: search}
   - {match: {prefix: /reserve}, limits: reserve}

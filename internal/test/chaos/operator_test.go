@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os/exec"
 	"slices"
@@ -84,7 +85,7 @@ func (s *stage) reloadFile(c *cue) {
 	more := strings.NewReplacer("rooms:\n", "rooms:\n  encore: {capacity: 1}\n", "routes:\n", "routes:\n  - {match: {prefix: /encore}, room: encore}\n")
 	c.inject(func() { s.reload("ok", func(slot *slot) { slot.Configure(more.Replace(slot.config)) }) })
 	c.hold()
-	s.reload("ok", func(slot *slot) { slot.Configure(slot.config) })
+	s.restoreFile()
 }
 
 // breakFile offers a file that would break the bounds if any of it were used.
@@ -92,7 +93,12 @@ func (s *stage) breakFile(c *cue) {
 	bad := strings.NewReplacer("capacity: ", "capacity: 10", "burst: ", "burst: 10", "limits: api", "limits: missing")
 	c.inject(func() { s.reload("error", func(slot *slot) { slot.Configure(bad.Replace(slot.config)) }) })
 	c.hold()
-	s.reload("ok", func(slot *slot) { slot.Configure(slot.config) })
+	s.restoreFile()
+}
+
+// restoreFile adds a comment, so that a replica which has restarted meanwhile sees a change too.
+func (s *stage) restoreFile() {
+	s.reload("ok", func(slot *slot) { slot.Configure(fmt.Sprintf("%s# %v\n", slot.config, s.now())) })
 }
 
 // rotateKeys takes the three steps of docs/room.md. The old key stays until its tokens have

@@ -23,7 +23,9 @@ func prepare(t *testing.T) ([]uint64, *shared) {
 	if *binary != "" {
 		rig.UseExtproc(*binary)
 	}
-	return seeds, startShared(t)
+	sh := startShared(t)
+	rig.Tool(t, "extproc") // so that no episode's clock runs during the build
+	return seeds, sh
 }
 
 // TestOverlappingFaults runs an episode for each seed, each on a fleet of its own.

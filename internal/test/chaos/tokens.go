@@ -27,7 +27,7 @@ func (c *checker) checkTokens() {
 				c.checkRefused(call, "expired", arrived[call.ID], &c.Totals.ExpiredTokens)
 			case slices.ContainsFunc(earlier, func(e Call) bool { return e.ended() && c.mustHaveSeen(e, call) }):
 				c.checkRefused(call, "ended", arrived[call.ID], &c.Totals.EndedTokens)
-			case call.Status == http.StatusForbidden && !refused && c.mustBeAccepted(earlier, call):
+			case call.Status == http.StatusForbidden && !refused && call.Done < v.sharedFrom && c.mustBeAccepted(earlier, call):
 				refused = true
 				c.report(EndedSession, v.who, "%v refused %s with %s at %v, and its token was good until %v",
 					call.Replica, v.who, call.Reason, at(call.Done), at(call.SentExpiry))

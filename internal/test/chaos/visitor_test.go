@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -86,10 +87,15 @@ func (v *visitor) logIn() string {
 }
 
 // shop makes a few requests. One visitor in five stays for longer than a fault, and so than a session.
+// Each room also has one who stays for as long as it can, so that a session meets every fault.
 func (v *visitor) shop() {
 	left := 1 + v.random.IntN(2)
 	if v.oneIn(5) {
 		left = 12 + v.random.IntN(12)
+	}
+	if _, taken := v.regulars.LoadOrStore(v.room, true); !taken {
+		defer v.regulars.Delete(v.room)
+		left = math.MaxInt
 	}
 	for ; left > 0 && !v.closing.Load() || v.gathering.Load(); left-- {
 		if v.use(Shop, "/"+v.room) == http.StatusForbidden || !v.pause() {

@@ -20,6 +20,8 @@ type visit struct {
 	// resumed says that its account's last session may not have been over. The fleet may
 	// then give it that session again, or end the visit together with that session.
 	resumed bool
+	// sharedFrom is when such a later visit began, which may end this one's session.
+	sharedFrom time.Duration
 }
 
 // findVisits groups the calls of the rooms' visitors, in the order of their first calls.
@@ -30,7 +32,7 @@ func (c *checker) findVisits() {
 			continue
 		}
 		if byWho[call.Who] == nil {
-			byWho[call.Who] = &visit{who: call.Who, room: call.Room}
+			byWho[call.Who] = &visit{who: call.Who, room: call.Room, sharedFrom: never}
 			c.visits = append(c.visits, byWho[call.Who])
 		}
 		byWho[call.Who].calls = append(byWho[call.Who].calls, call)
@@ -45,7 +47,10 @@ func (c *checker) findVisits() {
 			v.decided, v.seatedUntil = c.decidedAt(v.calls[:i], v.calls[i]), c.seatedUntil(v.calls[i:])
 		}
 		if account := v.calls[0].Account; account != "" {
-			v.resumed = lastOf[account] != nil && !c.wasOver(lastOf[account], v)
+			if last := lastOf[account]; last != nil && !c.wasOver(last, v) {
+				v.resumed, last.sharedFrom = true, v.calls[0].Sent
+				last.seatedUntil = min(last.seatedUntil, last.sharedFrom)
+			}
 			lastOf[account] = v
 		}
 	}
