@@ -59,7 +59,7 @@ func (s *stage) watchForStalls(ctx context.Context) {
 		defer client.Close()
 		for last := s.now(); ctx.Err() == nil; time.Sleep(20 * ms) {
 			client.Ping(ctx) // only a staged fault makes it fail
-			late, now := last+redisTimeout/2, s.now()
+			late, now := last+redisTimeout*3/4, s.now()
 			if last = now; now > late {
 				s.faults.add(Fault{Kind: RedisStalled, Began: late, Injected: late, Lifting: now, Ended: now})
 			}
