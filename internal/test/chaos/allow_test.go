@@ -16,7 +16,7 @@ func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 
 		"one more burst for a flush":   func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(4, calmAt) },
 		"two more bursts for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(6, calmAt) },
-		"two more bursts for a stall":  func(s *story) { s.fault(RedisStalled, calmAt, calmAt+ms); s.spend(6, calmAt) },
+		"two more bursts for a lag":    func(s *story) { s.fault(RedisLagged, calmAt, calmAt+ms); s.spend(6, calmAt) },
 		"a share on top of the limit":  func(s *story) { s.fault(LinkDown, calmAt, calmAt+time.Minute); s.spendDoubly() },
 		"a burst for each address":     func(s *story) { s.pass(2, Call{Action: Search, Address: "work"}) },
 		"a charge that was long on its way": func(s *story) {

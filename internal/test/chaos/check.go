@@ -98,9 +98,10 @@ type checker struct {
 	Logs
 	Bounds
 	Report
-	outages []outage
-	visits  []*visit
-	jumped  map[*visit]bool // those who have been reported for it
+	// outages are those of everything. The limits wait less for Redis, and so have more.
+	outages, limitOutages outages
+	visits                []*visit
+	jumped                map[*visit]bool // those who have been reported for it
 }
 
 func (c *checker) report(violation Violation, who, format string, args ...any) {

@@ -78,15 +78,16 @@ func TestCheckFindsEndedSessions(t *testing.T) {
 
 func TestCheckFindsStaleTokens(t *testing.T) {
 	wantFindings(t, StaleTokenAccepted, map[string]func(*story){
-		"after expiry":                  func(s *story) { s.letIn("bob", a1, 9000*ms) },
-		"after expiry, in a freeze":     func(s *story) { s.fault(RedisFrozen, 5*sec, time.Minute); s.letIn("bob", b1, 9000*ms) },
-		"after leaving":                 func(s *story) { s.letIn("ada", b1, 4010*ms) },
-		"after paying":                  func(s *story) { s.call("ada leaves").Action = Pay; s.letIn("ada", b1, 4010*ms) },
-		"where it left, in a freeze":    func(s *story) { s.fault(RedisFrozen, 0, 9*sec); s.letIn("ada", a1, 4010*ms) },
-		"long after a freeze":           func(s *story) { s.fault(RedisFrozen, 0, 2040*ms); s.letIn("ada", b1, 4050*ms) },
-		"an end forgotten in a flush":   func(s *story) { s.fault(RedisFlushed, 4020*ms, 6*sec); s.letIn("ada", b1, 4050*ms) },
-		"an end lost in a gentle stop":  func(s *story) { s.restart(a1, 2005*ms, false); s.letIn("ada", b1, 4050*ms) },
-		"an end unknown to a successor": func(s *story) { s.restart(b1, 4*sec, true); s.letIn("ada", b2, 4050*ms) },
+		"after expiry":                   func(s *story) { s.letIn("bob", a1, 9000*ms) },
+		"after expiry, in a freeze":      func(s *story) { s.fault(RedisFrozen, 5*sec, time.Minute); s.letIn("bob", b1, 9000*ms) },
+		"after leaving":                  func(s *story) { s.letIn("ada", b1, 4010*ms) },
+		"after paying":                   func(s *story) { s.call("ada leaves").Action = Pay; s.letIn("ada", b1, 4010*ms) },
+		"where it left, in a freeze":     func(s *story) { s.fault(RedisFrozen, 0, 9*sec); s.letIn("ada", a1, 4010*ms) },
+		"long after a freeze":            func(s *story) { s.fault(RedisFrozen, 0, 2040*ms); s.letIn("ada", b1, 4050*ms) },
+		"an end that Redis was slow for": func(s *story) { s.fault(RedisLagged, 3*sec, 3100*ms); s.letIn("ada", b1, 4050*ms) },
+		"an end forgotten in a flush":    func(s *story) { s.fault(RedisFlushed, 4020*ms, 6*sec); s.letIn("ada", b1, 4050*ms) },
+		"an end lost in a gentle stop":   func(s *story) { s.restart(a1, 2005*ms, false); s.letIn("ada", b1, 4050*ms) },
+		"an end unknown to a successor":  func(s *story) { s.restart(b1, 4*sec, true); s.letIn("ada", b2, 4050*ms) },
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -73,7 +74,11 @@ func (c *client) sleep(d time.Duration) bool {
 
 // send makes a call through any replica, and logs it.
 func (c *client) send(call Call, h header) answer {
-	r := c.fleet.pick(c.random.Int())
+	choice := c.random.Int()
+	if slot, wanted := c.shop.wantsOrder(); wanted && call.Action == Pay {
+		choice = max(slices.IndexFunc(c.fleet.serving(), func(r *replica) bool { return r.Slot == slot }), 0)
+	}
+	r := c.fleet.pick(choice)
 	defer r.requests.Done()
 	call.ID, call.Address, call.Replica, call.Sent = cmp.Or(call.ID, c.newID()), c.address, r.Replica, c.now()
 	a, err := c.exchange(r.Address, call, h)

@@ -22,6 +22,7 @@ import (
 type crowd struct {
 	clock
 	fleet *fleet
+	shop  *origin
 	log   journal[Call]
 	login jose.Signer
 
@@ -33,9 +34,9 @@ type crowd struct {
 	clients   sync.WaitGroup
 }
 
-func startCrowd(f *fleet, clock clock, seed uint64) *crowd {
+func startCrowd(f *fleet, shop *origin, seed uint64) *crowd {
 	ctx, cancel := context.WithCancel(f.t.Context())
-	c := &crowd{clock: clock, fleet: f, cancel: cancel}
+	c := &crowd{clock: shop.clock, fleet: f, shop: shop, cancel: cancel}
 	c.gathering.Store(true)
 	var set jose.JSONWebKeySet
 	rig.Must(f.t, json.Unmarshal([]byte(f.login), &set))

@@ -17,7 +17,11 @@ const (
 	RedisSentinel Kind = "Sentinel promotes a standby that lags"
 	RedisFull     Kind = "Redis is over maxmemory"
 	RedisNoClient Kind = "Redis forbids the CLIENT command"
-	// RedisStalled is never drawn. It notes that a busy machine kept Redis from answering.
+)
+
+// What a busy machine does to Redis. These are never drawn, only noted.
+const (
+	RedisLagged  Kind = "the machine makes Redis too slow for the limits"
 	RedisStalled Kind = "the machine stalls Redis"
 )
 
@@ -65,6 +69,8 @@ type Fault struct {
 	Slot                            int // the one that it hit, if it hit just one
 }
 
+func (k Kind) staged() bool { return k != RedisLagged && k != RedisStalled }
+
 // redisChanges returns how often a fault makes Redis go down, come back, or lose its data.
 // Coming back empty counts as one change, since it can refill a bucket only once. A fault
 // that comes in pulses counts as one outage.
@@ -73,7 +79,7 @@ func (k Kind) redisChanges() int {
 	case RedisFlushed:
 		return 1
 	case RedisDown, RedisEmpty, RedisRecent, RedisPresale, RedisFrozen, RedisFailover, RedisSentinel,
-		RedisFull, RedisNoClient, RedisStalled, LinksSlow, LinksCut, LinkDown:
+		RedisFull, RedisNoClient, RedisLagged, RedisStalled, LinksSlow, LinksCut, LinkDown:
 		return 2
 	}
 	return 0

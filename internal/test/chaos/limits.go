@@ -56,12 +56,12 @@ func (c *checker) checkLimits() {
 // A replica that starts in an outage has the whole limit.
 func (c *checker) limitAllowances() (extras []allowance) {
 	one := 1 / float64(c.Replicas)
-	for _, o := range c.outages {
+	for _, o := range c.limitOutages {
 		extras = append(extras, allowance{from: o.Began, to: o.over, bursts: o.Kind.redisChanges()})
 		switch o.Kind {
 		case LinkDown:
 			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 / float64(c.Replicas-1)})
-		case LinksCut, RedisStalled:
+		case LinksCut, RedisLagged, RedisStalled:
 			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 - one})
 		default:
 			extras = append(extras, allowance{from: o.Lifting, to: o.over, share: 1 - one})

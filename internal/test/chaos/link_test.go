@@ -59,6 +59,11 @@ func (l *link) cutLocked() {
 	l.open, l.cut = context.WithCancel(context.Background())
 }
 
+func (l *link) reviveLocked() {
+	l.dead = false
+	l.cutLocked()
+}
+
 // atNextAnswer does something between a request's work in Redis and its answer, with the
 // link's lock held. If no answer comes within half a second, it does it anyway.
 func (l *link) atNextAnswer(do func(*link)) {

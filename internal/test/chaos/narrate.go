@@ -21,8 +21,12 @@ func (l Logs) Timeline() string {
 	add := func(t time.Duration, format string, args ...any) {
 		events = append(events, event{t, fmt.Sprintf(format, args...)})
 	}
+	var lags int
 	for _, f := range l.Faults {
 		switch f.Kind {
+		case RedisLagged:
+			lags++
+			continue
 		case RedisStalled:
 			add(f.Began, "(%s, until %v)", f.Kind, at(f.Ended))
 			continue
@@ -44,6 +48,9 @@ func (l Logs) Timeline() string {
 	var text strings.Builder
 	for _, e := range events {
 		fmt.Fprintf(&text, "%8v  %s\n", at(e.at), e.text)
+	}
+	if lags > 0 {
+		fmt.Fprintf(&text, "(%d times, %s)\n", lags, RedisLagged)
 	}
 	return text.String()
 }

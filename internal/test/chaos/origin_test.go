@@ -36,6 +36,7 @@ const slowAnswer = 1200 * ms
 // A gate holds the orders that come through one slot.
 type gate struct {
 	slot     int
+	waiting  context.Context // done once an order has come
 	reached  func()
 	released chan struct{}
 }
@@ -44,13 +45,21 @@ type gate struct {
 // The origin answers such orders only after release.
 func (o *origin) holdOrder(slot int, limit time.Duration) (release func()) {
 	ctx, reached := context.WithTimeout(context.Background(), limit)
-	g := &gate{slot, reached, make(chan struct{})}
+	g := &gate{slot, ctx, reached, make(chan struct{})}
 	o.gate.Store(g)
 	<-ctx.Done()
 	return func() {
 		o.gate.Store(nil)
 		close(g.released)
 	}
+}
+
+// wantsOrder returns the slot through which holdOrder is waiting for an order, if it is.
+func (o *origin) wantsOrder() (slot int, ok bool) {
+	if g := o.gate.Load(); g != nil && g.waiting.Err() == nil {
+		return g.slot, true
+	}
+	return 0, false
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -60,7 +60,7 @@ func (c *checker) missedTurn(earlier []Call, lapse Call) bool {
 		if c.mayHaveLostAdmission(poll, earlier[i+1:]) && lapse.Done-poll.Sent >= c.Session {
 			return true
 		}
-		if poll.ok() && !poll.Paused && poll.State != "closed" && !c.outageDuring(poll.Sent-propagationDelay, poll.Done) {
+		if poll.ok() && !poll.Paused && poll.State != "closed" && !c.outages.during(poll.Sent-propagationDelay, poll.Done) {
 			break
 		}
 	}
@@ -89,7 +89,7 @@ func (c *checker) checkOrder(v *visit, admissions []*visit) {
 // it admitted a visitor. Such a replica does not lower the numbers that it shows.
 func (c *checker) emergencyReach(v *visit) (reach float64, emergency bool) {
 	open, ok := c.openDuring(v.room, v.decided, v.admission.Done)
-	if !ok || !c.outageDuring(v.decided, v.admission.Done) {
+	if !ok || !c.outages.during(v.decided, v.admission.Done) {
 		return 0, false
 	}
 	return overbooking * open.Rate * (time.Second + v.admission.Done - open.Sent).Seconds(), true

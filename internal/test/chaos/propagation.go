@@ -21,8 +21,25 @@ type outage struct {
 	over time.Duration
 }
 
-// findOutages lists the outages in order. A stall that begins within a staged outage is a
-// part of that.
+// outages are in the order in which they began.
+type outages []outage
+
+// during reports whether some replica may have been without Redis at any time in a span.
+func (all outages) during(from, to time.Duration) bool {
+	return slices.ContainsFunc(all, func(o outage) bool { return o.Began <= to && o.over >= from })
+}
+
+// with adds an outage, unless the machine caused it wholly within another.
+func (all outages) with(o outage) outages {
+	if !o.Kind.staged() && slices.ContainsFunc(all, func(other outage) bool {
+		return other.Kind.staged() && other.Began <= o.Began && o.Ended <= other.Ended
+	}) {
+		return all
+	}
+	return append(all, o)
+}
+
+// findOutages works out from the clients' log how long each outage lasted.
 func (c *checker) findOutages() {
 	proofs := map[int][]Call{} // by slot: the calls that only a replica with Redis lets through
 	for _, call := range c.Calls {
@@ -32,14 +49,17 @@ func (c *checker) findOutages() {
 	}
 	faults := slices.SortedFunc(slices.Values(c.Faults), func(a, b Fault) int { return cmp.Compare(a.Began, b.Began) })
 	for _, f := range faults {
-		if f.Kind.redisChanges() == 0 || f.Kind == RedisStalled && c.outageDuring(f.Began, f.Began) && c.outageDuring(f.Ended, f.Ended) {
+		if f.Kind.redisChanges() == 0 {
 			continue
 		}
 		o := outage{f, f.Ended}
 		for slot := range c.Replicas {
 			o.over = max(o.over, c.backAt(slot, f.Ended, proofs[slot]))
 		}
-		c.outages = append(c.outages, o)
+		if f.Kind != RedisLagged {
+			c.outages = c.outages.with(o)
+		}
+		c.limitOutages = c.limitOutages.with(o)
 	}
 }
 
@@ -58,11 +78,6 @@ func (c *checker) backAt(slot int, after time.Duration, proofs []Call) time.Dura
 		}
 	}
 	return back
-}
-
-// outageDuring reports whether some replica may have been without Redis at any time in a span.
-func (c *checker) outageDuring(from, to time.Duration) bool {
-	return slices.ContainsFunc(c.outages, func(o outage) bool { return o.Began <= to && o.over >= from })
 }
 
 // dueAt returns by when news of a time must have passed through Redis to every replica.
@@ -95,7 +110,7 @@ func (c *checker) mustHaveSeen(earlier, call Call) bool {
 func (c *checker) startedInOutage(replica Replica) (Restart, bool) {
 	for _, r := range c.Restarts {
 		if r.Replica.successor() == replica {
-			return r, c.outageDuring(r.Starting-propagationDelay, r.Ready+propagationDelay)
+			return r, c.outages.during(r.Starting-propagationDelay, r.Ready+propagationDelay)
 		}
 	}
 	return Restart{}, false
@@ -106,7 +121,7 @@ func (c *checker) startedInOutage(replica Replica) (Restart, bool) {
 func (c *checker) lostWithReplica(replica Replica, from, to time.Duration) bool {
 	return slices.ContainsFunc(c.Restarts, func(r Restart) bool {
 		return r.Replica == replica && (r.Killed && r.Stopping <= to+publishDelay ||
-			r.Stopping <= c.dueAt(to) && c.outageDuring(from, to+propagationDelay))
+			r.Stopping <= c.dueAt(to) && c.outages.during(from, to+propagationDelay))
 	})
 }
 

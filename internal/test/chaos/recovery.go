@@ -19,7 +19,7 @@ type round struct {
 // rounds groups the faults that were staged.
 func (l Logs) rounds() (rounds []round) {
 	for _, f := range slices.SortedFunc(slices.Values(l.Faults), func(a, b Fault) int { return cmp.Compare(a.Began, b.Began) }) {
-		if f.Kind == RedisStalled {
+		if !f.Kind.staged() {
 			continue
 		}
 		if len(rounds) == 0 || f.Began > rounds[len(rounds)-1].ended {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -59,9 +60,12 @@ func (s *stage) watchForStalls(ctx context.Context) {
 		defer client.Close()
 		for last := s.now(); ctx.Err() == nil; time.Sleep(20 * ms) {
 			client.Ping(ctx) // only a staged fault makes it fail
-			late, now := last+redisTimeout*3/4, s.now()
+			kind, late, now := RedisLagged, last+redisTimeout*3/4, s.now()
+			if now > last+publishDelay*3/4 {
+				kind = RedisStalled
+			}
 			if last = now; now > late {
-				s.faults.add(Fault{Kind: RedisStalled, Began: late, Injected: late, Lifting: now, Ended: now})
+				s.faults.add(Fault{Kind: kind, Began: late, Injected: late, Lifting: now, Ended: now})
 			}
 		}
 	})
@@ -77,12 +81,28 @@ func (s *stage) stopRedis(c *cue) {
 	master.Start()
 }
 
-// killRedis returns the act that kills Redis, and brings it back from a snapshot.
+// killRedis returns the act that kills Redis, and brings it back from a snapshot. As a
+// rule, the replicas that have restarted then reach it first, as when they share its node.
 func (s *stage) killRedis(snapshot func() []byte) act {
 	return func(c *cue) {
 		c.inject(s.redis.master.Process.Kill)
 		c.hold()
+		var late []*link
+		if len(c.victims) > 0 && !c.plan.has(LinkDown) && c.choice%4 != 0 {
+			for slot, l := range s.redis.links[:fleetSize] {
+				if !slices.Contains(c.victims, slot) {
+					late = append(late, l)
+					l.change(func(l *link) { l.dead = true })
+				}
+			}
+		}
 		s.redis.master.StartFrom(snapshot())
+		if late != nil {
+			time.Sleep(1200 * ms)
+		}
+		for _, l := range late {
+			l.change((*link).reviveLocked)
+		}
 	}
 }
 
@@ -175,10 +195,7 @@ func (s *stage) cutOffReplica(c *cue) {
 	l := s.redis.links[c.Slot]
 	c.inject(func() { l.change(func(l *link) { l.dead = true }) })
 	c.hold()
-	l.change(func(l *link) {
-		l.dead = false
-		l.cutLocked()
-	})
+	l.change((*link).reviveLocked)
 }
 
 // eachLink does something to the links of all replicas at once.

@@ -76,7 +76,7 @@ func startStage(t *testing.T, sh *shared, seed uint64, p plan) *stage {
 	s.redis.presale = s.redis.master.Snapshot()
 	t.Cleanup(s.background.Wait)
 	s.watchForStalls(t.Context())
-	s.crowd = startCrowd(s.fleet, s.clock, seed)
+	s.crowd = startCrowd(s.fleet, s.shop, seed)
 	s.await("the rooms are full", func() bool {
 		admitted := map[string]int{}
 		for _, call := range s.crowd.log.read() {

@@ -15,7 +15,7 @@ func (c *checker) checkRefusals() {
 		var cause bool
 		switch call.Reason {
 		case "limits_unavailable":
-			cause = c.outageDuring(call.Sent-publishDelay, call.Done)
+			cause = c.limitOutages.during(call.Sent-publishDelay, call.Done)
 		case "no_pod":
 			cause = slices.ContainsFunc(c.Faults, func(f Fault) bool {
 				return f.Kind == OriginFailing && call.during(f.Began, f.Ended+podDelay)

@@ -67,6 +67,8 @@ func (s *stage) acts() map[Kind]act {
 // A scene is what the faults of one plan share.
 type scene struct {
 	clock
+	plan      plan
+	victims   []int          // the slots whose replicas are killed or restarted
 	injecting sync.WaitGroup // the faults that are not yet in force
 	passing   sync.WaitGroup // those that have not ended, and do not wait for the others
 }
@@ -81,7 +83,7 @@ type cue struct {
 
 // play stages a plan, and returns when its last fault has ended.
 func (s *stage) play(p plan) {
-	sc, victim := &scene{clock: s.clock}, p[0].choice
+	sc, victim := &scene{clock: s.clock, plan: p}, p[0].choice
 	var cues []*cue
 	for _, step := range p {
 		sc.injecting.Add(1)
@@ -92,6 +94,7 @@ func (s *stage) play(p plan) {
 		if step.kind == ReplicaKilled || step.kind == ReplicaRestarted {
 			victim++ // so that the two never take the same slot
 			c.Slot = s.spared + victim%(fleetSize-s.spared)
+			sc.victims = append(sc.victims, c.Slot)
 		}
 		cues = append(cues, c)
 	}

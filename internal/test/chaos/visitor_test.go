@@ -38,7 +38,7 @@ func (c *client) visit(room, account string) {
 	if v.queue(); v.token == "" {
 		return
 	}
-	v.shop()
+	v.browse()
 	if v.closing.Load() {
 		v.use(Leave, "/.seawall/rooms/"+room+"/leave")
 		return
@@ -86,18 +86,22 @@ func (v *visitor) logIn() string {
 	return token
 }
 
-// shop makes a few requests. One visitor in five stays for longer than a fault, and so than a session.
+// browse makes a few requests. One visitor in five stays for longer than a fault, and so than a session.
 // Each room also has one who stays for as long as it can, so that a session meets every fault.
-func (v *visitor) shop() {
+func (v *visitor) browse() {
 	left := 1 + v.random.IntN(2)
 	if v.oneIn(5) {
 		left = 12 + v.random.IntN(12)
 	}
-	if _, taken := v.regulars.LoadOrStore(v.room, true); !taken {
+	_, taken := v.regulars.LoadOrStore(v.room, true)
+	if !taken {
 		defer v.regulars.Delete(v.room)
 		left = math.MaxInt
 	}
 	for ; left > 0 && !v.closing.Load() || v.gathering.Load(); left-- {
+		if _, wanted := v.shop.wantsOrder(); wanted && taken {
+			return
+		}
 		if v.use(Shop, "/"+v.room) == http.StatusForbidden || !v.pause() {
 			return
 		}

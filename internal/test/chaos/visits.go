@@ -81,7 +81,7 @@ func (c *checker) decidedAt(earlier []Call, admission Call) time.Duration {
 // the visitor had not even been called.
 func (c *checker) mayHaveLostAdmission(poll Call, later []Call) bool {
 	uncalled := func(call Call) bool { return call.Ahead != nil && *call.Ahead > 0 }
-	lost := !poll.ok() || poll.Paused && !uncalled(poll) && c.outageDuring(poll.Sent, poll.Done)
+	lost := !poll.ok() || poll.Paused && !uncalled(poll) && c.outages.during(poll.Sent, poll.Done)
 	return poll.Action == Poll && lost && !slices.ContainsFunc(later, func(call Call) bool {
 		return uncalled(call) && call.Sent >= c.dueAt(poll.Done)
 	})
