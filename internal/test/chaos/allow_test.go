@@ -14,11 +14,13 @@ func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 		"the sidecar's own probe": func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{Action: Shop}) },
 		"a write delivered twice": func(s *story) { s.Arrivals = append(s.Arrivals, *s.arrival("order")) },
 
-		"one more burst for a flush":   func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(4, calmAt) },
-		"two more bursts for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(6, calmAt) },
-		"two more bursts for a lag":    func(s *story) { s.fault(RedisLagged, calmAt, calmAt+ms); s.spend(6, calmAt) },
-		"a share on top of the limit":  func(s *story) { s.fault(LinkDown, calmAt, calmAt+time.Minute); s.spendDoubly() },
-		"a burst for each address":     func(s *story) { s.pass(2, Call{Action: Search, Address: "work"}) },
+		"one more burst for a flush":  func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(4, calmAt) },
+		"one more burst for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(4, calmAt) },
+		"two more for an empty Redis": func(s *story) { s.fault(RedisEmpty, calmAt, calmAt+sec); s.spend(6, calmAt) },
+		"one more for an unseen lag":  func(s *story) { s.blameRedis(calmAt); s.spend(4, calmAt) },
+		"one more burst for a lag":    func(s *story) { s.fault(RedisLagged, calmAt, calmAt+ms); s.spend(4, calmAt) },
+		"a share on top of the limit": func(s *story) { s.fault(LinkDown, calmAt, calmAt+time.Minute); s.spendDoubly() },
+		"a burst for each address":    func(s *story) { s.pass(2, Call{Action: Search, Address: "work"}) },
 		"a charge that was long on its way": func(s *story) {
 			s.spend(3, calmAt)
 			s.Calls[len(s.Calls)-1].Sent -= sec
@@ -93,9 +95,10 @@ func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 		"a clock that is a little behind": func(s *story) { s.letIn("bob", a1, 8900*ms) },
 		"a token that expires on its way": func(s *story) { s.refuse("ada shops", "token_expired"); s.call("ada shops").Done = 4000 * ms },
 
-		"a limit that refuses in an outage": func(s *story) {
-			s.fault(RedisDown, calmAt, calmAt+sec)
-			s.add(Call{Action: Reserve, Sent: calmAt, Status: 503, Reason: "limits_unavailable"})
+		"a paused replica that loses Redis once": func(s *story) {
+			s.fault(ReplicaThrottled, calmAt, calmAt+sec)
+			s.blameRedis(calmAt)
+			s.blameRedis(calmAt + 800*ms)
 		},
 		"no pod while the origin fails": func(s *story) {
 			s.fault(OriginFailing, calmAt, calmAt+sec)

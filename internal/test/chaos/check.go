@@ -100,6 +100,7 @@ type checker struct {
 	Report
 	// outages are those of everything. The limits wait less for Redis, and so have more.
 	outages, limitOutages outages
+	proofs                []Call // those that only a replica with Redis lets through
 	visits                []*visit
 	jumped                map[*visit]bool // those who have been reported for it
 }

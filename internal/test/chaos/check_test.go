@@ -141,17 +141,17 @@ func TestCheckFindsDisobedience(t *testing.T) {
 
 func TestCheckFindsLimitsOverTheirBounds(t *testing.T) {
 	wantFindings(t, OverLimit, map[string]func(*story){
-		"one over the burst":             func(s *story) { s.spend(1, 0) },
-		"faster than the rate":           func(s *story) { s.spend(1, 1900*ms) },
-		"savings beyond the burst":       func(s *story) { s.spend(3, calmAt) },
-		"two more bursts for a flush":    func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(5, calmAt) },
-		"three more bursts for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(7, calmAt) },
-		"a burst after an outage":        func(s *story) { s.fault(RedisFrozen, calmAt-2*sec, calmAt-sec); s.spend(3, calmAt) },
-		"a burst for a restart":          func(s *story) { s.restart(a1, calmAt, true); s.spend(3, calmAt) },
-		"a burst for a paused replica":   func(s *story) { s.fault(ReplicaThrottled, calmAt, calmAt+sec); s.spend(3, calmAt) },
-		"a burst for each slow pulse":    func(s *story) { s.fault(LinksSlow, calmAt, calmAt+time.Minute); s.spendDoubly() },
-		"one address over its burst":     func(s *story) { s.pass(1, Call{Action: Search, Address: "home"}) },
-		"one visitor over its burst":     func(s *story) { s.pass(2, Call{Action: Shop, Who: "ada", Sent: 1000 * ms}) },
+		"one over the burst":           func(s *story) { s.spend(1, 0) },
+		"faster than the rate":         func(s *story) { s.spend(1, 1900*ms) },
+		"savings beyond the burst":     func(s *story) { s.spend(3, calmAt) },
+		"two more bursts for a flush":  func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(5, calmAt) },
+		"two more bursts for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(5, calmAt) },
+		"a burst after an outage":      func(s *story) { s.fault(RedisFrozen, calmAt-2*sec, calmAt-sec); s.spend(3, calmAt) },
+		"a burst for a restart":        func(s *story) { s.restart(a1, calmAt, true); s.spend(3, calmAt) },
+		"a burst for a paused replica": func(s *story) { s.fault(ReplicaThrottled, calmAt, calmAt+sec); s.spend(3, calmAt) },
+		"a burst for each slow pulse":  func(s *story) { s.fault(LinksSlow, calmAt, calmAt+time.Minute); s.spendDoubly() },
+		"one address over its burst":   func(s *story) { s.pass(1, Call{Action: Search, Address: "home"}) },
+		"one visitor over its burst":   func(s *story) { s.pass(2, Call{Action: Shop, Who: "ada", Sent: 1000 * ms}) },
 	})
 }
 
@@ -181,7 +181,9 @@ func TestCheckFindsRefusalsWithoutCause(t *testing.T) {
 	wantFindings(t, NeedlessRefusal, map[string]func(*story){
 		"a paused replica blames Redis": func(s *story) {
 			s.fault(ReplicaThrottled, calmAt, calmAt+sec)
-			s.add(Call{Action: Reserve, Sent: calmAt, Status: 503, Reason: "limits_unavailable"})
+			s.blameRedis(calmAt)
+			s.succeed(Call{ID: "between", Action: Reserve, Sent: calmAt + 400*ms})
+			s.blameRedis(calmAt + 800*ms)
 		},
 		"a slow pod counts as gone": func(s *story) { s.add(Call{Action: Shop, Sent: roundAt, Status: 503, Reason: "no_pod"}) },
 	})

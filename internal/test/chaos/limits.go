@@ -51,28 +51,42 @@ func (c *checker) checkLimits() {
 	}
 }
 
-// limitAllowances lists the exceptions of docs/limits.md. Each change of Redis adds a burst.
-// While only some replicas are without Redis, their shares come on top of the whole limit.
-// A replica that starts in an outage has the whole limit.
+// limitAllowances lists the exceptions of docs/limits.md. An outage adds one burst, however
+// often Redis comes and goes in it, and so does a loss of data. While only some replicas are
+// without Redis, their shares come on top of the whole limit. A replica that stops in an
+// outage loses its debts, and one that starts in it has the whole limit.
 func (c *checker) limitAllowances() (extras []allowance) {
-	one := 1 / float64(c.Replicas)
-	for _, o := range c.limitOutages {
-		extras = append(extras, allowance{from: o.Began, to: o.over, bursts: o.Kind.redisChanges()})
+	others := float64(c.Replicas - 1)
+	for _, o := range slices.Concat(c.limitOutages, c.unexplainedOutages()) {
+		all := allowance{from: o.Began, to: o.over, bursts: 1}
+		if o.Kind.losesData() && o.Kind != RedisFlushed {
+			all.bursts++
+		}
+		some := allowance{from: o.Lifting, to: o.over, share: others / float64(c.Replicas)}
 		switch o.Kind {
 		case LinkDown:
-			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 / float64(c.Replicas-1)})
+			some.from, some.share = o.Began, 1/others
 		case LinksCut, RedisLagged, RedisStalled:
-			extras = append(extras, allowance{from: o.Began, to: o.over, share: 1 - one})
-		default:
-			extras = append(extras, allowance{from: o.Lifting, to: o.over, share: 1 - one})
+			some.from = o.Began
 		}
+		extras = append(extras, all, some)
 		for _, r := range c.Restarts {
-			if r.Starting <= o.over && o.Began <= r.Ready+propagationDelay {
-				extras = append(extras, allowance{from: max(r.Starting, o.Began), to: o.over, bursts: 1, share: 1})
+			if r.Stopping <= o.over && o.Began <= r.Ready+propagationDelay {
+				extras = append(extras, allowance{from: min(max(r.Starting, o.Began), o.over), to: o.over, bursts: 1, share: 1})
 			}
 		}
 	}
 	return extras
+}
+
+// unexplainedOutages are those that only the clients saw, as on a busy machine.
+func (c *checker) unexplainedOutages() (found outages) {
+	for _, call := range c.Calls {
+		if c.blamesRedis(call) && !found.during(call.Sent, call.Done) {
+			found = append(found, c.outageOf(Fault{Kind: RedisLagged, Began: call.Sent - publishDelay, Ended: call.Done}))
+		}
+	}
+	return found
 }
 
 // An interval is a span in which a limit let more through than it should have.

@@ -3,10 +3,11 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"seawall/internal/test/rig"
@@ -15,45 +16,66 @@ import (
 // openRate is below the sale's own rate, and gives each replica a whole visitor a second.
 const openRate = 3
 
-// command runs `extproc room` against one replica, for each room, and reports whether all
-// were confirmed. It names the replica's own file, which may be bad at the time.
-func (s *stage) command(r *replica, cmd Command) (confirmed bool) {
-	confirmed = true
-	for _, room := range slices.Sorted(maps.Keys(bounds.Rooms)) {
-		cmd.Room, cmd.Replica, cmd.Sent, cmd.Error = room, r.Replica, s.now(), ""
-		args := slices.Concat([]string{"room"}, cmd.args(), []string{"--config", r.File, "--admin", r.Admin.Address})
-		if _, err := rig.Output(exec.CommandContext(s.t.Context(), rig.Tool(s.t, "extproc"), args...)); err != nil {
-			cmd.Error, confirmed = strings.Join(strings.Fields(err.Error()), " "), false
+// command gives a command for each room, and reports whether all were confirmed.
+func (s *stage) command(cmd Command, replicas ...*replica) (confirmed bool) {
+	var failed atomic.Bool
+	var rooms sync.WaitGroup
+	for room := range bounds.Rooms {
+		rooms.Go(func() {
+			if !s.commandRoom(cmd, room, replicas) {
+				failed.Store(true)
+			}
+		})
+	}
+	rooms.Wait()
+	return !failed.Load()
+}
+
+// commandRoom runs `extproc room` once, and logs it for each replica that it names. The file
+// that it names is a replica's own, and may be bad at the time.
+func (s *stage) commandRoom(cmd Command, room string, replicas []*replica) (confirmed bool) {
+	var admins []string
+	for _, r := range replicas {
+		admins = append(admins, r.Admin.Address)
+	}
+	cmd.Room, cmd.Sent = room, s.now()
+	args := slices.Concat([]string{"room"}, cmd.args(), []string{"--config", replicas[0].File, "--admin", strings.Join(admins, ",")})
+	_, err := rig.Output(exec.CommandContext(s.t.Context(), rig.Tool(s.t, "extproc"), args...))
+	cmd.Done = s.now()
+
+	var message string
+	if err != nil {
+		message = strings.Join(strings.Fields(err.Error()), " ")
+	}
+	blamed := func(admin string) bool { return strings.Contains(message, admin+":") }
+	for _, r := range replicas {
+		// An error names the replicas that failed, unless the command asked none.
+		if cmd.Replica, cmd.Error = r.Replica, ""; blamed(r.Admin.Address) || !slices.ContainsFunc(admins, blamed) {
+			cmd.Error = message
 		}
-		cmd.Done = s.now()
 		s.commands.add(cmd)
 	}
-	return confirmed
+	return err == nil
 }
 
 // steer gives a command to one replica, and repeats it while it fails. When the fault ends, it
-// gives the command that undoes the first to every replica, until each has confirmed it.
+// gives the command that undoes the first to all replicas, until they have confirmed it.
 func (s *stage) steer(c *cue, do, undo Command) {
 	confirmed := false
 	try := func() {
 		if replicas := s.serving(); !confirmed {
-			confirmed = s.command(replicas[c.choice%len(replicas)], do)
+			confirmed = s.command(do, replicas[c.choice%len(replicas)])
 		}
 	}
 	c.inject(try)
 	c.holdWhile(time.Second, try)
-	deadline := s.now() + patience
-	for _, slot := range s.slots {
-		within(deadline-s.now(), func() bool {
-			replicas := s.serving()
-			i := slices.IndexFunc(replicas, func(r *replica) bool { return r.slot == slot })
-			if i >= 0 && s.command(replicas[i], undo) {
-				return true
-			}
-			time.Sleep(700 * ms)
-			return false
-		})
-	}
+	within(patience, func() bool {
+		if replicas := s.serving(); len(replicas) == fleetSize && s.command(undo, replicas...) {
+			return true
+		}
+		time.Sleep(700 * ms)
+		return false
+	})
 }
 
 func (s *stage) shutRooms(verb Verb) act {
@@ -64,15 +86,16 @@ func (s *stage) resizeRooms(c *cue) {
 	s.steer(c, Command{Verb: Set, Capacity: []int{3, 4, 9}[c.choice%3]}, Command{Verb: Set, Capacity: capacity})
 }
 
-// openRooms names every replica, as the manual asks for an outage, and also each that starts
-// later. The emergency runs out by itself.
+// openRooms names every replica, as the manual asks for an outage, and does so again whenever
+// one has started. The emergency runs out by itself.
 func (s *stage) openRooms(c *cue) {
-	told, until := map[*replica]bool{}, s.now()+c.length+time.Second
+	var told []*replica
+	until := s.now() + c.length + time.Second
 	tell := func() {
-		for _, r := range s.serving() {
-			if left := (until - s.now()).Round(100 * ms); !told[r] && left >= time.Second {
-				told[r] = s.command(r, Command{Verb: Open, Rate: openRate, For: left})
-			}
+		replicas, left := s.serving(), (until - s.now()).Round(100*ms)
+		untold := slices.ContainsFunc(replicas, func(r *replica) bool { return !slices.Contains(told, r) })
+		if untold && left >= time.Second && s.command(Command{Verb: Open, Rate: openRate, For: left}, replicas...) {
+			told = replicas
 		}
 	}
 	c.inject(tell)

@@ -39,23 +39,15 @@ func (all outages) with(o outage) outages {
 	return append(all, o)
 }
 
-// findOutages works out from the clients' log how long each outage lasted.
+// findOutages lists the faults that concern Redis.
 func (c *checker) findOutages() {
-	proofs := map[int][]Call{} // by slot: the calls that only a replica with Redis lets through
-	for _, call := range c.Calls {
-		if call.Action == Reserve && call.ok() {
-			proofs[call.Replica.Slot] = append(proofs[call.Replica.Slot], call)
-		}
-	}
+	c.proofs = slices.DeleteFunc(slices.Clone(c.Calls), func(call Call) bool { return call.Action != Reserve || !call.ok() })
 	faults := slices.SortedFunc(slices.Values(c.Faults), func(a, b Fault) int { return cmp.Compare(a.Began, b.Began) })
 	for _, f := range faults {
 		if f.Kind.redisChanges() == 0 {
 			continue
 		}
-		o := outage{f, f.Ended}
-		for slot := range c.Replicas {
-			o.over = max(o.over, c.backAt(slot, f.Ended, proofs[slot]))
-		}
+		o := c.outageOf(f)
 		if f.Kind != RedisLagged {
 			c.outages = c.outages.with(o)
 		}
@@ -63,21 +55,20 @@ func (c *checker) findOutages() {
 	}
 }
 
-// backAt returns when a slot was first seen to use Redis after a time, or was first seen to
-// have no sidecar that still had to find its way back.
-func (c *checker) backAt(slot int, after time.Duration, proofs []Call) time.Duration {
-	back := never
-	for _, call := range proofs {
-		if call.Sent >= after {
-			back = min(back, call.Done)
+// outageOf works out from the clients' log how long a fault kept replicas from Redis.
+func (c *checker) outageOf(f Fault) outage {
+	back := slices.Repeat([]time.Duration{never}, c.Replicas) // by slot
+	for _, call := range c.proofs {
+		if call.Sent >= f.Ended {
+			back[call.Replica.Slot] = min(back[call.Replica.Slot], call.Done)
 		}
 	}
 	for _, r := range c.Restarts {
-		if r.Replica.Slot == slot && r.Starting >= after+publishDelay {
-			back = min(back, r.Stopped)
+		if r.Starting >= f.Ended+publishDelay { // its successor never met the fault
+			back[r.Replica.Slot] = min(back[r.Replica.Slot], r.Stopped)
 		}
 	}
-	return back
+	return outage{f, max(f.Ended, slices.Max(back))}
 }
 
 // dueAt returns by when news of a time must have passed through Redis to every replica.

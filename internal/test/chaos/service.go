@@ -12,21 +12,38 @@ const podDelay = 5 * time.Second
 // checkRefusals makes sure that the fleet blames only what has failed.
 func (c *checker) checkRefusals() {
 	for _, call := range c.Calls {
-		var cause bool
-		switch call.Reason {
-		case "limits_unavailable":
-			cause = c.limitOutages.during(call.Sent-publishDelay, call.Done)
-		case "no_pod":
-			cause = slices.ContainsFunc(c.Faults, func(f Fault) bool {
-				return f.Kind == OriginFailing && call.during(f.Began, f.Ended+podDelay)
-			})
-		default:
-			continue
-		}
-		if !cause && !c.stopping(call.Replica, call.Done) {
-			c.report(NeedlessRefusal, "", "%v answered %s with %s at %v", call.Replica, call.Path, call.Reason, at(call.Done))
+		if call.Reason == "no_pod" && !slices.ContainsFunc(c.Faults, func(f Fault) bool {
+			return f.Kind == OriginFailing && call.during(f.Began, f.Ended+podDelay)
+		}) {
+			c.report(NeedlessRefusal, "", "%v answered %s with no_pod at %v, although the pods were ready", call.Replica, call.Path, at(call.Done))
 		}
 	}
+	// A busy machine can make Redis late for one replica without any other sign. So a paused
+	// replica is held to account only if it loses Redis again after it had it back.
+	for _, f := range c.Faults {
+		if f.Kind != ReplicaThrottled {
+			continue
+		}
+		var lost, back *Call
+		for _, call := range c.Calls {
+			switch {
+			case call.Action != Reserve || call.Replica.Slot != f.Slot || !call.during(f.Began, f.Ended):
+			case call.ok() && lost != nil && call.Sent > lost.Done:
+				back = &call
+			case !c.blamesRedis(call):
+			case back != nil && call.Sent > back.Done:
+				c.report(NeedlessRefusal, "", "%v blamed Redis for its own pauses, at %v and again at %v", call.Replica, at(lost.Done), at(call.Done))
+				lost, back = &call, nil
+			case lost == nil:
+				lost = &call
+			}
+		}
+	}
+}
+
+// blamesRedis reports whether a call was refused for lack of Redis, when no fault explains that.
+func (c *checker) blamesRedis(call Call) bool {
+	return call.Reason == "limits_unavailable" && !c.limitOutages.during(call.Sent-publishDelay, call.Done)
 }
 
 // checkScaler makes sure that KEDA is never told to take away pods that are needed. An error

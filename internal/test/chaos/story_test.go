@@ -193,6 +193,10 @@ func (s *story) command(verb Verb, at time.Duration) *Command {
 	return &s.Commands[len(s.Commands)-1]
 }
 
+func (s *story) blameRedis(at time.Duration) {
+	s.add(Call{Action: Reserve, Sent: at, Status: 503, Reason: "limits_unavailable"})
+}
+
 // pass takes n copies of a call through its limit at one moment.
 func (s *story) pass(n int, c Call) {
 	for range n {
