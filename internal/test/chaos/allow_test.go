@@ -77,10 +77,10 @@ func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 			s.Calls[len(s.Calls)-2].Account, s.Calls[len(s.Calls)-1].Account = "ivy", "ivy"
 		},
 
-		"a renewal that died with its replica": func(s *story) {
-			s.restart(a1, 1100*ms, true)
+		"a renewal by a replica that is cut off for long": func(s *story) {
+			s.fault(LinkDown, 0, time.Minute)
 			s.drop("ada leaves")
-			s.call("ada is back").Reason = "token_ended"
+			s.drop("ada is back")
 		},
 		"an end that died with its replica": func(s *story) { s.restart(a1, 2100*ms, true); s.letIn("ada", b1, 4050*ms) },
 		"an end that waits for Redis":       func(s *story) { s.fault(RedisFrozen, 0, 2100*ms); s.letIn("ada", b1, 4050*ms) },

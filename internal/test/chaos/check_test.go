@@ -64,10 +64,7 @@ func TestCheckFindsEndedSessions(t *testing.T) {
 		"a good token refused":         func(s *story) { s.refuse("ada shops", "token_invalid") },
 		"ended unasked":                func(s *story) { s.refuse("ada leaves", "token_ended") },
 		"invalid after a lost renewal": func(s *story) { s.restart(a1, 1100*ms, true); s.refuse("ada leaves", "token_invalid") },
-		"ended before a lost renewal was needed": func(s *story) {
-			s.restart(a1, 1100*ms, true)
-			s.refuse("ada leaves", "token_ended")
-		},
+		"ended after a lost renewal":   func(s *story) { s.restart(a1, 1100*ms, true); s.refuse("ada leaves", "token_ended") },
 		"refused after Redis and a replica went together": func(s *story) {
 			s.fault(RedisEmpty, 100*ms, 900*ms)
 			s.restart(a1, 100*ms, true)
@@ -93,11 +90,12 @@ func TestCheckFindsStaleTokens(t *testing.T) {
 
 func TestCheckFindsSessionsOverCapacity(t *testing.T) {
 	wantFindings(t, OverCapacity, map[string]func(*story){
-		"before a seat was left": func(s *story) { s.move("bob in", 1900*ms) },
-		"before a token expired": func(s *story) { s.call("bob in").ReceivedExpiry = 9600 * ms },
-		"to a renewed seat":      func(s *story) { s.drop("ada leaves") },
-		"without a token: never": func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "ed", Action: Shop}) },
-		"after open has run out": func(s *story) { s.command(Open, calmAt-3*sec); s.admit(2, calmAt, 4*sec) },
+		"before a seat was left":                func(s *story) { s.move("bob in", 1900*ms) },
+		"before a token expired":                func(s *story) { s.call("bob in").ReceivedExpiry = 9600 * ms },
+		"to a renewed seat":                     func(s *story) { s.drop("ada leaves") },
+		"to a seat that a dead replica renewed": func(s *story) { s.restart(a1, 1100*ms, true); s.drop("ada leaves") },
+		"without a token: never":                func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "ed", Action: Shop}) },
+		"after open has run out":                func(s *story) { s.command(Open, calmAt-3*sec); s.admit(2, calmAt, 4*sec) },
 		"to a seat that open filled": func(s *story) {
 			s.fault(RedisEmpty, calmAt-sec, calmAt+sec)
 			s.command(Open, calmAt)

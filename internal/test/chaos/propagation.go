@@ -12,6 +12,9 @@ const (
 	// propagationDelay is how long every replica may take to act on an ended session, a
 	// purge or a command.
 	propagationDelay = 2 * time.Second
+	// seatGrace is how long the seats that a silent replica may have renewed are kept, less
+	// the time since it last wrote.
+	seatGrace = 10*time.Second - publishDelay
 )
 
 // An outage is a fault of Redis or of the way to it.
@@ -116,17 +119,17 @@ func (c *checker) lostWithReplica(replica Replica, from, to time.Duration) bool 
 	})
 }
 
-// cutOff reports whether a replica alone was without Redis when it had to write what it
-// decided between two times.
-func (c *checker) cutOff(replica Replica, from, to time.Duration) bool {
+// cutOff reports whether a replica alone was without Redis, for at least so long, when it had
+// to write what it decided between two times.
+func (c *checker) cutOff(replica Replica, from, to, least time.Duration) bool {
 	return slices.ContainsFunc(c.outages, func(o outage) bool {
-		return o.Kind == LinkDown && o.Slot == replica.Slot && o.Began <= c.dueAt(to) && o.over >= from
+		return o.Kind == LinkDown && o.Slot == replica.Slot && o.Began <= c.dueAt(to) && o.over >= from && o.over-o.Began >= least
 	})
 }
 
 // undelivered reports whether the other replicas may have had to go on without knowing of a call.
 func (c *checker) undelivered(call Call) bool {
-	return c.lostWithReplica(call.Replica, call.Sent, call.Done) || c.cutOff(call.Replica, call.Sent, call.Done)
+	return c.lostWithReplica(call.Replica, call.Sent, call.Done) || c.cutOff(call.Replica, call.Sent, call.Done, 0)
 }
 
 // stopping reports whether a replica had been told to stop by a time.

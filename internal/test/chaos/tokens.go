@@ -27,7 +27,7 @@ func (c *checker) checkTokens() {
 				c.checkRefused(call, "expired", arrived[call.ID], &c.Totals.ExpiredTokens)
 			case slices.ContainsFunc(earlier, func(e Call) bool { return e.ended() && c.mustHaveSeen(e, call) }):
 				c.checkRefused(call, "ended", arrived[call.ID], &c.Totals.EndedTokens)
-			case call.Status == http.StatusForbidden && !refused && call.Done < v.sharedFrom && c.mustBeAccepted(earlier, call):
+			case call.Status == http.StatusForbidden && !refused && call.Done < v.sharedFrom && mustBeAccepted(earlier, call):
 				refused = true
 				c.report(EndedSession, v.who, "%v refused %s with %s at %v, and its token was good until %v",
 					call.Replica, v.who, call.Reason, at(call.Done), at(call.SentExpiry))
@@ -46,11 +46,7 @@ func (c *checker) checkRefused(call Call, why string, arrived bool, refusals *in
 	}
 }
 
-// mustBeAccepted reports whether a call's token had to be accepted. If a renewal did not reach
-// Redis before the token that it replaced had expired, the seat may have been given away, and
-// the session may then be ended.
-func (c *checker) mustBeAccepted(earlier []Call, call Call) bool {
-	return call.Done < call.SentExpiry && !slices.ContainsFunc(earlier, func(e Call) bool {
-		return e.Action.ends() || call.Reason == "token_ended" && e.renewed() && e.SentExpiry <= call.Done && c.undelivered(e)
-	})
+// mustBeAccepted reports whether a call's token had to be accepted, which no fault excuses.
+func mustBeAccepted(earlier []Call, call Call) bool {
+	return call.Done < call.SentExpiry && !slices.ContainsFunc(earlier, func(e Call) bool { return e.Action.ends() })
 }

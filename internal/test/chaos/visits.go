@@ -94,8 +94,9 @@ func (c *checker) redisSilent(call Call) bool {
 	})
 }
 
-// seatedUntil returns when a visitor asked to end its session, or else when the newest token
-// of which Redis had to know expired. calls begins with the admission.
+// seatedUntil returns when a visitor asked to end its session, or else when its newest token
+// expired. A renewal by a replica that was cut off for long may not have kept the seat. calls
+// begins with the admission.
 func (c *checker) seatedUntil(calls []Call) time.Duration {
 	until := calls[0].ReceivedExpiry
 	for _, call := range calls {
@@ -103,8 +104,8 @@ func (c *checker) seatedUntil(calls []Call) time.Duration {
 		case call.Action.ends():
 			return min(until, call.Sent)
 		case call.Sent >= until:
-			return until // only an undelivered renewal can have kept the token good
-		case call.renewed() && !c.undelivered(call):
+			return until // only such a renewal can have kept the token good
+		case call.renewed() && !c.cutOff(call.Replica, call.Sent, call.Done, seatGrace):
 			until = max(until, call.ReceivedExpiry)
 		}
 	}
