@@ -1,4 +1,4 @@
-.PHONY: build demo tools test test-quick test-shops test-keda test-slow fuzz soak generate lint lint-js bench rehearse release
+.PHONY: build demo tools test test-quick test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -30,8 +30,14 @@ test-keda:
 	@scripts/tool keda >/dev/null
 	go test -count=1 -tags keda -run TestKEDA -v ./internal/test/e2e
 
-# So does Envoy Gateway's translator. The scheduler and the release are tried here too.
-test-slow:
+SEEDS ?= 1-200
+
+# Overlapping faults, in one episode for each seed. An episode mostly waits, so several run at once.
+test-faults:
+	go test -count=1 -timeout 0 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults -v ./internal/test/chaos -seeds $(SEEDS) $(if $(EXTPROC),-extproc $(abspath $(EXTPROC)))
+
+# Envoy Gateway's translator takes minutes to build too. The scheduler and the release are tried here.
+test-slow: test-faults
 	@scripts/tool egctl >/dev/null
 	go test -count=1 -timeout 30m -tags slow -run TestSlow -v ./internal/test/deploy
 
@@ -47,9 +53,9 @@ fuzz:
 SOAK ?= 15m
 SEED ?= 1
 
-# Faults under load for that long, with a watch on goroutines and memory.
+# One set of faults after another for that long, with a watch on goroutines and memory.
 soak:
-	go test -count=1 -timeout 0 $(if $(RACE),-race) -run TestFaultsUnderLoad -v ./internal/test/chaos -soak $(SOAK) -seed $(SEED)
+	go test -count=1 -timeout 0 $(if $(RACE),-race) -run TestSoak -v ./internal/test/chaos -soak $(SOAK) -seeds $(SEED)
 
 generate:
 	buf=$$(scripts/tool buf) && "$$buf" generate
