@@ -30,12 +30,9 @@ func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 		"a purge that waits for Redis": func(s *story) { s.fault(RedisFrozen, 0, 2*sec); s.browse(b1, 3010*ms) },
 		"a page made after the purge":  func(s *story) { s.arrival("shared fill").At = 1100 * ms; s.browse(b1, 3010*ms) },
 
-		"a visitor who walks away":       func(s *story) { *s.call("cy in") = Call{Action: GiveUp, Who: "cy", Room: "sale"} },
-		"a replica whose view is behind": func(s *story) { s.call("bob waits").Replica, s.call("bob waits").Ahead = b1, new(2) },
-		"a closed room":                  func(s *story) { s.command(Close, sec); s.command(Resume, 2*sec); s.call("bob waits").State = "closed" },
-		"a lapse one session after a lost answer": func(s *story) {
-			s.call("cy waits").Status, s.call("cy in").State = 0, "lapsed"
-		},
+		"a visitor who walks away":        func(s *story) { *s.call("cy in") = Call{Action: GiveUp, Who: "cy", Room: "sale"} },
+		"a replica whose view is behind":  func(s *story) { s.call("bob waits").Replica, s.call("bob waits").Ahead = b1, new(2) },
+		"a closed room":                   func(s *story) { s.command(Close, sec); s.command(Resume, 2*sec); s.call("bob waits").State = "closed" },
 		"those who are called together":   func(s *story) { s.overtake(a1, a1, 0) },
 		"a call that one has yet to read": func(s *story) { s.overtake(a1, b1, 1) },
 		"the front of the line in an emergency": func(s *story) {

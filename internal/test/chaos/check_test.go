@@ -32,8 +32,8 @@ func TestValidStoryPasses(t *testing.T) {
 
 func TestCheckFindsLostPlaces(t *testing.T) {
 	wantFindings(t, LostPlace, map[string]func(*story){
-		"lapsed":                          func(s *story) { s.call("cy in").State = "lapsed" },
-		"lapsed soon after a lost answer": func(s *story) { s.call("bob waits").Status, s.call("bob in").State = 0, "lapsed" },
+		"lapsed":                     func(s *story) { s.call("cy in").State = "lapsed" },
+		"lapsed after a lost answer": func(s *story) { s.call("bob waits").Status, s.call("bob in").State = 0, "lapsed" },
 		"lapsed on a new replica after an outage": func(s *story) {
 			s.fault(RedisEmpty, 300*ms, 4400*ms)
 			s.restart(a1, 4400*ms, true)

@@ -1,9 +1,6 @@
 package chaos
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // overbooking is how many visitors an emergency may call for each one that its rate admits.
 // The line calls extra visitors to make up for no-shows, of which a run has few.
@@ -29,9 +26,9 @@ func (c *checker) checkPlaces() {
 // another. Only the numbers from one replica are therefore compared.
 func (c *checker) checkWait(v *visit) {
 	ahead := map[Replica]int{} // what each replica said last
-	for i, call := range v.calls {
+	for _, call := range v.calls {
 		switch {
-		case call.Action == GiveUp, call.State == "lapsed" && c.missedTurn(v.calls[:i], call):
+		case call.Action == GiveUp:
 			return
 		case call.Sent < v.placed.Sent, !call.ok(), call.State == "closed" && c.wasClosed(v.room, call.Done):
 			continue
@@ -50,21 +47,6 @@ func (c *checker) checkWait(v *visit) {
 		ahead[call.Replica] = *call.Ahead
 	}
 	c.report(NoRecovery, v.who, "%s had a place from %v, kept polling, and was never admitted", v.who, at(v.placed.Done))
-}
-
-// missedTurn reports whether a lapse is the one that docs/operating.md allows: the
-// answer to a poll may have been a lost admission, and for a whole session after
-// it no poll got through to Redis.
-func (c *checker) missedTurn(earlier []Call, lapse Call) bool {
-	for i, poll := range slices.Backward(earlier) {
-		if c.mayHaveLostAdmission(poll, earlier[i+1:]) && lapse.Done-poll.Sent >= c.Session {
-			return true
-		}
-		if poll.ok() && !poll.Paused && poll.State != "closed" && !c.outages.during(poll.Sent-propagationDelay, poll.Done) {
-			break
-		}
-	}
-	return false
 }
 
 // checkOrder looks for anyone who came after a visitor had its place, but was admitted before
