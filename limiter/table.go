@@ -100,7 +100,8 @@ func (t *table) take(now time.Time, charges []Charge) bool {
 		c, p := &charges[i], &pending[i]
 		switch {
 		case c.Over && c.Rule.Window == 0: // check has set the wait, and nothing is taken
-		case c.Over, allowed:
+		case c.Over, allowed, c.Spent:
+			c.counted = c.Rule.Window > 0 && c.Cost != 0 && (c.Cost < 0 || p.before.tokens+slack >= 0)
 			t.commit(c, p)
 			c.answer(p.after)
 		default:
@@ -145,6 +146,19 @@ func (t *table) check(now time.Time, c *Charge, pending []pendingCharge) {
 	if !c.Over || c.Rule.Window > 0 {
 		p.after.tokens = min(b.tokens-c.Cost, c.Rule.Burst)
 	}
+}
+
+// refuses reports whether a charge's bucket is known to lack the tokens, or its client to be backing off.
+func (t *table) refuses(now time.Time, c *Charge) bool {
+	at, key := now.Sub(t.start), t.idOf(c)
+	s := &t.shards[key%shardCount]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p, known := s.penalties[key]; known && p.told+p.wait > at {
+		return true
+	}
+	b, known := s.buckets[key]
+	return known && b.refilled(c.Rule, at, now).tokens+slack < c.Cost
 }
 
 // commit stores the bucket as the charge leaves it.
