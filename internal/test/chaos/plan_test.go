@@ -130,6 +130,25 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+// TestCISeedsAreVaried fails when a change to the odds calls for other seeds.
+func TestCISeedsAreVaried(t *testing.T) {
+	seeds, err := parseSeeds(ciSeeds)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, together := range [][]Kind{
+		{RedisEmpty, ReplicaKilled, ReplicaRestarted}, {RedisEmpty, ReplicaKilled, RoomsOpened}, {RedisRecent, LinkDown},
+		{RedisFrozen, ReplicaThrottled}, {RedisFull, KeysRotated}, {RedisSentinel, DrainKilled},
+		{LinksSlow, OriginSlow}, {GuardBlind, FileBroken}, {KafkaKilled, ReplicaRestarted, RoomsClosed},
+	} {
+		if !slices.ContainsFunc(seeds, func(seed uint64) bool {
+			return !slices.ContainsFunc(together, func(k Kind) bool { return !planOf(seed).has(k) })
+		}) {
+			t.Errorf("none of the seeds %s draws %q", ciSeeds, together)
+		}
+	}
+}
+
 // parseSeeds reads a list such as 3,10-12.
 func parseSeeds(list string) (seeds []uint64, err error) {
 	for item := range strings.SplitSeq(list, ",") {

@@ -11,8 +11,11 @@ import (
 	"seawall/internal/test/rig"
 )
 
+// ciSeeds are those of make test. Each of the first 200 is in make test-slow.
+const ciSeeds = "53,4,5,12,31,35,54,55,73"
+
 var (
-	seedList = flag.String("seeds", "1-4", "the episodes to run, such as 3,10-12")
+	seedList = flag.String("seeds", ciSeeds, "the episodes to run, such as 3,10-12")
 	binary   = flag.String("extproc", "", "run this `program` in place of a build of the source")
 	length   = flag.Duration("soak", 0, "run TestSoak for this long, on the first of the seeds")
 )
