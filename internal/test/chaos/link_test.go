@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"sync"
@@ -19,8 +20,8 @@ type link struct {
 	target    string
 	lateUntil time.Time // no answer passes before then
 	dead      bool      // nothing passes, and no connection is closed
-	// onAnswer is called once, while a replica is waiting for an answer that is about to pass.
-	onAnswer func()
+	// onAnswer is called before each answer passes, with the request that it belongs to.
+	onAnswer func(request []byte)
 	// open is cancelled to cut the connections that there are.
 	open context.Context
 	cut  context.CancelFunc
@@ -64,12 +65,18 @@ func (l *link) reviveLocked() {
 	l.cutLocked()
 }
 
-// atNextAnswer does something between a request's work in Redis and its answer, with the
-// link's lock held. If no answer comes within half a second, it does it anyway.
-func (l *link) atNextAnswer(do func(*link)) {
+// atNextAnswer does something between the work in Redis and the answer, for the next request
+// that holds a text. If none comes within half a second, it does it anyway. do has the link's lock.
+func (l *link) atNextAnswer(text string, do func(*link)) {
 	done := make(chan struct{})
 	once := sync.OnceFunc(func() { do(l); close(done) })
-	l.change(func(l *link) { l.onAnswer = once })
+	l.change(func(l *link) {
+		l.onAnswer = func(request []byte) {
+			if bytes.Contains(request, []byte(text)) {
+				once()
+			}
+		}
+	})
 	select {
 	case <-done:
 	case <-time.After(500 * ms):
@@ -88,13 +95,14 @@ func (l *link) relay(client net.Conn) {
 	}
 	defer server.Close()
 	ctx, finish := context.WithCancel(ctx)
-	go func() { l.copy(ctx, server, client, false); finish() }()
-	go func() { l.copy(ctx, client, server, true); finish() }()
+	var request []byte // the last that passed; the link's lock guards it
+	go func() { l.copy(ctx, server, client, &request, false); finish() }()
+	go func() { l.copy(ctx, client, server, &request, true); finish() }()
 	<-ctx.Done()
 }
 
 // copy passes one direction on, until it fails or is cut.
-func (l *link) copy(ctx context.Context, to, from net.Conn, answers bool) {
+func (l *link) copy(ctx context.Context, to, from net.Conn, request *[]byte, answers bool) {
 	buffer := make([]byte, 16<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -104,8 +112,10 @@ func (l *link) copy(ctx context.Context, to, from net.Conn, answers bool) {
 		var dead bool
 		var due time.Time
 		l.change(func(l *link) {
-			if answers && l.onAnswer != nil {
-				l.onAnswer()
+			if !answers {
+				*request = append((*request)[:0], buffer[:n]...)
+			} else if l.onAnswer != nil {
+				l.onAnswer(*request)
 			}
 			dead, due = l.dead, l.lateUntil
 		})

@@ -94,12 +94,20 @@ func (l Logs) Explain(findings []Finding) (stories []string) {
 }
 
 // history lists a visitor's calls. Those in a row that had the same answer share a line.
+// For an account, it begins with the end of the last visit.
 func (l Logs) history(who string) string {
 	var text strings.Builder
 	var last string
+	ends := map[string]Call{} // by account
 	for _, call := range l.Calls {
 		if call.Who != who {
+			if call.Account != "" && call.Action.ends() {
+				ends[call.Account] = call
+			}
 			continue
+		}
+		if end, ok := ends[call.Account]; ok && last == "" {
+			fmt.Fprintf(&text, "%8v  %s, on %v, as %s", at(end.Sent), end.summary(), end.Replica, end.Who)
 		}
 		if answer := call.summary(); answer == last {
 			fmt.Fprintf(&text, ", %v", call.Replica)

@@ -186,8 +186,14 @@ func (s *stage) slowLinks(c *cue) {
 	})
 }
 
+// cutLinks loses the answers to joins and to claims in turn, which Redis has carried out.
 func (s *stage) cutLinks(c *cue) {
-	c.pulse(900*ms, func() { s.eachLink(func(l *link) { l.atNextAnswer((*link).cutLocked) }) })
+	beats := c.choice
+	c.pulse(900*ms, func() {
+		beats++
+		op := []string{`"join"`, `"claim"`}[beats%2]
+		s.eachLink(func(l *link) { l.atNextAnswer(op, (*link).cutLocked) })
+	})
 }
 
 func (s *stage) cutOffReplica(c *cue) {

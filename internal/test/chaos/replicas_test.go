@@ -92,7 +92,7 @@ func (s *slot) sidecar() *proc.Process {
 }
 
 // throttleReplica stops a sidecar now and then, as a CPU quota does. Where it can, it picks
-// a moment at which the sidecar is waiting for Redis.
+// a moment at which the sidecar is waiting for a limit in Redis.
 func (s *stage) throttleReplica(c *cue) {
 	c.Slot = c.choice % fleetSize
 	c.pulse(900*ms, func() {
@@ -100,7 +100,7 @@ func (s *stage) throttleReplica(c *cue) {
 		if s.redis.links == nil {
 			sidecar.Signal(syscall.SIGSTOP)
 		} else {
-			s.redis.links[c.Slot].atNextAnswer(func(*link) { sidecar.Signal(syscall.SIGSTOP) })
+			s.redis.links[c.Slot].atNextAnswer(":limit:{", func(*link) { sidecar.Signal(syscall.SIGSTOP) })
 		}
 		time.Sleep(redisTimeout + 100*ms)
 		sidecar.Signal(syscall.SIGCONT)
