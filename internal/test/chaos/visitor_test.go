@@ -86,17 +86,20 @@ func (v *visitor) logIn() string {
 	return token
 }
 
-// browse makes a few requests. One visitor in five stays for longer than a fault, and so than a session.
-// Each room also has one who stays for as long as it can, so that a session meets every fault.
+// browse makes a few requests. Some visitors stay for longer than a fault, and of those most
+// are slow, so that Redis hears of their sessions only now and then. Each room also has one
+// regular, who stays for as long as it can, so that a session meets every fault.
 func (v *visitor) browse() {
-	left := 1 + v.random.IntN(2)
-	if v.oneIn(5) {
-		left = 12 + v.random.IntN(12)
-	}
+	left, reading := 1+v.random.IntN(2), time.Duration(0)
 	_, taken := v.regulars.LoadOrStore(v.room, true)
-	if !taken {
+	switch way := v.random.IntN(12); {
+	case !taken:
 		defer v.regulars.Delete(v.room)
 		left = math.MaxInt
+	case way == 0:
+		left = 12 + v.random.IntN(12)
+	case way < 3:
+		left, reading = 3+v.random.IntN(2), bounds.Session*5/8
 	}
 	for ; left > 0 && !v.closing.Load() || v.gathering.Load(); left-- {
 		if _, wanted := v.shop.wantsOrder(); wanted && taken {
@@ -105,6 +108,7 @@ func (v *visitor) browse() {
 		if v.use(Shop, "/"+v.room) == http.StatusForbidden || !v.pause() {
 			return
 		}
+		within(reading, v.closing.Load)
 	}
 }
 
