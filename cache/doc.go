@@ -10,7 +10,8 @@
 //   - A lookup is a request with its key worked out (key.go).
 //   - A resource is all that is known about one URL. Each of its items is an entry, which
 //     is a stored response, or a note about how to fetch one (store.go).
-//   - A partition is a group of requests that may share responses (split.go).
+//   - A partition is a group of requests that may share responses (split.go). It remembers
+//     the headers by which they vary (vary_memory.go).
 //   - A flight is the queue of waiters that want one response. Its leader is the request
 //     that it sends to the origin (flight.go, with its states in flight_state.go).
 //   - A slot lets a flight fetch on this replica (fetch_limiter.go). A lease lets it
@@ -35,7 +36,8 @@
 //  4. flight.go: startFetch wakes one waiter as the leader, with a Fill. The caller edits
 //     that request (edits.go), so that its response suits everyone, and forwards it.
 //  5. fill.go: [Fill.Head] asks rules.go whether the response may be stored. In
-//     deliver.go, [Fill.Body] copies it, and gives the leader's client what it asked for.
+//     deliver.go, [Fill.Body] copies it (capture.go), and gives the leader's client what it
+//     asked for.
 //  6. fill_end.go: store puts the entry in memory, starts step 7 in the background, and
 //     finishes the flight, which answers the other waiters.
 //  7. fleet_lease.go: publish encrypts the entry (record.go, seal.go) and runs release.lua,
@@ -52,8 +54,9 @@
 //
 // # Adding a cache directive
 //
-// directives.go parses every directive into a map, so a new one needs no parsing. Read it
-// where it takes effect:
+// directives.go parses every directive into a map, so a new one needs no parsing. If it is a
+// ban, name it in spelling.go, which finds the bans in a malformed field. Read it where it
+// takes effect:
 //
 //   - One that forbids storing a response goes in forbids, in rules.go. Its [Reason] goes
 //     in that file too, with a sentence in explain.go and a row in docs/cache.md. If it
