@@ -23,6 +23,16 @@ type Kafka struct {
 	Address, Controller config.Address
 	// Properties are lines that replace or add to the broker's settings.
 	Properties string
+	// QuickStart leaves out Java's optimising compiler, which a short run never repays.
+	QuickStart bool
+}
+
+func (k Kafka) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, k.Launcher, args...)
+	if k.QuickStart {
+		cmd.Env = append(os.Environ(), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 "+os.Getenv("JAVA_TOOL_OPTIONS"))
+	}
+	return cmd
 }
 
 func (k Kafka) file() string { return filepath.Join(k.Dir, "kafka.properties") }
@@ -49,7 +59,7 @@ log.cleaner.dedupe.buffer.size=2097152
 		return err
 	}
 	args = append([]string{"kafka.tools.StorageTool", "format", "--cluster-id", "c2Vhd2FsbC10ZXN0LTAwMQ", "--config", k.file()}, args...)
-	if out, err := exec.CommandContext(ctx, k.Launcher, args...).CombinedOutput(); err != nil {
+	if out, err := k.command(ctx, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("format Kafka's storage: %w\n%s", err, out)
 	}
 	return nil
@@ -57,7 +67,7 @@ log.cleaner.dedupe.buffer.size=2097152
 
 // Start runs the broker on a folder that has been formatted.
 func (k Kafka) Start(ctx context.Context) (*Process, error) {
-	return Start(ctx, exec.Command(k.Launcher, "kafka.Kafka", k.file()), k.Address)
+	return Start(ctx, k.command(context.WithoutCancel(ctx), "kafka.Kafka", k.file()), k.Address)
 }
 
 // CreateTopics returns once each partition of the topics has a leader that answers.

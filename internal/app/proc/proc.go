@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	startTimeout = time.Minute
+	startTimeout = 3 * time.Minute // Kafka can take over a minute on a busy machine
 	stopTimeout  = 30 * time.Second
 	maxOutput    = 1 << 20
 )

@@ -115,7 +115,7 @@ func (s *stage) finish(recovered bool) {
 		within(patience/3, func() bool { return !lacks(Vacuous) }) // chance may have left a promise untried so far
 		s.crowd.drainLine(patience)
 	} else {
-		s.crowd.drainLine(0)
+		s.crowd.drainLine(patience / 3) // it has failed already, perhaps in the line
 	}
 	within(patience, func() bool { return !lacks(LostWrite) }) // the drain may have a backlog
 

@@ -40,7 +40,7 @@ func StartKafka(t testing.TB) *Kafka {
 	k.Files = map[string]string{"kafka.crt": cert.PEM, "kafka.key": cert.KeyPEM, "kafka.password": password + "\r\n"}
 	WriteFile(t, filepath.Join(dir, "keys.pem"), cert.KeyPEM+cert.PEM)
 	WriteFile(t, filepath.Join(dir, "trust.pem"), cert.PEM)
-	k.node = proc.Kafka{Launcher: Tool(t, "kafka"), Dir: dir, Address: k.Address, Controller: FreeAddress(t)}
+	k.node = proc.Kafka{Launcher: Tool(t, "kafka"), Dir: dir, Address: k.Address, Controller: FreeAddress(t), QuickStart: true}
 	k.node.Properties = fmt.Sprintf(`listeners=PLAINTEXT://%s,CONTROLLER://%s,SASL_SSL://%s
 ssl.keystore.type=PEM
 ssl.keystore.location=%[4]s/keys.pem
