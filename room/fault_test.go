@@ -402,3 +402,61 @@ func TestAnAccountNeverHoldsItsUsedPlaceAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEndedTokenStaysVoidHoweverLongItWasRenewed(t *testing.T) {
+	for _, wholeStore := range []bool{true, false} {
+		onBothStores(t, Rules{Capacity: 1, Session: 5 * time.Minute}, func(f *fleet) {
+			links, v := f.linkReplicas(2), f.join(1, Admitted)[0]
+			links[0].cut.Store(wholeStore)
+			links[1].cut.Store(true)
+			f.after(time.Second)
+			f.at(f.lines[0], v.leave)
+			for range 12 {
+				f.after(10 * time.Second)
+				f.at(f.lines[1], func() { v.uses(nil) })
+			}
+			links[0].cut.Store(false)
+			links[1].cut.Store(false)
+			for range 40 {
+				if f.after(10 * time.Second); v.use() == nil {
+					f.Fatal("the ended token admits")
+				}
+			}
+		})
+	}
+}
+
+func TestAnEndThatWasHeldUpVoidsWhatWasGivenForTheSeatMeanwhile(t *testing.T) {
+	for _, login := range []bool{false, true} {
+		onBothStores(t, Rules{Capacity: 1, RequireLogin: login}, func(f *fleet) {
+			links, v := f.linkReplicas(2), f.join(1, Admitted)[0]
+			links[0].cut.Store(true)
+			f.after(time.Second)
+			f.at(f.lines[0], func() { leave(v) })
+			f.at(f.lines[1], func() {
+				if login {
+					v.ticket = ""
+					v.is(New)
+				}
+				v.is(Admitted)
+			})
+			links[0].cut.Store(false)
+			f.after(2 * time.Second)
+			v.uses(ErrEnded)
+		})
+	}
+}
+
+func TestALostReplyBuysNoSecondSessionAfterAnEnd(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, Session: 30 * time.Second}, func(f *fleet) {
+		v := f.join(1, Admitted)[0]
+		f.after(1100 * time.Millisecond)
+		f.mute.Store(true)
+		v.poll()
+		f.mute.Store(false)
+		f.after(2 * time.Second)
+		v.leave()
+		f.after(110 * time.Second)
+		v.is(Lapsed)
+	})
+}

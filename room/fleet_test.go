@@ -280,3 +280,11 @@ func admitted(visitors []*visitor) (n int) {
 	}
 	return n
 }
+
+// at makes the requests of a function go to one replica.
+func (f *fleet) at(line *Line, requests func()) {
+	all := f.lines
+	f.lines = []*Line{line}
+	requests()
+	f.lines = all
+}

@@ -3,6 +3,7 @@ package room
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -391,6 +392,50 @@ func TestASnapshotGivesNoAccountItsUsedPlaceBack(t *testing.T) {
 			for buyer.is(New); next.poll().State != Admitted; f.after(time.Second) {
 				buyer.is(Waiting)
 			}
+		})
+	}
+}
+
+func TestALateReportRestoresWhatAnEarlierOneLacked(t *testing.T) {
+	for name, opensAt := range map[string]time.Time{"places": {}, "the draw": opening.Add(-59 * time.Minute)} {
+		t.Run(name, func(t *testing.T) {
+			onRedis(t, Rules{Capacity: 1, OpensAt: opensAt}, func(f *fleet) {
+				links, both := f.linkReplicas(2), f.lines
+				var crowd []*visitor
+				grow := func() {
+					for range 8 {
+						crowd = append(crowd, f.arrive().poll())
+					}
+				}
+				order := func() (ahead []int64) {
+					for _, v := range crowd {
+						if v.token == "" && v.poll().Ahead != nil {
+							ahead = append(ahead, *v.Ahead)
+						}
+					}
+					return ahead
+				}
+				grow()
+				f.after(time.Until(opening.Add(-59*time.Minute)) - time.Second)
+				links[0].cut.Store(true)
+				f.lines = both[1:]
+				if opensAt.IsZero() {
+					grow()
+				}
+				f.after(2 * time.Second)
+				before := order()
+
+				links[1].cut.Store(true)
+				f.lose()
+				links[0].cut.Store(false)
+				f.after(7 * time.Second)
+				links[1].cut.Store(false)
+				f.lines = both
+				f.after(3 * time.Second)
+				if after := order(); len(before) < 7 || !slices.Equal(before, after) {
+					f.Errorf("the numbers ahead were %v, and are %v", before, after)
+				}
+			})
 		})
 	}
 }

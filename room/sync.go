@@ -103,9 +103,7 @@ func (l *Line) nextBatch() sentBatch {
 	b.async = l.outbox.peek()
 	ops := slices.Clone(b.async)
 	for i, op := range ops {
-		if op.Kind == linestate.Renew && op.Stamp <= l.revocations.at(op.ID) {
-			ops[i].Until = 0 // the session has ended meanwhile, and must not get a new lease
-		}
+		ops[i].Ended = op.Kind == linestate.Renew && op.Stamp <= l.revocations.at(op.ID)
 	}
 	if b.calls != nil {
 		for i := range b.calls.Items {

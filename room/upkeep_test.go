@@ -110,8 +110,9 @@ func TestARoomThatNobodyServesIsSweptAndCanComeBack(t *testing.T) {
 		f.lines[0].Close()
 		f.lines[1].Close()
 		f.after(time.Minute)
-		sweep("places", "state")
 		f.fill()
+		sweep("feed", "places", "state") // this may be the end of an outage
+		f.after(5 * time.Second)
 		sweep("state")
 		if ttl := f.command("ttl", keyPrefix+"state"); ttl != int64(-1) {
 			f.Errorf("the state has a TTL of %v", ttl)

@@ -1,10 +1,12 @@
 package extproc
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,7 +38,7 @@ type Relay struct {
 	mu      sync.Mutex               // guards the fields below
 	waiting map[string]*relayedReply // by marker
 	clients map[string]*relayClient  // by address and port
-	bodies  map[*byte]int            // how many replies have each
+	bodies  map[*byte]*relayedBody   // by lastByte
 	bytes   int64
 	stopped bool
 }
@@ -48,6 +50,15 @@ type relayedReply struct {
 	expiry *time.Timer
 }
 
+// A relayedBody is the memory that some replies share, each with the whole of it or with a range.
+type relayedBody struct {
+	replies int
+	size    int64
+}
+
+// lastByte identifies the array of which a body is a part.
+func lastByte(body []byte) *byte { return &body[:cap(body)][cap(body)-1] }
+
 type relayClient struct {
 	replies int
 	sending *semaphore.Weighted
@@ -55,7 +66,7 @@ type relayClient struct {
 
 // NewRelay returns a Relay, which must be served on the connections that relay.Split sets aside.
 func NewRelay() *Relay {
-	return &Relay{waiting: map[string]*relayedReply{}, clients: map[string]*relayClient{}, bodies: map[*byte]int{}}
+	return &Relay{waiting: map[string]*relayedReply{}, clients: map[string]*relayClient{}, bodies: map[*byte]*relayedBody{}}
 }
 
 // Stop makes the Relay take no more replies. It still serves those that it has.
@@ -82,23 +93,27 @@ func (r *Relay) AwaitIdle(ctx context.Context) {
 func (r *Relay) offer(resp *web.Response, source string) (marker string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	cost := int64(relayOverhead)
-	if r.bodies[&resp.Body[0]] == 0 {
-		cost += int64(len(resp.Body))
-	}
-	if r.stopped || r.bytes+cost > relayMemory {
+	body := cmp.Or(r.bodies[lastByte(resp.Body)], new(relayedBody))
+	growth := max(int64(cap(resp.Body))-body.size, 0)
+	if r.stopped || r.bytes+relayOverhead+growth > relayMemory {
 		return ""
 	}
-	r.bytes += cost
-	r.bodies[&resp.Body[0]]++
+	r.bytes += relayOverhead + growth
+	body.replies, body.size = body.replies+1, body.size+growth
+	r.bodies[lastByte(resp.Body)] = body
+
+	marker = rand.Text()
+	if strings.HasSuffix(source, ":0") {
+		// The address comes from a proxy's header, and may be that of many visitors. One of
+		// them that reads nothing must not keep the others waiting.
+		source = marker
+	}
 	client := r.clients[source]
 	if client == nil {
 		client = &relayClient{sending: semaphore.NewWeighted(relaysPerClient)}
 		r.clients[source] = client
 	}
 	client.replies++
-
-	marker = rand.Text()
 	r.waiting[marker] = &relayedReply{resp, source, client, time.AfterFunc(relayWait, func() {
 		if reply := r.redeem(marker); reply != nil {
 			r.release(reply)
@@ -122,11 +137,11 @@ func (r *Relay) redeem(marker string) *relayedReply {
 func (r *Relay) release(reply *relayedReply) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	body := &reply.Body[0]
+	body := r.bodies[lastByte(reply.Body)]
 	r.bytes -= relayOverhead
-	if r.bodies[body]--; r.bodies[body] == 0 {
-		delete(r.bodies, body)
-		r.bytes -= int64(len(reply.Body))
+	if body.replies--; body.replies == 0 {
+		delete(r.bodies, lastByte(reply.Body))
+		r.bytes -= body.size
 	}
 	if reply.client.replies--; reply.client.replies == 0 {
 		delete(r.clients, reply.source)

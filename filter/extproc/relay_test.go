@@ -71,7 +71,7 @@ func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, memory := NewRelay(), make([]byte, 1<<20+100)
 		offer := func(body int) bool {
-			return r.offer(&web.Response{Body: memory[body:][:1<<20]}, fmt.Sprint(body)) != ""
+			return r.offer(&web.Response{Body: memory[body:][: 1<<20 : 1<<20]}, fmt.Sprint(body)) != ""
 		}
 		taken := 0
 		for taken < 100 && offer(taken) {
@@ -83,6 +83,21 @@ func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 		time.Sleep(relayWait + time.Second)
 		if !offer(99) {
 			t.Error("replies that Envoy never asked for are still kept")
+		}
+	})
+}
+
+func TestRangesOfOneBodyCountOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, page := NewRelay(), make([]byte, 1<<20)
+		for i := range 300 {
+			if r.offer(&web.Response{Body: page[300-i : len(page)-i]}, "client") == "" {
+				t.Fatalf("the relay is full after %d ranges", i)
+			}
+		}
+		time.Sleep(relayWait + time.Second)
+		if r.bytes != 0 {
+			t.Errorf("%d bytes are left", r.bytes)
 		}
 	})
 }

@@ -108,7 +108,7 @@ const (
 	// Claim asks for a seat: Epoch, Position, Rank.
 	Claim Kind = "claim"
 	// Renew extends the lease of the session that began at Stamp to Until, or makes one
-	// if Until is set. Emergency marks a session that began without the store. Force
+	// unless the session has Ended. Emergency marks a session that began without the store. Force
 	// marks the first word of it, and comes with the Position and Rank that it used up.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
@@ -140,6 +140,7 @@ type Op struct {
 	Until     int64  `json:"expiry,omitempty"`
 	Force     bool   `json:"force,omitempty"`
 	Emergency bool   `json:"emergency,omitempty"`
+	Ended     bool   `json:"ended,omitempty"`
 	WalkIn    bool   `json:"walk_in,omitempty"`
 	Text      string `json:"text,omitempty"`
 }
@@ -242,6 +243,8 @@ type State struct {
 	// KeepUntil suspends the expiry of leases, while renewals that an outage
 	// held up come in.
 	KeepUntil int64 `json:"keep_until"`
+	// RepeatedAt is when a poll last got a token for a seat that its visitor had already.
+	RepeatedAt int64 `json:"repeated_at"`
 	// DownUntil is when the last outage of Redis ended.
 	DownUntil int64 `json:"down_until"`
 	// OutOfMemory says that Redis is over its maxmemory, and gives no place to wait in.

@@ -2,9 +2,6 @@
 -- Loading the state. Redis may hold none, a damaged one, one from the past, or that
 -- of a line which a replica began because it knew no better.
 
--- A line that nobody vouches for gives way to a better known one for this long.
-local GIVE_WAY = 60000
-
 -- newState returns an empty line, with every field that a State has.
 local function newState()
   return {
@@ -22,7 +19,7 @@ end
 -- upgrade gives a State of version 1 the fields that it lacks.
 local function upgrade(state)
   if (state.known_since or 0) == 0 then
-    state.known_since, state.doubted, state.front = state.born, false, 0
+    state.known_since, state.doubted, state.front, state.repeated_at = state.born, false, 0, 0
     state.down_until, state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0, 0
   end
   return state

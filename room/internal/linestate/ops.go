@@ -99,6 +99,7 @@ func (m *Memory) hasSeat() bool {
 func (m *Memory) join(op Op) Outcome {
 	switch expiry, position := m.lease(op.ID), m.places.score(op.ID); {
 	case expiry != 0:
+		m.RepeatedAt = m.now
 		return seated(position, expiry)
 	case position != 0 && position != op.Position:
 		return m.look(op)
@@ -132,6 +133,7 @@ func (m *Memory) claim(op Op) Outcome {
 		return Outcome{Code: Lapsed}
 	case expiry != 0:
 		m.spend(op) // again, since an Unspend may have undone it
+		m.RepeatedAt = m.now
 		return seated(op.Position, expiry)
 	case op.Rank > m.Called || m.Recovering:
 		return Outcome{Code: Again}
@@ -159,7 +161,11 @@ func (m *Memory) renew(op Op) Outcome {
 	}
 	m.spend(op)
 	leased := m.leases.has(op.ID)
-	if !leased && (op.Until == 0 || m.hasEnded(op)) {
+	if !leased && op.Until <= m.now {
+		return Outcome{Code: Done}
+	}
+	if !leased && (op.Ended || m.hasEnded(op)) {
+		m.publishRevocation(Revocation{op.ID, op.Stamp, op.Until}) // the renewed token may outlast the first one
 		return Outcome{Code: Done}
 	}
 	if returned := m.noteReturn(op); !leased && !returned {
@@ -196,22 +202,23 @@ func (m *Memory) end(op Op) {
 	if op.Stamp != 0 {
 		m.noteReturn(op)
 	}
-	// A fault may have left no record that the session's place is used, so that an account could find it again.
-	p := place{op.ID, m.places.score(op.ID)}
-	unrecorded := m.leases.has(op.ID) && p.position > m.Lapsed && !m.answered.has(p)
+	// A fault may have left no record that the session's place is used. Its position stands in for its rank.
+	if p := (place{op.ID, m.places.score(op.ID)}); m.leases.has(op.ID) && p.position > m.Lapsed && !m.answered.has(p) {
+		m.answered.add(p.position, p)
+	}
 	m.leases.remove(op.ID)
-	if op.Force || unrecorded {
+	if op.Force {
 		m.places.remove(op.ID)
 	}
 	m.recount()
 
-	// Other replicas may have given tokens for the seat until now. But if the news was held
-	// up, the visitor may have a new ticket or session by now, which must be spared.
+	// Until now, other replicas may have given and renewed tokens for the seat. But if the news
+	// was held up, an account may also have a new ticket or session, which should be spared.
 	ended := m.now
-	if op.At != 0 && (m.batch.Retry || m.now-op.At > LeaseMargin) {
-		ended = op.At
+	if op.At != 0 {
+		ended = max(op.At, m.RepeatedAt)
 	}
-	m.publishRevocation(Revocation{op.ID, max(op.Stamp, ended), op.Until})
+	m.publishRevocation(Revocation{op.ID, max(op.Stamp, ended), max(op.Until, m.newExpiry())})
 }
 
 // publishRevocation adds a revocation to the feed that every replica reads, unless it is there.

@@ -61,6 +61,7 @@ end
 function ops.join(op)
   local expiry, position = lease(op.id), score(PLACES, op.id)
   if expiry then
+    s.repeated_at = now
     return outcome('seated', position, expiry)
   elseif position and position ~= op.position then
     return ops.look(op)
@@ -90,6 +91,7 @@ function ops.claim(op)
   local expiry = resumeLease(op.id)
   if expiry then
     spend(op)
+    s.repeated_at = now
     return outcome('seated', op.position, expiry)
   elseif op.rank > s.called or s.settling then
     return outcome('again')
@@ -156,10 +158,12 @@ function ops.renew(op)
   end
   spend(op)
   local expiry = score(LEASES, op.id)
-  if not expiry then
+  if not expiry and op.expiry <= now then
+    return outcome('done')
+  elseif not expiry then
     local ended, certain = hasEnded(op)
-    if ended or op.expiry == 0 then
-      return outcome('done')
+    if ended or op.ended then
+      return publishRevocation(op.id, op.stamp, op.expiry)
     elseif not certain then
       return outcome('again')
     end
@@ -185,12 +189,15 @@ ops['end'] = function(op)
     noteReturn(op)
   end
   local position = redis.call('ZREM', LEASES, op.id) == 1 and score(PLACES, op.id) or 0
-  if op.force or position > s.lapsed and not score(ANSWERED, member(op.id, position)) then
+  if position > s.lapsed then
+    redis.call('ZADD', ANSWERED, 'NX', int(position), member(op.id, position))
+  end
+  if op.force then
     redis.call('ZREM', PLACES, op.id)
   end
   recount()
-  local heldUp = op.at ~= 0 and (batch.retry or now - op.at > LEASE_MARGIN)
-  return publishRevocation(op.id, max(op.stamp, heldUp and op.at or now), op.expiry)
+  local ended = op.at == 0 and now or max(op.at, s.repeated_at)
+  return publishRevocation(op.id, max(op.stamp, ended), max(op.expiry, newExpiry()))
 end
 
 function ops.retell(op)

@@ -5,6 +5,8 @@ local MIN_RECOVERY, MAX_RECOVERY, CATCH_UP = 1000, 5000, 5000
 -- A line that no replica vouches for waits this long for one that does: briefly as a
 -- rule, and longer once a ticket or a token has shown that something was lost.
 local PROBATION, DOUBT = 3000, 15000
+-- A line that has gone on without some replica still gives way to its report for this long.
+local GIVE_WAY = 60000
 
 local function leasesIncomplete()
   return now < s.hold_until and (s.lost or s.settling or s.reported < s.expected)
@@ -45,8 +47,9 @@ end
 local function reopen()
   if not s.settling then
     redis.call('ZREMRANGEBYSCORE', PLACES, int(s.mark), '+inf')
+    s.superseded_from = max(s.known_since, s.generation)
     s.settling, s.generation = true, max(now, s.generation + 1)
-    s.superseded_from, s.superseded_until = s.known_since, s.generation
+    s.superseded_until = s.generation
   end
 end
 
@@ -73,11 +76,24 @@ local function doubt()
   s.settling, s.doubted = true, true
 end
 
+-- hasFirstDraw reports whether this replica knows a shuffle that the line has lost, and made again.
+local function hasFirstDraw()
+  return seen.epoch == s.epoch and seen.from == s.from and seen.to > seen.from
+    and s.seed ~= '' and seen.shuffled_at < s.shuffled_at
+end
+
+-- mayReopen reports whether it is not too late to undo what the line has done since its recovery.
+local function mayReopen()
+  return now < s.generation + GIVE_WAY or s.joined <= s.mark
+end
+
 local function report()
+  -- Without a report, the mark is the first position that was given since, and not the last before.
+  local lastKnown = s.reported == 0 and s.mark - 1 or s.mark
+  if (seen.epoch > s.epoch or seen.epoch == s.epoch and seen.joined > lastKnown or hasFirstDraw()) and mayReopen() then
+    reopen()
+  end
   if seen.known_since < s.known_since then
-    if seen.epoch > s.epoch or seen.epoch == s.epoch and seen.joined >= s.mark then
-      reopen()
-    end
     s.known_since, s.doubted = seen.known_since, false
   end
   s.reported = s.reported + redis.call('SADD', REPORTED, batch.replica)
@@ -102,7 +118,7 @@ local function report()
     for _, field in ipairs({'joined', 'called', 'overdue', 'lapsed', 'admitted'}) do
       s[field] = max(s[field], seen[field])
     end
-    if seen.shuffled_at > s.shuffled_at then
+    if seen.shuffled_at > s.shuffled_at or hasFirstDraw() then
       s.gathering, s.from, s.to, s.seed, s.shuffled_at = seen.gathering, seen.from, seen.to, seen.seed, seen.shuffled_at
       s.wake_by = seen.wake_by
     end

@@ -16,8 +16,20 @@ elseif unserved >= FORGOTTEN then
   return 'done'
 end
 
--- This adds nothing, but Redis refuses it if it is over its maxmemory.
+-- The first adds nothing, but Redis refuses it if it is over its maxmemory. The second lets
+-- the script write all the same.
 local outOfMemory = type(redis.pcall('ZADD', REPLICAS, 'XX', 0, '')) == 'table'
+redis.call('ZREM', REPLICAS, '')
+
+-- Just after an outage every room looks unserved, so its replicas get time to come back.
+if (stored.found_unserved or 0) < stored.now then
+  stored.found_unserved = now
+  redis.call('SET', STATE, cjson.encode(stored))
+end
+if now - stored.found_unserved < UNSERVED then
+  return 'later'
+end
+
 if outOfMemory or unserved >= ABANDONED then
   redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, REPLICAS, REPORTED, RETURNED)
 end
