@@ -66,7 +66,7 @@ func (b *builder) sidecarFilter() *hcmv3.HttpFilter {
 func (b *builder) extProcFilter() *hcmv3.HttpFilter {
 	service := sidecarService()
 	if b.relays {
-		service.GetEnvoyGrpc().Authority = relay.Authority
+		service.InitialMetadata = []*corev3.HeaderValue{{Key: relay.ProtocolKey, Value: "%PROTOCOL%"}}
 	}
 	return b.httpFilter(extProcName, &extprocv3.ExternalProcessor{
 		GrpcService:      service,

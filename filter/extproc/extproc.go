@@ -105,8 +105,8 @@ func (s *stream) process() (err error) {
 // offerToRelay returns the marker under which the relay will send a large reply, or "" if
 // the reply must go whole. Envoy holds no body for a HEAD.
 func (s *stream) offerToRelay(reply *web.Response) (marker string) {
-	authority := metadata.ValueFromIncomingContext(s.grpc.Context(), ":authority")
-	if s.first.head.Method != "GET" || !slices.Contains(authority, relay.Authority) {
+	protocol := metadata.ValueFromIncomingContext(s.grpc.Context(), relay.ProtocolKey)
+	if s.first.head.Method != "GET" || !slices.Contains(protocol, "HTTP/2") && !slices.Contains(protocol, "HTTP/3") {
 		return ""
 	}
 	return s.relay.offer(reply, strings.Clone(s.first.source))

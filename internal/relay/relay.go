@@ -6,7 +6,8 @@
 // port, and serves the response there over HTTP/2, whose flow control follows the client's pace.
 //
 // That works only if the request comes back to the process that decided it, so an Envoy says that
-// it is set up for this by the authority of its gRPC calls.
+// it is set up for this in the metadata of its gRPC calls. A client that speaks HTTP/1 has one
+// request open at a time, and gets its hit whole, which costs much less CPU.
 package relay
 
 const (
@@ -14,8 +15,8 @@ const (
 	// HTTP/2 stream, which is about how much Envoy buffers for a relayed one.
 	Threshold = 256 << 10
 
-	// Authority is that of the gRPC calls of an Envoy that can fetch a relayed hit.
-	Authority = "seawall-relay"
+	// ProtocolKey names the gRPC metadata in which an Envoy that can fetch a relayed hit gives its client's protocol.
+	ProtocolKey = "seawall-relay"
 	// MetadataKey is set in the dynamic metadata of a request whose hit is relayed. Envoy routes
 	// by that, since no client can write there.
 	MetadataKey = "relay"

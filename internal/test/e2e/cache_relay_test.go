@@ -39,7 +39,7 @@ func awaitMegabyteHit(t *testing.T, s *rig.Stack, target string) {
 func TestClientsThatReadNothingCostEnvoyLittle(t *testing.T) {
 	for name, window := range map[string]uint32{"small windows": 0, "large windows": 1 << 30} {
 		t.Run(name, func(t *testing.T) {
-			eachEnvoy(t, nil, func(t *testing.T, opts rig.Options, _ string) {
+			eachEnvoy(t, nil, func(t *testing.T, opts rig.Options, stats string) {
 				opts.Config, opts.Handler = relayedRoute, serveMegabytePage
 				s := rig.Start(t, opts)
 				awaitMegabyteHit(t, s, "/")
@@ -61,6 +61,8 @@ func TestClientsThatReadNothingCostEnvoyLittle(t *testing.T) {
 					t.Errorf("Envoy has taken %d MiB", peak)
 				}
 				wantFetches(t, s, 1)
+				// Only the hits over HTTP/2 were relayed.
+				wantText(t, rig.ClientOf(t, stats).Get("/stats/prometheus").Body, `envoy_cluster_upstream_rq_total{envoy_cluster_name="seawall-relay"} 300`)
 			})
 		})
 	}
@@ -113,6 +115,7 @@ func TestARelayedHitIsLikeAnyOther(t *testing.T) {
 		opts.Config = "limits: {all: {key: global, rate: 1000/d}}\nroutes: [{limits: all, cache: {ttl: 1h}}]"
 		// The origin is written in Go too, and would refuse the second path.
 		opts.EditEnvoy = func(bootstrap string) string {
+			bootstrap = strings.Replace(bootstrap, "%PROTOCOL%", "HTTP/2", 1) // Go's HTTP/2 client cannot send that path
 			return strings.Replace(bootstrap, "{cluster: origin, ", `{cluster: origin, regex_rewrite: {pattern: {regex: "%"}, substitution: "-"}, `, 1)
 		}
 		s, targets := rig.Start(t, opts), []string{"/", "/100%?a=%"}
