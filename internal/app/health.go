@@ -54,7 +54,9 @@ func (a *App) describe() probe.Replica {
 	replica.Refused, replica.Evicts = a.reloader.refused.Load(), a.services.EvictionPolicy()
 	var details []string
 	for _, d := range a.degradations() {
-		details = append(details, d.Detail)
+		if d.Reason != configRefused { // the doctor says that of the configuration
+			details = append(details, d.Detail)
+		}
 	}
 	replica.Degraded = strings.Join(details, "; ")
 	return replica
