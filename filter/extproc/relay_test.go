@@ -96,6 +96,7 @@ func TestRangesOfOneBodyCountOnce(t *testing.T) {
 			}
 		}
 		time.Sleep(relayWait + time.Second)
+		synctest.Wait()
 		if r.bytes != 0 {
 			t.Errorf("%d bytes are left", r.bytes)
 		}
