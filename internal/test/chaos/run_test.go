@@ -98,11 +98,23 @@ func (s *stage) round(p plan) (recovered bool) {
 	// The line moves on after the snapshot, so that Redis has something to lose.
 	s.redis.recent = s.redis.master.Snapshot()
 	time.Sleep(time.Second)
+	within(patience/3, s.bothRoomsHaveALine) // chance may have emptied one just now
 	s.play(p)
 	ended := s.now()
 	// Sessions that were wrongly forgotten show only when the fleet stops presuming them.
 	time.Sleep(bounds.Session)
 	return within(patience, func() bool { return len(unrecovered(s.crowd.log.read(), bounds, ended, never)) == 0 })
+}
+
+// bothRoomsHaveALine reports whether each room has just told a visitor that others are ahead of it.
+func (s *stage) bothRoomsHaveALine() bool {
+	rooms, since := map[string]bool{}, s.now()-300*ms
+	for _, call := range s.crowd.log.read() {
+		if call.Sent > since && call.Ahead != nil && *call.Ahead > 0 {
+			rooms[call.Room] = true
+		}
+	}
+	return rooms["sale"] && rooms["club"]
 }
 
 // finish lets everyone in the line have their turn, and then judges the run.
