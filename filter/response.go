@@ -39,7 +39,7 @@ func (x *Exchange) replyFromCache(resp *web.Response) Decision {
 // StopWatching is closed when a process that is about to end can no longer wait for what comes next.
 func (x *Exchange) StopWatching() <-chan struct{} {
 	if x.session.awaiting {
-		return x.services.Drained()
+		return x.services.EndingsAwaited()
 	}
 	return x.services.Stopped()
 }

@@ -106,10 +106,10 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 	return l, nil
 }
 
-// awaitReports waits while a line that no replica vouches for is on probation, so that the
-// first visitors of a room that is really new need not.
+// awaitReports waits for the few seconds in which the store, having found no line or an old one,
+// gives other replicas time to report. The first visitors of a new room then need not wait.
 func (l *Line) awaitReports() {
-	for began := time.Now(); time.Since(began) < probationTimeout; time.Sleep(50 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < firstReportTimeout; time.Sleep(50 * time.Millisecond) {
 		if m := l.snapshot(); m.down || !m.Recovering || m.Doubted || m.Reported > 0 {
 			return
 		}

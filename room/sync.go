@@ -18,8 +18,8 @@ const (
 	batchTimeout = time.Second
 	// catchUpTimeout bounds the reading at start, and the sending at the end.
 	catchUpTimeout = 3 * time.Second
-	// probationTimeout is a little longer than the store waits for a first report.
-	probationTimeout = 4 * time.Second
+	// firstReportTimeout is a little longer than the store waits for a first report.
+	firstReportTimeout = 4 * time.Second
 )
 
 // syncState is how far a line has got with its store.

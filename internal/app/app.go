@@ -112,7 +112,7 @@ func (a *App) Shutdown() {
 	}
 	// Those that are still held get an answer, since Envoy would forward a request whose stream was cut.
 	a.services.Stop()
-	a.servers.stopGRPC(func() { a.services.Drain(deadline) })
+	a.servers.stopGRPC(func() { a.services.AwaitEndings(deadline) })
 
 	a.watchers.Wait()
 	a.services.Close()

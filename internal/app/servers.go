@@ -111,8 +111,8 @@ func (s *servers) serve(a *App) {
 	}
 }
 
-// stopGRPC takes no more calls, and cuts those that are left soon after drain has returned.
-func (s *servers) stopGRPC(drain func()) {
+// stopGRPC takes no more calls, and cuts those that are left soon after wait has returned.
+func (s *servers) stopGRPC(wait func()) {
 	// The relay's last requests need the port, which closes with the gRPC server.
 	s.relay.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
@@ -126,7 +126,7 @@ func (s *servers) stopGRPC(drain func()) {
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
 		stopping.Go(server.GracefulStop)
 	}
-	drain()
+	wait()
 	defer time.AfterFunc(flushTimeout, func() { s.grpc.Stop(); s.scaler.Stop() }).Stop()
 	stopping.Wait()
 }

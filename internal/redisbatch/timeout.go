@@ -9,8 +9,8 @@ import (
 const (
 	// maxSlice is the longest that a runTimer sleeps at once.
 	maxSlice = 10 * time.Millisecond
-	// pauseThreshold is how late a timer must fire to show that the process was not running.
-	pauseThreshold = 5 * time.Millisecond
+	// PauseThreshold is how late a timer or a socket's deadline must be noticed to show that the process was not running.
+	PauseThreshold = 5 * time.Millisecond
 	// maxPauses bounds the pauses that one timeout leaves out, so that a process which is
 	// always starved of CPU still gives up on a Redis that is down.
 	maxPauses = 20
@@ -44,7 +44,7 @@ func (b *budget) next() time.Duration { return min(b.left, b.slice) }
 
 // spend ends a slice that took that long, and reports whether any time is left.
 func (b *budget) spend(took time.Duration) bool {
-	if took > b.next()+pauseThreshold && b.pauses < maxPauses {
+	if took > b.next()+PauseThreshold && b.pauses < maxPauses {
 		b.pauses++
 	} else {
 		b.left -= took

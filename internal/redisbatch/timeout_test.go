@@ -19,7 +19,7 @@ func TestPausesDoNotCountTowardsATimeout(t *testing.T) {
 			took := b.next()
 			if left > 0 && random.IntN(3) == 0 {
 				left--
-				took += pauseThreshold + 1 + time.Duration(random.Int64N(int64(2*time.Second)))
+				took += PauseThreshold + 1 + time.Duration(random.Int64N(int64(2*time.Second)))
 			} else {
 				ran += took
 			}

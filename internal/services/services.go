@@ -43,10 +43,10 @@ type Services struct {
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
 
-	stopped    context.Context
-	stop       context.CancelFunc
-	drained    chan struct{}
-	background sync.WaitGroup
+	stopped        context.Context
+	stop           context.CancelFunc
+	endingsAwaited chan struct{}
+	background     sync.WaitGroup
 }
 
 // Start returns Services that must be closed. Like Reload, it may take a few seconds
@@ -58,12 +58,12 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 	}
 	s := &Services{
 		Metrics: m, Log: log, backends: b,
-		syncer:   room.NewSyncer(b.redis, redisPrefix(file)),
-		Verifier: room.NewVerifier(),
-		Limiter:  newLimiter(file, b, log),
-		Cache:    cache.New(CacheOptions(file), b.cacheFleet(file), log),
-		Buffer:   b.buffer,
-		drained:  make(chan struct{}),
+		syncer:         room.NewSyncer(b.redis, redisPrefix(file)),
+		Verifier:       room.NewVerifier(),
+		Limiter:        newLimiter(file, b, log),
+		Cache:          cache.New(CacheOptions(file), b.cacheFleet(file), log),
+		Buffer:         b.buffer,
+		endingsAwaited: make(chan struct{}),
 	}
 	s.policy.Store(new(Policy))
 	s.stopped, s.stop = context.WithCancel(context.Background())
@@ -180,16 +180,16 @@ func (s *Services) Stop() {
 // Stopped is closed once Stop has been called.
 func (s *Services) Stopped() <-chan struct{} { return s.stopped.Done() }
 
-// Drain returns once no response is awaited that may end a session, or at the deadline. It may be called once.
-func (s *Services) Drain(deadline time.Time) {
+// AwaitEndings returns once no response is awaited that may end a session, or at the deadline. It may be called once.
+func (s *Services) AwaitEndings(deadline time.Time) {
 	for s.Endings.Load() > 0 && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Millisecond)
 	}
-	close(s.drained)
+	close(s.endingsAwaited)
 }
 
-// Drained is closed once Drain has returned.
-func (s *Services) Drained() <-chan struct{} { return s.drained }
+// EndingsAwaited is closed once AwaitEndings has returned.
+func (s *Services) EndingsAwaited() <-chan struct{} { return s.endingsAwaited }
 
 // Close ends all background work. No request may be under way.
 func (s *Services) Close() {

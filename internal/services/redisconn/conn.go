@@ -6,12 +6,12 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/redisbatch"
 )
 
 const (
-	// pauseThreshold is how late a deadline must be noticed to show that the process was not running.
-	pauseThreshold = 5 * time.Millisecond
-	// graceAfterPause is the time that Redis then gets, since the command may not have been sent.
+	// graceAfterPause is the time that Redis gets after a pause of this process, since the command may not have been sent.
 	graceAfterPause = 100 * time.Millisecond
 	// maxExtensions bounds what a process that is always starved of CPU adds to one read or write.
 	maxExtensions = 3
@@ -64,8 +64,8 @@ func extend(err error, extensions int, deadline *atomic.Int64, set func(time.Tim
 		return false
 	}
 	now := time.Now()
-	if now.Sub(time.Unix(0, deadline.Load())) > pauseThreshold {
+	if now.Sub(time.Unix(0, deadline.Load())) > redisbatch.PauseThreshold {
 		return set(now.Add(graceAfterPause)) == nil
 	}
-	return extensions == 0 && set(now.Add(pauseThreshold)) == nil
+	return extensions == 0 && set(now.Add(redisbatch.PauseThreshold)) == nil
 }

@@ -56,7 +56,7 @@ type Batch struct {
 	Leaving bool `json:"leaving,omitempty"`
 	// Retry says that the replica's last batch failed.
 	Retry bool `json:"retry,omitempty"`
-	// Starting says that the replica's process has never read the line. If Redis has
+	// Starting says that the line was started with the replica's process. If Redis has
 	// none, that may be because it was lost, and other replicas may know it.
 	Starting bool `json:"starting,omitempty"`
 	// Tickets are those that visitors have shown and that Seen does not account for.
@@ -108,8 +108,8 @@ const (
 	// Claim asks for a seat: Epoch, Position, Rank.
 	Claim Kind = "claim"
 	// Renew extends the lease of the session that began at Stamp to Until, or makes one
-	// unless the session has Ended. Emergency marks a session that began without the store. Force
-	// marks the first word of it, and comes with the Position and Rank that it used up.
+	// unless the session has Ended. Emergency marks a session that began without the store.
+	// The replica that admitted it also sets Force, and the Position and Rank that it used up.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
 	// session began, and At when it ended. Force takes away ID's place as well.
@@ -269,7 +269,7 @@ type Recovery struct {
 
 	// KnownSince is the time since which some replica has known the line without a break.
 	// Whatever was given out before then, the line may have forgotten. Only Redis uses
-	// this and the next fields, since no other replica can know a line in memory.
+	// this field, Doubted, Front and the Superseded pair, since no other replica can know a line in memory.
 	KnownSince int64 `json:"known_since"`
 	// Doubted says that a ticket or a token has shown that it did forget something.
 	Doubted bool `json:"doubted"`

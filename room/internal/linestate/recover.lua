@@ -2,9 +2,9 @@
 -- Rebuilding the line after a loss, from what the replicas and the visitors have seen.
 
 local MIN_RECOVERY, MAX_RECOVERY, CATCH_UP = 1000, 5000, 5000
--- A line that no replica vouches for waits this long for one that does: briefly as a
--- rule, and longer once a ticket or a token has shown that something was lost.
-local PROBATION, DOUBT = 3000, 15000
+-- A line of which no replica has reported waits FIRST_REPORT for one, or DOUBT once a
+-- ticket or a token has shown that something was lost.
+local FIRST_REPORT, DOUBT = 3000, 15000
 -- A line that has gone on without some replica still gives way to its report for this long.
 local GIVE_WAY = 60000
 
@@ -149,9 +149,9 @@ end
 
 local function finishRecovery()
   local missing = s.reported < s.expected
-  local vouched = s.reported > 0
+  local anyReported = s.reported > 0
   if not s.settling or now < s.generation + (missing and MAX_RECOVERY or MIN_RECOVERY)
-    or (s.doubted or not vouched) and now < s.known_since + (s.doubted and DOUBT or PROBATION) then
+    or (s.doubted or not anyReported) and now < s.known_since + (s.doubted and DOUBT or FIRST_REPORT) then
     return
   end
   if missing then
@@ -169,7 +169,7 @@ local function finishRecovery()
   if s.base_leases > 0 then
     s.keep_until = max(s.keep_until, now + CATCH_UP) -- for resumeLease, since nobody could claim until now
   end
-  s.mark = vouched and s.joined or s.joined + 1
+  s.mark = anyReported and s.joined or s.joined + 1
   s.rev = s.rev + 1
 end
 
