@@ -25,6 +25,8 @@ type pollBody struct {
 	ETA         int64      `json:"eta_seconds,omitzero"`
 	ETARange    [2]int64   `json:"eta_range,omitzero"`
 	OpensIn     int64      `json:"opens_in_seconds,omitzero"`
+	OpensAt     time.Time  `json:"opens_at,omitzero"`
+	NoPlace     bool       `json:"no_place,omitzero"`
 	Paused      bool       `json:"paused,omitzero"`
 	Message     string     `json:"message,omitzero"`
 	Reference   string     `json:"reference,omitzero"`
@@ -56,7 +58,8 @@ func (s *roomStage) pollReply(q room.Answer) Decision {
 	body := pollBody{
 		State: q.State, Ticket: q.Ticket, Token: q.Token, Ahead: q.Ahead,
 		ETA: web.Seconds(q.Wait), ETARange: [2]int64{web.Seconds(low), web.Seconds(high)},
-		OpensIn: web.Seconds(q.OpensIn), Paused: q.Paused, Message: q.Message, Reference: reference(q.Visitor),
+		OpensIn: web.Seconds(q.OpensIn), OpensAt: q.OpensAt, NoPlace: q.NoPlace,
+		Paused: q.Paused, Message: q.Message, Reference: reference(q.Visitor),
 	}
 	if q.State != room.Admitted && q.State != room.Lapsed {
 		body.PollSeconds = new(web.Seconds(q.Sleep))

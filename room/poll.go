@@ -85,13 +85,19 @@ type Answer struct {
 	Token    string
 	// WalkedIn says that the visitor was admitted without having had to wait.
 	WalkedIn bool
+	// NoPlace says that the visitor waits although the line could not give it a place yet.
+	NoPlace bool
 
 	Sleep   time.Duration // until the next poll
 	Ahead   *int64
 	Wait    time.Duration // the likely time until admission
 	OpensIn time.Duration
+	OpensAt time.Time
 	Paused  bool // nobody is being admitted
-	Message string
+
+	// Message is the operator's. Translations holds it in other languages, by BCP 47 tag.
+	Message      string
+	Translations map[string]string
 }
 
 // A poll is a visit that is being answered.
@@ -355,7 +361,7 @@ func (p *poll) wait(rank int64) Answer {
 		// seconds is there any point in polling often.
 		opensIn := time.Duration(max(p.OpensAt-p.time, 0)) * time.Millisecond
 		sleep := max(sleepFor(p.Joined-p.Called), min(opensIn, 5*time.Second).Truncate(time.Second))
-		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn}
+		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn, OpensAt: time.UnixMilli(cmp.Or(p.OpensAt, p.time)).UTC(), Paused: p.mode == Paused}
 	}
 	if p.Recovering && p.Reported == 0 {
 		return Answer{State: Waiting, Sleep: sleepFor(min(rank-p.Called, unrankedSleep))} // the frontier may be an old one
@@ -383,7 +389,7 @@ func (p *poll) withoutStore(rank int64) (Answer, error) {
 		p.setTicket(ticket{id: p.ticket.id, issued: p.time}) // it must last until it can join
 	}
 	if p.down || p.OutOfMemory {
-		return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true}, nil
+		return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true, NoPlace: true}, nil
 	}
-	return Answer{State: Waiting, Sleep: time.Second}, nil
+	return Answer{State: Waiting, Sleep: time.Second, NoPlace: true}, nil
 }
