@@ -56,13 +56,16 @@ func cpuSuite(ctx context.Context, l *lab) error {
 	behindVarnish := &contender{name: "Varnish hit", edge: varnish, request: hit, status: http.StatusOK}
 	behindNginx := &contender{name: "nginx hit", edge: nginx, request: hit, status: http.StatusOK}
 	refusing := &contender{name: "refusal", edge: ours, request: refuse, status: http.StatusTooManyRequests, peers: []*contender{answering}}
+	polling := &contender{name: "poll", edge: ours, request: poll, status: http.StatusOK, peers: []*contender{answering}}
+	pageLoad := always(get("/forward", "Cookie: "+waiter.ticket, "Accept: text/html,application/xml;q=0.9", "Accept-Language: de-DE,de;q=0.9,en;q=0.8"))
 	return l.race(ctx, []*contender{
 		{name: "bare Envoy", edge: bare, request: forward, status: http.StatusOK, forwards: true},
 		forwarding,
 		{name: "token and two limits", edge: ours, request: forward, status: http.StatusOK, forwards: true, peers: []*contender{forwarding}},
 		{name: "limited cache hit", edge: ours, request: hit, status: http.StatusOK, peers: []*contender{answering, behindVarnish, behindNginx}},
 		answering, behindVarnish, behindNginx,
-		{name: "poll", edge: ours, request: poll, status: http.StatusOK, peers: []*contender{answering}},
+		polling,
+		{name: "waiting page", edge: ours, request: pageLoad, status: http.StatusTooManyRequests, peers: []*contender{polling}},
 		refusing,
 		{name: "refusal of bad tokens", edge: ours, request: forged, status: http.StatusTooManyRequests, peers: []*contender{refusing}},
 	})

@@ -43,7 +43,7 @@ var (
 	tokenExpired = refusal{"token_expired", http.StatusForbidden, page.NoEntry,
 		"The token has expired. The request was not processed."}
 	tokenEnded = refusal{"token_ended", http.StatusForbidden, page.NoEntry,
-		"The session has ended. The request was not processed."}
+		"The session has already ended, so this request went no further. An order that was sent before it may have gone through."}
 	keysUnavailable = refusal{"keys_unavailable", http.StatusServiceUnavailable, page.Unavailable,
 		"Tokens cannot be checked just now. Try again with the same one."}
 

@@ -3,10 +3,12 @@ package filter
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"seawall/internal/page"
+	"seawall/internal/services"
 	"seawall/internal/web"
 )
 
@@ -45,7 +47,7 @@ func (c *call) refuseWithPage(kind web.Kind, r *refusal, retryAfter int64) Decis
 	report := page.Report{Topic: r.topic, Handoff: kind != web.Navigation}
 	switch {
 	case c.req.Method != "GET":
-		report.Unsent = r.topic != page.InDoubt
+		report.Unsent, report.BackURL = r.topic != page.InDoubt, c.req.LocalURL(c.req.Header.Get("referer"))
 	case retryAfter > 0 && kind.LoadsPage():
 		report.RetryURL, report.RetryAfter = c.ownURL(), time.Duration(retryAfter)*time.Second
 	}
@@ -66,8 +68,24 @@ func refused(d Decision, r *refusal, retryAfter int64) Decision {
 }
 
 func (c *call) answerWithReport(status int, report page.Report) Decision {
-	report.AcceptLanguage = c.req.Header.Get("accept-language")
-	return c.answerWithPage(status, report.Render())
+	report.Browser = c.browser()
+	return c.answerWithPage(status, c.theme().Report(report))
+}
+
+func (c *call) browser() page.Browser {
+	return page.Browser{AcceptLanguage: c.req.Header.Get("accept-language"), UserAgent: c.req.Header.Get("user-agent")}
+}
+
+// theme returns the look of the route's room, or else the built-in one.
+func (c *call) theme() *page.Theme {
+	if r := c.route; r != nil {
+		for _, rm := range slices.Concat(r.Rooms, []*services.Room{r.Entrance, r.EndsSession}) {
+			if rm != nil && rm.Line != nil {
+				return rm.Page.Theme
+			}
+		}
+	}
+	return page.Default()
 }
 
 func (c *call) answerWithPage(status int, p page.Page) Decision {

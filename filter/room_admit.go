@@ -36,6 +36,8 @@ type admission struct {
 	refusal *refusal
 	// ended says that the token's own session was left or revoked.
 	ended bool
+	// sequel is set for a request that has been taken to the line.
+	sequel sequel
 	// polled is the line's answer to a page load, or to any request that it let in.
 	polled *pollResult
 	// seatOffered says that a seat is free, and that the request has been given a ticket with
@@ -125,13 +127,16 @@ func (s *roomStage) admitWithoutLine(now time.Time, rooms ...*services.Room) adm
 // there. A form or a script's request cannot, and so only takes a free seat.
 func (s *roomStage) tryLine(now time.Time, a *admission) (err error) {
 	observing := a.room.Line.Mode() == room.Observing
+	a.sequel = s.sequelOf(a)
 	switch kind := s.kind(); {
 	case a.refusal == &keysUnavailable:
+	case s.req.Method == "GET" && kind.LoadsPage() && a.sequel == repeat:
+		// A buyer may see the thank-you page again, but at the cost of nobody who waits.
+		err = s.queue(now, a, room.WalkIn)
 	case s.req.Method == "GET" && kind.LoadsPage():
 		err = s.queue(now, a, room.Queue)
-	case observing, a.ended:
-		// A request with an ended token may be a second click on Pay, and must not get a new
-		// seat.
+	case observing, a.sequel == repeat:
+		// This may be a second tap on Pay, and must not get a new seat.
 	case kind == web.Script, kind.ShowsHTML() && (kind != web.Navigation || s.req.FromBrowser()):
 		err = s.queue(now, a, room.WalkIn)
 	}
@@ -199,6 +204,7 @@ func (s *roomStage) updateCookies(rm *services.Room, a room.Answer) {
 	switch {
 	case a.State == room.Admitted:
 		s.cookies().dropTickets(rm, "")
+		s.cookies().dropEndMark(rm)
 		s.tokens().sendToken(&admission{room: rm, token: a.Token, inCookie: true})
 	case a.State == room.Lapsed:
 		s.cookies().dropTickets(rm, "")

@@ -1,21 +1,25 @@
 package filter
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
 	"seawall/internal/page"
+	"seawall/internal/services"
 	"seawall/internal/web"
 	"seawall/room"
 )
 
-// showLine answers a page load that has to wait. visit says where it leads.
-func (lr lineResponder) showLine(visit page.Visit) step {
-	q := lr.admission.polled
-	visit.State, visit.Sleep, visit.Ahead, visit.OpensIn = string(q.State), q.Sleep, q.Ahead, q.OpensIn
-	visit.Paused, visit.Message, visit.Reference = q.Paused, q.Message, reference(q.Visitor)
+// showLine answers a page load that has to wait. back says where it leads, unless that is its own URL.
+func (lr lineResponder) showLine(back page.Return) step {
+	rm, q := lr.admission.room, lr.admission.polled
+	visit := lr.waitingVisit(back)
+	visit.State, visit.Place = page.State(q.State), page.Place{
+		Ahead: q.Ahead, OpensAt: q.OpensAt, OpensIn: q.OpensIn, Paused: q.Paused, Sleep: q.Sleep,
+		Message: lr.message(rm, &q.Answer), Reference: reference(q.Visitor), KeptFor: rm.CallWindow,
+	}
 	visit.WaitLow, visit.WaitHigh = waitRange(q.Wait)
-	visit.Handoff = lr.kind() == web.PageFetch
 
 	why := &inLine
 	switch {
@@ -23,17 +27,56 @@ func (lr lineResponder) showLine(visit page.Visit) step {
 		return decide(lr.redirect(http.StatusFound, string(lr.policy.File.Identity.LoginURL)))
 	case q.refusal == &loginRequired:
 		lr.responseHeader.Add("www-authenticate", "Bearer")
-		why, visit.State = q.refusal, "login"
+		why, visit.State = q.refusal, page.Login
 	case q.refusal != nil:
-		why, visit.State, visit.Sleep = q.refusal, "busy", time.Duration(q.retryAfter)*time.Second
-	case q.State == room.New && lr.filter.redirects.allow(lr.call):
-		return decide(lr.redirect(http.StatusFound, lr.ownURL()))
+		why, visit.State, visit.Sleep = q.refusal, page.Busy, time.Duration(q.retryAfter)*time.Second
+	case q.NoPlace:
+		visit.State = page.Busy
 	case q.State == room.New:
-		why, visit.State, visit.Reference = &cookiesRequired, "cookies", ""
+		return lr.fetchTicketBack(back)
 	case q.State == room.Closed:
 		why = &roomClosed
 	}
 	return lr.showPage(why, visit)
+}
+
+// waitingVisit returns what is common to the pages that answer a page load with the line's own answer.
+func (lr lineResponder) waitingVisit(back page.Return) page.Visit {
+	rm, next := lr.admission.room, page.Return{Next: cmp.Or(back.Next, lr.ownURL())}
+	visit := page.Visit{Return: back, Handoff: lr.kind() == web.PageFetch}
+	switch {
+	case !visit.Handoff:
+		visit.JoinURL = joinURL(rm, next, joinAgain)
+	case back.Next == "":
+		visit.JoinURL = joinURL(rm, next, noDetour)
+	default:
+		visit.JoinURL = lr.ownURL()
+	}
+	return visit
+}
+
+// fetchTicketBack redirects a browser that has been given its first ticket, so that it returns with it.
+func (lr lineResponder) fetchTicketBack(back page.Return) step {
+	own := lr.ownURL()
+	switch {
+	case lr.filter.redirects.allow(lr.call):
+		return decide(lr.redirect(http.StatusFound, own))
+	case lr.req.LocalURL(own) != "":
+		// Either it goes round in a circle, or several like it have come from one address.
+		return decide(lr.redirect(http.StatusFound, joinURL(lr.admission.room, page.Return{Next: own}, checkCookies)))
+	}
+	return lr.showCookiesAreNeeded(back)
+}
+
+func (lr lineResponder) showCookiesAreNeeded(back page.Return) step {
+	visit := lr.waitingVisit(back)
+	visit.State = page.Cookies
+	return lr.showPage(&cookiesRequired, visit)
+}
+
+// showEnded answers a visitor who has probably bought already, and so queues only if it chooses to.
+func (lr lineResponder) showEnded(next string) step {
+	return lr.showPage(&tokenEnded, page.Visit{State: page.Ended, JoinURL: joinURL(lr.admission.room, page.Return{Next: next}, joinAgain)})
 }
 
 // showPage refuses a request with the room's waiting page.
@@ -63,8 +106,25 @@ func (lr lineResponder) showPage(why *refusal, visit page.Visit) step {
 }
 
 func (lr lineResponder) renderVisit(visit page.Visit) (page.Page, error) {
-	rm, header := lr.admission.room, lr.req.Header
-	visit.Room, visit.URL, visit.PollURL, visit.AcceptLanguage = rm.Name, lr.ownURL(), rm.PollPath(), header.Get("accept-language")
-	visit.Framed = header.Get("sec-fetch-dest") == "iframe" || lr.kind() == web.FragmentFetch
-	return rm.Page.Template.Render(visit)
+	a := lr.admission
+	visit.Browser, visit.Room, visit.URL, visit.PollURL = lr.browser(), a.room.Name, lr.ownURL(), a.room.PollPath()
+	visit.Framed = lr.req.Header.Get("sec-fetch-dest") == "iframe" || lr.kind() == web.FragmentFetch
+	switch {
+	case a.ended:
+		visit.Before = page.Ended
+	case a.refusal == &tokenExpired:
+		visit.Before = page.Expired
+	}
+	if lr.cookies().endMark(a.room) == "" {
+		visit.PollURL += stopOnceEnded
+	}
+	return a.room.Page.Theme.Visit(visit)
+}
+
+// message returns the operator's message in the visitor's language.
+func (c *call) message(rm *services.Room, a *room.Answer) string {
+	if a.Message == "" {
+		return ""
+	}
+	return rm.Page.Theme.Message(c.req.Header.Get("accept-language"), a.Message, a.Translations)
 }

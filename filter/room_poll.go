@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"seawall/internal/services"
@@ -14,6 +15,10 @@ import (
 
 // keysRetry is the Retry-After, in seconds, while a login cannot be checked.
 const keysRetry = 5
+
+// stopOnceEnded is the query of a waiting page's polls, unless the page came after an ended session. If an
+// end mark then turns up, the visitor has bought in another tab, and this one must not join again.
+const stopOnceEnded = "?until=ended"
 
 // A pollBody is the answer to a poll.
 type pollBody struct {
@@ -38,6 +43,9 @@ func (s *roomStage) answerPoll(now time.Time, rm *services.Room) step {
 		return decide(s.pollReply(room.Answer{State: room.Admitted, Token: a.token})) // another tab got there first
 	}
 	tickets, usesCookies := s.pollTickets(rm)
+	if len(tickets) == 0 && strings.HasSuffix(s.req.Target, stopOnceEnded) && s.cookies().endMark(rm) != "" {
+		return decide(s.refuse(&tokenEnded, problem{Room: rm.Name}))
+	}
 	visit := room.Visit{Tickets: tickets, Preferred: s.req.Header.Get(ticketHeader), Exempt: rm.Line.Mode() == room.Observing}
 	return s.withLine(func() step {
 		result, err := s.poll(now, rm, visit)
@@ -49,6 +57,7 @@ func (s *roomStage) answerPoll(now time.Time, rm *services.Room) step {
 		case usesCookies:
 			s.updateCookies(rm, result.Answer)
 		}
+		result.Message = s.message(rm, &result.Answer)
 		return decide(s.pollReply(result.Answer))
 	})
 }

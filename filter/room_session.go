@@ -28,7 +28,7 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 	case a.refusal == nil && a.inCookie && s.fromAnotherSite():
 		return s.refuse(&crossSite, problem{})
 	case a.refusal == nil:
-		s.end(&a)
+		s.end(&a, "")
 	case a.refusal != &tokenExpired && a.refusal != &tokenEnded:
 		// A token that no longer admits has nothing to free, so leaving twice is fine.
 		return s.refuse(a.refusal, problem{Room: rm.Name, PollURL: rm.PollPath()})
@@ -37,11 +37,12 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 }
 
 // end frees a seat, and discards any token that was about to be sent with the response.
-func (s *sessionStage) end(a *admission) {
+// location is where that response leads, or "".
+func (s *sessionStage) end(a *admission, location string) {
 	a.room.Line.Leave(a.Admission)
 	s.privateHeader = nil
 	if a.inCookie || s.req.IsSameOrigin() {
-		s.cookies().drop(string(a.room.Cookie))
+		s.cookies().markEnded(a.room, location)
 	}
 }
 
@@ -91,7 +92,7 @@ func (s *sessionStage) endIfHeaderSays(header web.Header, a *admission) web.Edit
 	}
 	forged := a.inCookie && s.fromAnotherSite() && !s.loadsTopLevelPage()
 	if a.Visitor != "" && a.room.Line != nil && !forged && strings.EqualFold(header.Get(sessionHeader), "end") {
-		s.end(a)
+		s.end(a, header.Get("location"))
 	}
 	return web.Edits{Remove: []string{sessionHeader}}
 }
@@ -99,7 +100,7 @@ func (s *sessionStage) endIfHeaderSays(header web.Header, a *admission) web.Edit
 // endIfLoaded ends the session that prepareEnd found, if its page came.
 func (s *sessionStage) endIfLoaded(status int) {
 	if s.ending != nil && status/100 == 2 {
-		s.end(s.ending)
+		s.end(s.ending, "")
 		s.ending = nil
 	}
 }

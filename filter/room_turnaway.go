@@ -26,11 +26,13 @@ func (lr lineResponder) turnAway() step {
 	a := lr.admission
 	switch {
 	case a.polled != nil:
-		return lr.showLine(page.Visit{JoinURL: joinURL(a.room, page.Return{Next: lr.ownURL()})})
+		return lr.showLine(page.Return{})
 	case a.seatOffered && lr.req.LocalURL(lr.ownURL()) != "":
 		// A 307 keeps the method and the body. It leads to the join URL, and not back to this
 		// one, so that a client which drops the ticket is detected there and does not loop.
-		return decide(lr.redirect(http.StatusTemporaryRedirect, joinURL(a.room, page.Return{Next: lr.ownURL()})))
+		return decide(lr.redirect(http.StatusTemporaryRedirect, joinURL(a.room, page.Return{Next: lr.ownURL()}, noDetour)))
+	case a.sequel == repeat && lr.req.Method == "GET" && lr.kind().LoadsPage() && a.refusal != &keysUnavailable:
+		return lr.showEnded(lr.req.LocalURL(lr.ownURL()))
 	}
 	return lr.refuseSeat(lr.req.Path())
 }
@@ -40,14 +42,18 @@ func (lr lineResponder) refuseSeat(path string) step {
 	a, kind := lr.admission, lr.kind()
 	why, details := a.refusal, problem{Room: a.room.Name, PollURL: a.room.PollPath()}
 	if a.ended && a.inCookie {
-		lr.cookies().drop(string(a.room.Cookie)) // so that a later, deliberate request can take a seat
+		lr.cookies().markEnded(a.room, "") // the browser has missed the response that ended its session
+	}
+	onward := noDetour
+	if a.sequel != noEnd && why != &keysUnavailable {
+		why, onward = &tokenEnded, sayEnded
 	}
 	switch {
 	case a.room.Line == nil, why == &keysUnavailable:
 	case kind.ShowsHTML(), kind == web.Script && lr.isEntranceForm(a.room, path):
 		return lr.sendFormToLine(kind, path)
 	case kind == web.Script:
-		lr.responseHeader.Add(joinHeader, a.room.JoinPath())
+		lr.responseHeader.Add(joinHeader, joinURL(a.room, page.Return{}, onward))
 	case kind == web.CrossOrigin && lr.isWidget():
 		return decide(lr.refuseWidget(*why, details))
 	}
@@ -59,14 +65,18 @@ func (lr lineResponder) refuseSeat(path string) step {
 func (lr lineResponder) sendFormToLine(kind web.Kind, path string) step {
 	a := lr.admission
 	next, certain := lr.referringPage(a.room, path)
-	isWrite := !web.IsSafe(lr.req.Method)
-	useHistory := !certain && !a.ended && kind == web.Navigation && lr.req.FromBrowser() && !lr.req.IsCrossOrigin()
-	visit := page.Visit{State: "expired", Ended: a.ended, JoinURL: joinURL(a.room, page.Return{
-		Next: next, Unsent: isWrite && !a.ended, Back: useHistory,
-	})}
+	if a.sequel != noEnd && kind == web.Navigation {
+		return lr.showEnded(next)
+	}
+	useHistory := !certain && kind == web.Navigation && lr.req.FromBrowser() && !lr.req.IsCrossOrigin()
+	back := page.Return{Next: next, Unsent: !web.IsSafe(lr.req.Method), Back: useHistory}
+	visit := page.Visit{State: page.Outside, JoinURL: joinURL(a.room, back, noDetour)}
+	if a.refusal == &tokenExpired {
+		visit.State = page.Expired
+	}
 	switch {
-	case a.ended && isWrite:
-		// The visitor may have bought already, so it queues only if it chooses to.
+	case a.sequel != noEnd:
+		return lr.showPage(&tokenEnded, page.Visit{State: page.Ended, Handoff: true, JoinURL: joinURL(a.room, page.Return{Next: next}, sayEnded)})
 	case kind != web.Navigation:
 		visit.Handoff = true
 	case lr.req.FromBrowser():

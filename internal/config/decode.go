@@ -23,6 +23,7 @@ const maxNodes, maxKeyBytes = 1_000_000, 2000
 // each with its line and its full key.
 type document struct {
 	name     string
+	data     []byte
 	lines    map[string]int // where each key stands, such as "routes[0].cache.ttl"
 	mistakes Mistakes
 	// invalid holds the key of each mistake, and hasInvalidChild all the ancestors of those
@@ -38,6 +39,7 @@ func newDocument(name string) *document {
 
 // parse returns the file's one document, or nil if it is blank or unreadable.
 func (d *document) parse(data []byte) *yaml.Node {
+	d.data = data
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -45,15 +47,18 @@ func (d *document) parse(data []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			line, text := 0, err.Error()
+			line, began, text := 0, 0, err.Error()
 			if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 				line, text = syntax.Mark.Line, syntax.Message
 				if line == 0 { // an encoding error has an offset, but no line
 					line = 1 + bytes.Count(data[:min(syntax.Mark.Index, len(data))], []byte("\n"))
 				}
-				if began := syntax.ContextMark.Line; began > 0 && began != line {
+				if began = syntax.ContextMark.Line; began > 0 && began != line {
 					text += fmt.Sprintf(" (%s that begins on line %d)", syntax.ContextMsg, began)
 				}
+			}
+			if d.failOnUnquotedColor("", line, began) {
+				return nil
 			}
 			if value := unquotedPattern(data, line); value != "" {
 				d.failAt(line, "",
@@ -92,6 +97,23 @@ func unquotedPattern(data []byte, line int) string {
 	return string(found[1])
 }
 
+var bareColor = regexp.MustCompile(`^(?:[^#]|"#|'#)*\bcolor:\s+(#[[:xdigit:]]+)`)
+
+// failOnUnquotedColor reports the mistake if one of these lines has a colour that YAML has taken for a comment.
+func (d *document) failOnUnquotedColor(key string, numbers ...int) bool {
+	lines := bytes.Split(d.data, []byte("\n"))
+	for _, n := range numbers {
+		if n < 1 || n > len(lines) {
+			continue
+		}
+		if found := bareColor.FindSubmatch(lines[n-1]); found != nil {
+			d.failAt(n, key, "expected quotes around %s, since in YAML a # begins a comment", found[1])
+			return true
+		}
+	}
+	return false
+}
+
 func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
 // decode stores the node that stands at key in v.
@@ -114,7 +136,7 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 	case isNull(n):
 		// A whole section may be left empty. Deeper down, a key without a
 		// value is more likely a guard that was lost in an edit.
-		if parse != nil || strings.ContainsAny(key, ".[") {
+		if (parse != nil || strings.ContainsAny(key, ".[")) && !(strings.HasSuffix(key, ".color") && d.failOnUnquotedColor(key, d.lines[key])) {
 			d.fail(key, "expected a value; remove the key, or write {} for a section with no settings")
 		}
 	case parse != nil:

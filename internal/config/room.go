@@ -1,14 +1,11 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"net/http"
 	"slices"
 	"time"
 
 	"seawall/internal/keyring"
-	"seawall/internal/page"
 )
 
 const (
@@ -44,14 +41,6 @@ type Room struct {
 // HasLine reports whether the room issues tokens of its own.
 func (r *Room) HasLine() bool { return r.Capacity > 0 || r.Rate.Count > 0 }
 
-// Page is what a browser gets while it waits.
-type Page struct {
-	File   string `yaml:"template"`
-	Status Count  `yaml:"status"`
-
-	Template *page.Template // from File, or else the built-in one
-}
-
 // Verify names an outside party whose tokens are accepted.
 type Verify struct {
 	JWKSFile string `yaml:"jwks_file"`
@@ -85,7 +74,7 @@ func (l *loader) checkRoom(name string, room *Room) {
 		l.checkVerify(key+".verify", room.Verify)
 	}
 	if l.given(key+".capacity") || l.given(key+".rate") {
-		l.checkLine(key, room)
+		l.checkLine(key, name, room)
 		l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, to sign this room's tickets and tokens")
 		return
 	}
@@ -124,7 +113,7 @@ func (l *loader) checkLineName(key, name string) {
 	}
 }
 
-func (l *loader) checkLine(key string, room *Room) {
+func (l *loader) checkLine(key, name string, room *Room) {
 	l.require(room.Capacity <= MaxCapacity, key+".capacity", "expected at most %d", MaxCapacity)
 	l.defaultDuration(key+".session", &room.Session, defaultSession)
 	l.require(time.Second <= room.Session && room.Session <= 24*time.Hour, key+".session", "expected from 1s to 24h")
@@ -142,18 +131,7 @@ func (l *loader) checkLine(key string, room *Room) {
 		l.require(w.PerPod.Visitors > 0, key+".workload",
 			"expected a workload with per_pod.visitors, to turn this room's visitors into pods")
 	}
-
-	p := &room.Page
-	p.Status = cmp.Or(p.Status, http.StatusTooManyRequests)
-	l.require(p.Status == 200 || p.Status == 202 || p.Status == 403 || p.Status == 429 || p.Status == 503, key+".page.status",
-		"expected 200, 202, 403, 429 or 503")
-	p.Template = page.Default()
-	if text, ok := l.readNamed(key+".page.template", p.File); ok {
-		l.require(len(bytes.TrimSpace(text)) > 0, key+".page.template", "expected a page, but the file is empty")
-		var err error
-		p.Template, err = page.Parse(p.File, text)
-		l.require(err == nil, key+".page.template", "%v", err)
-	}
+	l.checkPage(key+".page", name, &room.Page)
 }
 
 // MaxCapacity bounds a room's capacity, and the length of its line.

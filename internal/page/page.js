@@ -2,99 +2,233 @@
 // It writes text into the elements marked data-seawall="FIELD", and hides those
 // marked data-seawall-if="FIELD" while that field is empty.
 (() => {
-  /** @type {{url: string, seconds: number, text: Record<string, string>, state: string, next: string, back: boolean, unsent: boolean}} */
-  const { url, seconds, text, state, next, back, unsent } = JSON.parse(document.currentScript?.dataset.setup ?? "");
-  const root = document.documentElement, shown = Date.now();
-  let timer = 0, due = Infinity, newcomer = 0;
+  /** @typedef {"early"|"waiting"|"busy"|"closed"|"admitted"|"cookies"|"login"|"lapsed"|"ended"} State */
+  /**
+   * What the page shows. Apart from the state, it is the answer to a poll.
+   * @typedef {object} Standing
+   * @property {State} state
+   * @property {number} [poll_seconds]
+   * @property {number} [ahead]
+   * @property {[number, number]} [eta_range]
+   * @property {number} [opens_in_seconds]
+   * @property {string} [opens_at]
+   * @property {boolean} [paused]
+   * @property {string} [message]
+   * @property {string} [reference]
+   */
+  /**
+   * @typedef {object} Setup
+   * @property {Standing} first what the page was rendered with
+   * @property {string} poll the URL to poll, which a preview lacks
+   * @property {string} join the URL that joins the line again
+   * @property {string} [next] where to go on admission; without it, the page reloads
+   * @property {boolean} [back] whether going back in the history is better than next
+   * @property {boolean} [unsent] whether the page says that a form was not sent
+   * @property {number} keptSeconds how long the line keeps the place of a called visitor
+   * @property {boolean} [reconnecting] whether a preview shows a lost connection
+   */
 
-  /** Words a range of seconds as span in page.go does. @param {number} low @param {number} high @returns {string} */
-  function span(low, high) {
+  // Each state has a way out: the page polls, goes to the shop, or offers the link whose text is named.
+  /** @type {Record<State, "poll"|"enter"|"retry"|"rejoin">} */
+  const wayOut = {
+    early: "poll", waiting: "poll", busy: "poll", closed: "poll", admitted: "enter",
+    cookies: "retry", login: "retry", lapsed: "rejoin", ended: "rejoin",
+  };
+  // These refusals of a poll are states. Any other counts as a lost connection.
+  /** @type {Record<string, State | undefined>} */
+  const refusals = { too_many_joins: "busy", line_full: "busy", login_required: "login", token_ended: "ended", not_found: "admitted" };
+
+  const given = document.currentScript?.dataset ?? {};
+  /** @type {Setup} */
+  const setup = JSON.parse(given.setup ?? "");
+  /** @type {Record<string, string>} */
+  const text = JSON.parse(given.text ?? "");
+  const loaded = Date.now(), firstTitle = text[setup.first.state + "_title"];
+
+  // Numbers follow the page's language. A date follows the visitor's region too, if that goes with the language.
+  const lang = `${text.lang}-u-nu-latn`, list = new Intl.ListFormat(lang, { type: "unit", style: "narrow" });
+  const calendar = new Intl.DateTimeFormat(navigator.languages.find((tag) => tag.split("-")[0] === text.lang.split("-")[0]) ?? lang, {
+    calendar: "gregory", numberingSystem: "latn", year: "numeric", month: "long", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short",
+  });
+  /** @type {Record<string, number>} */
+  const secondsIn = { day: 86400, hour: 3600, minute: 60, second: 1 };
+
+  let standing = setup.first, heard = loaded, reconnecting = Boolean(setup.reconnecting);
+  // The opening is kept on this device's clock, which may be wrong by hours.
+  let opens = 0;
+  // Once the page has held a place, it never takes another by itself. Its owner may have bought in another tab.
+  let hadPlace = false;
+  let timer = 0, due = Infinity;
+  /** @type {Map<Element, string>} What the shop's own template wrote in the title and the hint. */
+  const ownText = new Map();
+
+  /** @param {string} unit @returns {Intl.NumberFormat} */
+  const inUnit = (unit) => new Intl.NumberFormat(lang, { style: "unit", unit, unitDisplay: "long" });
+
+  /** Words an estimate, as wait in format.go does. @param {[number, number]} range @returns {string} */
+  function wait([low, high]) {
     if (high <= 60) return text.soon;
-    const [unit, size] = low >= 7200 ? [text.hours, 3600] : [text.minutes, 60];
-    const to = Math.ceil(high / size), from = low === high ? to : Math.max(Math.floor(low / size), 1);
-    return unit.replace("{n}", from === to ? `${to}` : `${from}–${to}`);
+    const unit = low >= 2 * secondsIn.day ? "day" : low >= 2 * secondsIn.hour ? "hour" : "minute";
+    const step = unit !== "minute" || low < 900 ? 1 : low < 3600 ? 5 : 10, size = secondsIn[unit] * step;
+    const from = Math.max(Math.floor(low / size), 1) * step, to = Math.ceil(high / size) * step, format = inUnit(unit);
+    return (from < to && format.formatRange?.(from, to)) || format.format(to);
   }
 
-  /** @param {string} state @param {Record<string, any>} answer */
-  function show(state, answer = {}) {
-    /** @type {Record<string, string>} */
+  /** Words the time until the opening. Seconds show in its last hour. @param {number} left in seconds @returns {string} */
+  function countdown(left) {
+    if (left > 3600) left = Math.ceil(left / 60) * 60;
+    const parts = [];
+    for (const [unit, size] of Object.entries(secondsIn)) {
+      if (left >= size) parts.push(inUnit(unit).format(Math.floor(left / size)));
+      left %= size;
+    }
+    return list.format(parts);
+  }
+
+  /** @param {number} left the seconds until the opening @returns {string} */
+  function status(left) {
+    const { state, paused } = standing;
+    if (reconnecting && state !== "waiting" && state !== "early") return text.reconnecting_status;
+    // The visitor may have been called right after the last answer, and needs a moment to get back.
+    if (reconnecting) return `${text.reconnecting_status}\n${Date.now() < heard + setup.keptSeconds * 800 ? text.safe_status : text.unsafe_status}`;
+    if (state === "early") return paused ? text.early_paused_status : left ? "" : text.drawing_status;
+    return state === "waiting" && paused ? text.paused_status : "";
+  }
+
+  /** @param {string} attribute @returns {NodeListOf<HTMLElement>} */
+  const marked = (attribute) => document.querySelectorAll(`[${attribute}]`);
+
+  function show() {
+    const { state, ahead, paused, eta_range, opens_at } = standing, way = wayOut[state], changed = state !== setup.first.state;
+    const left = state === "early" ? Math.max(Math.ceil((opens - Date.now()) / 1000), 0) : 0;
+    // A figure that may be old is not shown.
+    const moving = state === "waiting" && !reconnecting;
+    /** @type {Record<string, string | undefined>} */
     const fields = {
-      title: text[state],
+      title: text[state + "_title"],
       hint: text[state + "_hint"],
-      ahead: answer.ahead?.toLocaleString("en") ?? "",
-      wait: answer.paused ? text.paused : answer.eta_range ? span(answer.eta_range[0], answer.eta_range[1]) : "",
-      opens: state === "early" ? span(answer.opens_in_seconds ?? 0, answer.opens_in_seconds ?? 0) : "",
-      message: answer.message ?? "",
-      reference: answer.reference ?? "",
-      retry: ["lapsed", "cookies", "login"].includes(state) ? text.retry : "",
+      status: status(left),
+      ahead: moving ? ahead?.toLocaleString(lang) : "",
+      wait: !moving ? "" : paused ? text.paused : eta_range && wait(eta_range),
+      opens: countdown(left),
+      opens_at: opens_at && calendar.format(new Date(opens_at)),
+      message: standing.message,
+      reference: standing.reference,
+      retry: text[way],
+      closed: state === "closed" ? state : "",
     };
-    root.dataset.state = state;
-    document.title = fields.title;
+    // A template that has no place for the title must still tell of a change.
+    if (changed && !document.querySelector("[data-seawall=title]")) fields.status ||= fields.title;
+
+    document.documentElement.dataset.state = state;
+    const title = document.querySelector("title");
+    if (title) write(title, own(title).replace(firstTitle, () => fields.title ?? ""));
     for (const element of marked("data-seawall")) {
-      // Writing the same text again would make a screen reader repeat it.
-      const value = fields[element.dataset.seawall ?? ""] ?? "";
-      if (element.textContent !== value) element.textContent = value;
+      const name = element.dataset.seawall ?? "";
+      const first = name === "title" || name === "hint" ? own(element) : "";
+      write(element, (!changed && first) || (fields[name] ?? ""));
     }
     for (const element of marked("data-seawall-if")) {
       element.hidden = !fields[element.dataset.seawallIf ?? ""];
     }
   }
 
-  /** @param {string} attribute @returns {NodeListOf<HTMLElement>} */
-  function marked(attribute) {
-    return document.querySelectorAll(`[${attribute}]`);
+  /** @param {Element} element @returns {string} the text that the element came with */
+  function own(element) {
+    if (!ownText.has(element)) ownText.set(element, element.textContent);
+    return ownText.get(element) ?? "";
+  }
+
+  /** Writing the same text again would make a screen reader repeat it. @param {Element} element @param {string} value */
+  function write(element, value) {
+    if (element.textContent !== value) element.textContent = value;
+  }
+
+  /** Goes to a URL, and takes the page's fragment along. @param {string | undefined} url without it, the page reloads */
+  function go(url) {
+    if (url) location.replace(url.includes("#") ? url : url + location.hash);
+    else location.reload();
   }
 
   /** Goes on to the shop, once there has been time to read that a form was not sent. */
   function enter() {
     setTimeout(() => {
-      if (back && history.length > 1 && window === top) history.back();
-      else if (next) location.replace(next);
-      else location.reload();
-    }, unsent ? shown + 5000 - Date.now() : 0);
+      if (setup.back && history.length > 1 && window === top) history.back();
+      else go(setup.next);
+    }, setup.unsent ? loaded + 5000 - Date.now() : 0);
   }
 
-  /** @param {number} wait in seconds */
-  function pollIn(wait) {
-    due = Date.now() + wait * 1000;
-    timer = setTimeout(poll, wait * 1000);
+  /** Moves to a state, and takes its way out. @param {Standing} next */
+  function become(next) {
+    standing = next;
+    heard = Date.now();
+    hadPlace ||= next.state === "waiting" || next.state === "early";
+    // An answer has whole seconds and takes time to arrive, which must not make the countdown stutter.
+    const opening = heard + (next.opens_in_seconds ?? 0) * 1000;
+    if (!next.opens_in_seconds || Math.abs(opening - opens) > 2000) opens = opening;
+    show();
+    if (!setup.poll) return;
+    if (wayOut[next.state] === "enter") enter();
+    if (wayOut[next.state] === "poll") pollIn(next.poll_seconds ?? 1);
   }
 
-  /** @returns {Promise<void>} */
-  async function poll() {
+  function loseConnection() {
+    reconnecting = wayOut[standing.state] === "poll";
+    show();
+  }
+
+  /** @param {number} seconds */
+  function pollIn(seconds) {
+    due = Date.now() + seconds * 1000;
+    timer = setTimeout(poll, seconds * 1000);
+  }
+
+  /** @param {boolean} [wasNew] whether the poll before this one was given a first ticket @returns {Promise<void>} */
+  async function poll(wasNew) {
     clearTimeout(timer);
     due = Infinity;
-    let response, answer;
-    try {
-      response = await fetch(url, { method: "POST", signal: AbortSignal.timeout?.(20000) });
-      answer = await response.json();
-    } catch {
-      return pollIn(3 + 4 * Math.random());
-    }
-    if (response.status === 401) return show("login");
-    if (answer.reason === "not_found") return enter(); // the room is gone
-    if (!response.ok) {
-      newcomer = 0;
-      if (["too_many_joins", "line_full"].includes(answer.reason)) show("busy");
-      return pollIn((answer.retry_after ?? 3) + 4 * Math.random());
-    }
-    // To be new twice in a row is to have dropped the cookie.
-    newcomer = answer.state === "new" ? newcomer + 1 : 0;
-    if (newcomer) return newcomer > 1 ? show("cookies") : poll();
+    const slow = setTimeout(loseConnection, 6000);
+    const answer = await fetch(setup.poll, { method: "POST", signal: AbortSignal.timeout?.(20000) })
+      .then((response) => response.json())
+      .catch(() => null);
+    clearTimeout(slow);
 
-    show(answer.state, answer);
-    if (answer.state === "admitted") enter();
-    else if (answer.state !== "lapsed") pollIn(answer.poll_seconds);
+    // The random part keeps a crowd from coming back together.
+    const later = (answer?.retry_after ?? 3) + 4 * Math.random();
+    /** @type {State | undefined} */
+    let state = refusals[answer?.reason] ?? (answer?.no_place ? "busy" : answer?.state);
+    if (answer?.state === "new") {
+      if (!hadPlace && !wasNew) return poll(true);
+      // To be new twice in a row is to have dropped the cookie.
+      state = hadPlace ? "lapsed" : "cookies";
+    }
+    if (!state || !wayOut[state]) {
+      loseConnection();
+      return pollIn(later);
+    }
+    reconnecting = false;
+    become({ poll_seconds: later, ...answer, state });
   }
 
-  // A phone stops the timers of a page that is not showing.
-  document.addEventListener("visibilitychange", () => Date.now() >= due && poll());
-  for (const link of document.querySelectorAll("a[data-seawall-if=retry]")) {
-    link.addEventListener("click", (event) => {
-      event.preventDefault();
-      location.reload();
-    });
+  function start() {
+    become(setup.first);
+    // The visitor may have allowed cookies since, and reloaded.
+    if (setup.poll && standing.state === "cookies") poll();
+    setInterval(() => (standing.state === "early" || reconnecting) && show(), 1000);
+    // A phone stops the timers of a page that is not showing.
+    document.addEventListener("visibilitychange", () => Date.now() >= due && poll());
+    addEventListener("offline", loseConnection);
+    addEventListener("online", () => reconnecting && due < Infinity && poll());
+    for (const link of document.querySelectorAll("a[data-seawall-if=retry]")) {
+      link.addEventListener("click", (event) => {
+        event.preventDefault();
+        go(wayOut[standing.state] === "rejoin" ? setup.join : setup.next && standing.state === "cookies" ? setup.next : undefined);
+      });
+    }
   }
-  if (state === "admitted") enter();
-  else pollIn(seconds);
+
+  if (document.readyState !== "loading") return start();
+  document.addEventListener("DOMContentLoaded", start);
+  // This hides the refresh that follows the script, and that is for a browser in which it does not run.
+  document.write("<noscript>");
 })();

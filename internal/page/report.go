@@ -1,8 +1,12 @@
 package page
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
 
-// A Topic is what a Report is about. Each has a title and a hint in text.json.
+// A Topic is what a Report is about. Each has a title and a hint in text/.
 type Topic string
 
 // The topics.
@@ -22,34 +26,36 @@ const (
 
 // A Report tells a person how a request has gone, where an app would get JSON.
 type Report struct {
-	Topic          Topic
-	AcceptLanguage string
-	Reference      string
+	Browser
+	Topic     Topic
+	Reference string
 
 	// Unsent says that the request was a form, and has not been processed.
 	Unsent bool
 	// RetryURL, if set, is the page's own, which is loaded again after RetryAfter.
 	RetryURL   string
 	RetryAfter time.Duration
+	// BackURL is where a page that does not retry leads. It is the site's home page by default.
+	BackURL string
 	// Handoff says that a script will put the page into another document.
 	Handoff bool
 }
 
-// Render returns the report as the built-in page.
-func (r Report) Render() Page {
-	lang, words := translationFor(r.AcceptLanguage)
-	text, topic := words.Report, string(r.Topic)
-	d := &data{Lang: lang, State: topic, Title: text[topic], Hint: text[topic+"_hint"], Reference: r.Reference, Text: words.Line}
-	directive := refresh(max(r.RetryAfter, minDisplayTime), r.RetryURL)
-	switch {
-	case r.Unsent:
-		d.Notice = text["not_processed"]
-	case r.RetryURL != "" && r.Handoff:
-		d.Notice, d.Handoff = text["retrying"], directive
-	case r.RetryURL != "":
-		d.Notice, d.Refresh = text["retrying"], directive
-		d.Script = script(retryJS, map[string]any{"seconds": r.RetryAfter.Seconds()})
+// Report returns a report as the built-in page.
+func (t *Theme) Report(r Report) Page {
+	c := newContent(t.wordingFor(r.Browser), string(r.Topic))
+	c.Reference = r.Reference
+	if r.Unsent {
+		c.Notice = c.wording.text["refused_notice"]
 	}
-	p, _ := Default().execute(d) // the built-in template cannot fail
-	return p
+	switch retrying := c.wording.text["retrying_notice"]; {
+	case r.RetryURL == "":
+		c.link("back", cmp.Or(r.BackURL, "/"))
+	case r.Handoff:
+		c.Status, c.Handoff = retrying, refresh(max(r.RetryAfter, minDisplayTime), r.RetryURL)
+	default:
+		c.Status, c.Refresh = retrying, r.reload(r.RetryAfter, r.RetryURL)
+		c.script, c.setup = retryScript, fmt.Sprintf(`{"seconds":%d}`, r.RetryAfter/time.Second)
+	}
+	return t.renderBuiltIn(c)
 }

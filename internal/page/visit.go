@@ -1,38 +1,77 @@
 package page
 
 import (
+	"cmp"
+	"encoding/json"
+	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
+	"seawall/internal/web"
 )
+
+// A State is where a visitor stands with a room. Each has a title and a hint in text/.
+type State string
+
+// The states, each with its way out. page.js moves between all but the last two.
+const (
+	Early    State = "early"    // the line has not opened; the page waits
+	Waiting  State = "waiting"  // the visitor has a place; the page waits
+	Busy     State = "busy"     // the visitor has no place yet; the page keeps trying
+	Closed   State = "closed"   // nobody is let in; the page keeps asking, and links to the site
+	Admitted State = "admitted" // the page goes on to the shop
+	Cookies  State = "cookies"  // the browser keeps no ticket; the visitor may try again
+	Login    State = "login"    // the line is for accounts; the visitor may try again
+	Lapsed   State = "lapsed"   // the place is gone; the visitor may join again
+	Ended    State = "ended"    // the session was ended, most likely by a purchase; the visitor may join again
+	Expired  State = "expired"  // a form came after the session had run out; the visitor may join
+	Outside  State = "outside"  // a form came without any session; the visitor may join
+)
+
+// scriptNeeds reports whether page.js may show the text of this name.
+func scriptNeeds(name string) bool {
+	switch prefix, suffix, _ := strings.Cut(name, "_"); State(prefix) {
+	case Early, Waiting, Busy, Closed, Admitted, Cookies, Login, Lapsed, Ended:
+		return true
+	default:
+		return suffix == "status" || name == "paused" || name == "soon" || name == "retry" || name == "rejoin"
+	}
+}
 
 // A Visit holds what the waiting page shows to one visitor.
 type Visit struct {
-	Room, URL, PollURL string
-	// State is a state of the line, or else busy, cookies, login or expired. The
-	// last answers a form that was not processed.
-	State string
-	// Sleep is the time until the next poll.
-	Sleep             time.Duration
+	Browser
+	Room  string
+	State State
+	// Before is Ended or Expired if the visitor still holds the token of such a session.
+	Before State
+	Place
+
+	// URL is the page's own. JoinURL leads into the line from a page that cannot wait in it, or that has stopped.
+	URL, JoinURL, PollURL string
+	Return
+	// Framed says that the page is for a frame, or for a part of another page.
+	Framed bool
+	// Handoff says that a script will put the page into another document, whose own
+	// rules may stop ours. The page then sends the browser to JoinURL.
+	Handoff bool
+
+	// reconnecting shows a preview as it would be without a connection.
+	reconnecting bool
+}
+
+// A Place is what the line has said to a visitor. Each field is zero where it does not apply.
+type Place struct {
 	Ahead             *int64
 	WaitLow, WaitHigh time.Duration
+	OpensAt           time.Time
 	OpensIn           time.Duration
 	Paused            bool
 	Message           string
 	Reference         string
-	AcceptLanguage    string
-
-	Return
-	// Ended says that a form came after its session had been ended.
-	Ended bool
-	// Framed says that the page is for a frame, or for a part of another page.
-	Framed bool
-	// JoinURL is the way into the line, for a page that cannot wait in it itself.
-	JoinURL string
-	// Handoff says that a script will put the page into another document, whose own
-	// rules may stop ours. The page then sends the browser to JoinURL.
-	Handoff bool
+	// Sleep is the time until the next poll.
+	Sleep time.Duration
+	// KeptFor is how long the line keeps the place of a visitor who has been called and does not come.
+	KeptFor time.Duration
 }
 
 // A Return says where a visitor goes once admitted. With the zero value, the page reloads.
@@ -45,70 +84,133 @@ type Return struct {
 	Unsent bool
 }
 
-// Render returns the waiting page.
-func (t *Template) Render(v Visit) (Page, error) {
-	lang, words := translationFor(v.AcceptLanguage)
-	text := words.Line
-	d := &data{
-		Lang: lang, Room: v.Room, State: v.State, Title: text[v.State], Hint: text[v.State+"_hint"],
-		Message: v.Message, Reference: v.Reference, Text: text, Retry: v.State == "cookies" || v.State == "login",
+// Visit returns the waiting page. Only a shop's own template can fail.
+func (t *Theme) Visit(v Visit) (Page, error) {
+	c := newContent(t.wordingFor(v.Browser), string(v.State))
+	c.Room, c.Message, c.Reference, c.Notice = v.Room, v.Message, v.Reference, v.notice(c.wording.text)
+	c.showPlace(&v)
+	if v.Handoff {
+		c.handOff(&v)
+		return t.renderBuiltIn(c), nil
 	}
+	c.addWayOut(&v)
+	if t.opts.Template.shows(v.State) {
+		return t.opts.Template.execute(t.data(c))
+	}
+	return t.renderBuiltIn(c), nil
+}
+
+// notice says what became of the visitor's last session, and of its form.
+func (v *Visit) notice(text map[string]string) string {
+	switch {
+	case v.State == Ended, v.State == Expired, v.State == Outside:
+		return ""
+	case v.Before == Ended:
+		return text["ended_hint"]
+	case v.Before == Expired && v.Unsent:
+		return text["expired_notice"] + "\n" + text["unsent_notice"]
+	case v.Before == Expired:
+		return text["expired_notice"]
+	case v.Unsent:
+		return text["unsent_notice"]
+	}
+	return ""
+}
+
+// showPlace words what the line has said, as show in page.js does.
+func (c *content) showPlace(v *Visit) {
+	w := c.wording
 	if v.Ahead != nil {
-		d.Ahead = message.NewPrinter(language.English).Sprint(*v.Ahead)
+		c.Ahead = w.number(*v.Ahead)
 	}
 	switch {
-	case v.State == "early":
-		d.Opens = formatRange(text, v.OpensIn, v.OpensIn)
-	case v.Paused:
-		d.Wait = text["paused"]
-	case v.WaitHigh > 0:
-		d.Wait = formatRange(text, v.WaitLow, v.WaitHigh)
-	}
-	if v.Unsent {
-		d.Notice = words.Report["unsent"]
-	}
-	if v.Ended {
-		d.Hint = words.Report["ended"]
-	}
-	if v.State == "cookies" && v.Framed {
-		// Some browsers keep no cookie in another site's frame, and all do in a tab.
-		d.Link, d.LinkText, d.Retry = v.URL, words.Report["new_tab"], false
-	}
-
-	switch {
-	case v.Handoff:
-		return handOff(d, v, words)
-	case v.State == "expired":
-		// A page that answers a form must not reload, which would send it again.
-		d.Link, d.LinkText = v.JoinURL, words.Report["join"]
-	case v.State == "admitted":
-		d.Link, d.LinkText, d.Refresh = v.Next, words.Report["continue"], refresh(minDisplayTime, v.Next)
-		d.Script = script(pageJS, v.setup(text))
-		return Default().execute(d) // an operator's template does not know this state
-	case v.State != "login":
-		if v.Sleep > 0 {
-			d.Refresh = refresh(max(v.Sleep, minDisplayTime), v.URL)
+	case v.State == Early:
+		c.OpensAt, c.Opens = w.moment(v.OpensAt), w.countdown(v.OpensIn)
+		if v.Paused {
+			c.Status = w.text["early_paused_status"]
+		} else if v.OpensIn <= 0 {
+			c.Status = w.text["drawing_status"]
 		}
-		d.Script = script(pageJS, v.setup(text))
-	}
-	return t.execute(d)
-}
-
-func (v *Visit) setup(text map[string]string) map[string]any {
-	return map[string]any{
-		"url": v.PollURL, "seconds": v.Sleep.Seconds(), "text": text, "state": v.State,
-		"next": v.Next, "back": v.Back, "unsent": v.Unsent,
+	case v.State != Waiting:
+	case v.Paused:
+		c.Wait, c.Status = w.text["paused"], w.text["paused_status"]
+	case v.WaitHigh > time.Minute:
+		c.Wait = w.wait(v.WaitLow, v.WaitHigh)
+	case v.WaitHigh > 0:
+		c.Wait = w.text["soon"]
 	}
 }
 
-func handOff(d *data, v Visit, words translation) (Page, error) {
+// addWayOut gives the page its link, and its script or refresh if it moves on by itself.
+func (c *content) addWayOut(v *Visit) {
+	switch v.State {
+	case Expired, Outside:
+		// A page that answers a form must not reload, which would send the form again.
+		c.link("join", v.JoinURL)
+		return
+	case Ended, Lapsed:
+		c.link("rejoin", v.JoinURL)
+		return
+	case Login:
+		c.Retry, c.RetryURL = true, v.URL
+		return
+	case Cookies:
+		if again := cmp.Or(v.Next, v.URL); v.Framed {
+			c.link("new_tab", again) // some browsers keep no cookie in another site's frame, and all do in a tab
+		} else {
+			c.Retry, c.RetryURL = true, again
+		}
+	case Admitted:
+		c.link("continue", v.Next)
+		c.Refresh = refresh(minDisplayTime, v.Next)
+	case Early, Waiting, Busy, Closed:
+		c.Refresh = v.reload(v.Sleep, v.URL)
+	}
+	if v.PollURL == "" {
+		c.Refresh = "" // a preview stays as it is
+	}
+	c.script, c.setup = pollScript, v.setup()
+}
+
+func (c *content) handOff(v *Visit) {
 	// If a browser were mistaken for a script, the join URL would refresh to itself at once. A
 	// delay keeps that loop slow.
 	var after time.Duration
 	if v.JoinURL == v.URL {
 		after = max(v.Sleep, time.Second)
 	}
-	d.Handoff, d.Link, d.LinkText, d.Retry = refresh(after, v.JoinURL), v.JoinURL, words.Report["continue"], false
-	d.LeaveFrame = v.Framed
-	return Default().execute(d)
+	c.Handoff, c.LeaveFrame = refresh(after, v.JoinURL), v.Framed
+	c.link("continue", v.JoinURL)
+}
+
+// setup returns the Setup of page.js.
+func (v *Visit) setup() string {
+	type answer struct {
+		State       State     `json:"state"`
+		PollSeconds int64     `json:"poll_seconds"`
+		Ahead       *int64    `json:"ahead,omitzero"`
+		ETARange    [2]int64  `json:"eta_range,omitzero"`
+		OpensIn     int64     `json:"opens_in_seconds,omitzero"`
+		OpensAt     time.Time `json:"opens_at,omitzero"`
+		Paused      bool      `json:"paused,omitzero"`
+		Message     string    `json:"message,omitzero"`
+		Reference   string    `json:"reference,omitzero"`
+	}
+	text, _ := json.Marshal(struct { // text and numbers cannot fail
+		First        answer `json:"first"`
+		Poll         string `json:"poll"`
+		Join         string `json:"join"`
+		Next         string `json:"next,omitzero"`
+		Back         bool   `json:"back,omitzero"`
+		Unsent       bool   `json:"unsent,omitzero"`
+		KeptSeconds  int64  `json:"keptSeconds"`
+		Reconnecting bool   `json:"reconnecting,omitzero"`
+	}{
+		answer{
+			v.State, web.Seconds(v.Sleep), v.Ahead, [2]int64{web.Seconds(v.WaitLow), web.Seconds(v.WaitHigh)},
+			web.Seconds(v.OpensIn), v.OpensAt, v.Paused, v.Message, v.Reference,
+		},
+		v.PollURL, v.JoinURL, v.Next, v.Back, v.Unsent, web.Seconds(v.KeptFor), v.reconnecting,
+	})
+	return string(text)
 }

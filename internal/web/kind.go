@@ -138,6 +138,13 @@ func (r *Request) prefers(prefixes ...string) bool {
 // same header.
 func (r *Request) IsXHR() bool { return r.Header.Get("x-requested-with") == "XMLHttpRequest" }
 
+// IsReload reports whether a page load repeats the page that is showing: the visitor has
+// reloaded it, or it has refreshed itself.
+func (r *Request) IsReload() bool {
+	caching := r.Header.Get("cache-control")
+	return caching == "max-age=0" || caching == "no-cache" || r.LocalURL(r.Header.Get("referer")) == Reference(r.Target)
+}
+
 // IsForm reports whether the request posts a form.
 func (r *Request) IsForm() bool {
 	return r.Method == "POST" && r.HasBody && slices.ContainsFunc(r.Header, func(f Field) bool {

@@ -42,6 +42,7 @@ func Handler(opts Options) http.Handler {
 	mux.HandleFunc("GET /status", s.status)
 	mux.HandleFunc("GET /replica", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, opts.Describe()) })
 	mux.HandleFunc("GET /rooms/{room}", s.withLine(roomStatus))
+	mux.HandleFunc("GET /rooms/{room}/preview", s.preview)
 	mux.HandleFunc("GET /rooms/{room}/visitors/{visitor}", s.withLine(lookUp))
 	mux.HandleFunc("DELETE /rooms/{room}/visitors/{visitor}", s.requireToken(s.withLine(s.revoke)))
 	mux.HandleFunc("POST /rooms/{room}/{action}", s.requireToken(s.withLine(s.steer)))

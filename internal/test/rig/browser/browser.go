@@ -29,6 +29,7 @@ type Options struct {
 	Dark      bool
 	Phone     bool   // 390 by 720 CSS pixels, in place of 1200 by 900
 	Languages string // in order of preference, such as "ko-KR,ko"
+	TimeZone  string // such as "Asia/Tokyo"; the default is UTC
 }
 
 // Each runs a subtest for each engine. They run in turn, since a browser takes all
@@ -63,7 +64,7 @@ func (e Engine) Open(t testing.TB, opts Options) *Tab {
 		prepare = firefoxCommand
 	}
 	cmd, capabilities := prepare(t, opts, profile, address)
-	cmd.Env = append(cmd.Environ(), "HOME="+profile, "TMPDIR="+profile)
+	cmd.Env = append(cmd.Environ(), "HOME="+profile, "TMPDIR="+profile, "TZ="+cmp.Or(opts.TimeZone, "UTC"))
 	process, err := proc.Start(t.Context(), cmd, address)
 	rig.Must(t, err)
 	t.Cleanup(func() {

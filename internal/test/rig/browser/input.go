@@ -1,5 +1,7 @@
 package browser
 
+import "strings"
+
 // clickable is a JavaScript function. It returns the first rendered element that a
 // selector matches, scrolled into view, and throws while a person could not click it.
 const clickable = `(selector) => {
@@ -34,11 +36,23 @@ func (tab *Tab) Click(selector string) *Tab {
 func (tab *Tab) Type(selector, text string) *Tab {
 	tab.t.Helper()
 	tab.Click(selector).Eval("document.activeElement.select()")
-	var keys []object
-	for _, key := range text {
-		keys = append(keys, object{"type": "keyDown", "value": string(key)}, object{"type": "keyUp", "value": string(key)})
+	return tab.Press(strings.Split(text, "")...)
+}
+
+// The keys that have no character, as WebDriver names them.
+const (
+	TabKey   = "\uE004"
+	EnterKey = "\uE007"
+)
+
+// Press presses keys, one after another.
+func (tab *Tab) Press(keys ...string) *Tab {
+	tab.t.Helper()
+	var actions []object
+	for _, key := range keys {
+		actions = append(actions, object{"type": "keyDown", "value": key}, object{"type": "keyUp", "value": key})
 	}
-	return tab.perform("key", keys)
+	return tab.perform("key", actions)
 }
 
 func (tab *Tab) perform(device string, actions []object) *Tab {

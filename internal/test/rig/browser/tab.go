@@ -128,6 +128,24 @@ func (tab *Tab) Back() *Tab {
 	return tab
 }
 
+// Resize sets the size of the page's window, in CSS pixels.
+func (tab *Tab) Resize(width, height int) *Tab {
+	tab.t.Helper()
+	tab.browser.must("browsingContext.setViewport", object{"context": tab.id, "viewport": object{"width": width, "height": height}}, nil)
+	return tab
+}
+
+// SetOffline takes the tab off the network, or puts it back.
+func (tab *Tab) SetOffline(offline bool) *Tab {
+	tab.t.Helper()
+	params := object{"contexts": []string{tab.id}, "networkConditions": nil}
+	if offline {
+		params["networkConditions"] = object{"type": "offline"}
+	}
+	tab.browser.must("emulation.setNetworkConditions", params, nil)
+	return tab
+}
+
 // Screenshot saves NAME-ENGINE.png in the folder that the -screenshots flag names, if it is set.
 func (tab *Tab) Screenshot(name string) *Tab {
 	tab.t.Helper()

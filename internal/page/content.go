@@ -1,0 +1,96 @@
+package page
+
+import (
+	"html"
+	"html/template"
+)
+
+// An outline is the part of a page that many visitors have in common. Each field takes only a few values.
+type outline struct {
+	Lang, Dir, State            string
+	Title, Hint, Notice, Status string
+	Retry                       bool
+	LinkText                    string
+
+	// LeaveFrame has Turbo show the built-in page in place of the whole document, and not in a frame.
+	LeaveFrame bool
+	// script is the one that the page runs.
+	script pageScript
+}
+
+// A pageScript names the script that a page runs.
+type pageScript int
+
+const (
+	noScript pageScript = iota
+	pollScript
+	retryScript
+)
+
+// details are the part of a page that is one visitor's own.
+type details struct {
+	Room                        string
+	Ahead, Wait, Opens, OpensAt string
+	Message, Reference          string
+	Link, Refresh               string
+
+	// These are for the built-in page alone. Handoff is a refresh directive that
+	// works even when a script has put the page into another document.
+	RetryURL, Handoff string
+	// setup is the JSON that the page's script starts from.
+	setup string
+}
+
+// each returns all the fields.
+func (d *details) each() [12]*string {
+	return [...]*string{
+		&d.Room, &d.Ahead, &d.Wait, &d.Opens, &d.OpensAt, &d.Message, &d.Reference, &d.Link, &d.Refresh, &d.RetryURL, &d.Handoff, &d.setup,
+	}
+}
+
+// content is what a page says.
+type content struct {
+	outline
+	details
+	wording *wording
+}
+
+func newContent(w *wording, state string) *content {
+	return &content{wording: w, outline: outline{
+		Lang: w.lang, Dir: w.direction(), State: state, Title: w.text[state+"_title"], Hint: w.text[state+"_hint"],
+	}}
+}
+
+// link gives the page a way out, with the text of this name.
+func (c *content) link(text, url string) { c.LinkText, c.Link = c.wording.text[text], url }
+
+// data is what a template may use. The manual lists it, so fields may only be added.
+type data struct {
+	*content
+	Text          map[string]string
+	Logo          template.URL
+	Script, Style template.HTML
+}
+
+func (t *Theme) data(c *content) data {
+	return data{content: c, Text: c.wording.text, Logo: t.logoURL, Script: c.scriptElement(), Style: t.style}
+}
+
+// scriptElement returns the page's script, and after it the refresh that takes the script's place if that does not
+// run, as under another party's Content-Security-Policy. A script that runs opens the noscript element that ends here.
+func (c *content) scriptElement() template.HTML {
+	element := `<script data-setup="` + html.EscapeString(c.setup) + `"`
+	switch c.script {
+	case noScript:
+		return ""
+	case pollScript:
+		element += ` data-text='` + c.wording.forScript + `'>` + pageJS
+	case retryScript:
+		element += `>` + retryJS
+	}
+	element += `</script>`
+	if c.Refresh != "" {
+		element += `<meta http-equiv="refresh" content="` + html.EscapeString(c.Refresh) + `">`
+	}
+	return template.HTML(element + `</noscript>`)
+}

@@ -1,0 +1,51 @@
+package page
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"regexp"
+	"strings"
+)
+
+var (
+	//go:embed page.css
+	pageCSS string
+	//go:embed page.js
+	pageSource string
+	//go:embed retry.js
+	retrySource string
+
+	//go:embed client.js
+	clientJS []byte
+	//go:embed guard.js
+	guardJS []byte
+)
+
+// These are the scripts as they stand in a page.
+var pageJS, retryJS = compact(pageSource), compact(retrySource)
+
+// Script returns the script that is served under this name in /.seawall/, or nil.
+func Script(name string) []byte {
+	switch name {
+	case "client.js":
+		return clientJS
+	case "guard.js":
+		return guardJS
+	}
+	return nil
+}
+
+// commentOrIndent matches a comment that begins a line, and the white space before a line.
+var commentOrIndent = regexp.MustCompile(`(?m)^\s*(?://.*\n|/\*(?s:.*?)\*/\n)|^\s+`)
+
+// compact takes out of a script or a style sheet what only its reader needs.
+func compact(source string) string {
+	return strings.TrimSpace(commentOrIndent.ReplaceAllString(source, ""))
+}
+
+// hashSource returns what allows an inline script or style sheet in a Content-Security-Policy.
+func hashSource(inline string) string {
+	sum := sha256.Sum256([]byte(inline))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

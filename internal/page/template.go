@@ -1,0 +1,72 @@
+package page
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"html/template"
+	"strings"
+	"unicode/utf8"
+)
+
+const maxTemplateBytes = 256 << 10
+
+// A Template is a shop's own waiting page.
+type Template struct {
+	html *template.Template
+	// showsTitle says that the template uses .Title, and so can word a state that it does not know.
+	showsTitle bool
+}
+
+// requiredParts are appended to a template that does not have their mark. A visitor must be
+// told that a form was not sent or that the line is out of reach, and must have a way to go on.
+var requiredParts = []struct{ mark, html string }{
+	{".Notice", `{{with .Notice}}<p role="alert">{{.}}</p>{{end}}`},
+	{`data-seawall="status"`, `<div role="status"><p data-seawall="status" data-seawall-if="status"{{if not .Status}} hidden{{end}}>{{.Status}}</p></div>`},
+	{".Link", `{{with .Link}}<p><a href="{{.}}"{{if eq $.State "cookies"}} target="_blank"{{end}}>{{$.LinkText}}</a></p>{{end}}`},
+	{`data-seawall-if="retry"`, `<a href="{{.RetryURL}}" data-seawall="retry" data-seawall-if="retry"{{if not .Retry}} hidden{{end}}>{{.Text.retry}}</a>`},
+}
+
+// ParseTemplate reads a shop's page, and tries it in every state.
+func ParseTemplate(name string, text []byte) (*Template, error) {
+	if len(text) > maxTemplateBytes || !utf8.Valid(text) {
+		return nil, errors.New("expected a template in UTF-8, of at most 256KiB")
+	}
+	source := string(text)
+	// An attribute's value may stand in either kind of quotes, or in none.
+	unquoted := strings.NewReplacer(`"`, "", `'`, "").Replace
+	written := unquoted(source)
+	for _, part := range requiredParts {
+		if !strings.Contains(written, unquoted(part.mark)) {
+			source += part.html
+		}
+	}
+	html, err := template.New(name).Option("missingkey=error").Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	t := &Template{html: html, showsTitle: strings.Contains(written, ".Title")}
+	theme := NewTheme(Options{Template: t})
+	for _, sample := range sampleVisits() {
+		if _, err := theme.Visit(sample); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// shows reports whether the template can be trusted to tell the truth in a state.
+func (t *Template) shows(s State) bool {
+	return t != nil && (t.showsTitle || s != Admitted && s != Ended && s != Lapsed)
+}
+
+func (t *Template) execute(d data) (Page, error) {
+	if d.State == string(Outside) {
+		d.State = string(Expired) // to a template, both are a form that was not processed
+	}
+	var out bytes.Buffer
+	if err := t.html.Execute(&out, d); err != nil {
+		return Page{}, fmt.Errorf("render a page: %w", err)
+	}
+	return Page{Body: out.Bytes(), Lang: d.Lang}, nil
+}

@@ -1,0 +1,93 @@
+package page
+
+import (
+	"cmp"
+	"encoding/json"
+	"html/template"
+	"maps"
+	"strings"
+	"sync"
+)
+
+// Options are a shop's changes to a room's pages. Each may be left out.
+type Options struct {
+	Template *Template
+	Logo     *Logo
+	LogoPath string // where the edge serves Logo
+	Color    *Color
+	// Language is one of Languages, for visitors who ask for none of them.
+	Language string
+	// Texts replace the built-in ones, by language and then by name.
+	Texts map[string]map[string]string
+}
+
+// A Theme renders pages in one look.
+type Theme struct {
+	opts    Options
+	logoURL template.URL
+	style   template.HTML
+	policy  string
+	// wordings gives each language's wording, which is made when a visitor first needs it.
+	wordings map[string]func() *wording
+	// stencils holds the *stencil for each outline that the built-in page has been rendered with.
+	stencils sync.Map
+}
+
+// A wording is one language, with the shop's own texts in place of the built-in ones.
+type wording struct {
+	*translation
+	text map[string]string
+	// forScript has the texts that page.js may need, as JSON for an attribute in single quotes.
+	forScript string
+}
+
+// Default returns the theme of a shop that has changed nothing.
+var Default = sync.OnceValue(func() *Theme { return NewTheme(Options{}) })
+
+// NewTheme returns the theme that has these options.
+func NewTheme(opts Options) *Theme {
+	opts.Language = cmp.Or(opts.Language, english)
+	css := cmp.Or(opts.Color, &seaColor).rules() + compact(pageCSS)
+	t := &Theme{opts: opts, style: template.HTML("<style>" + css + "</style>"), wordings: map[string]func() *wording{}}
+	t.policy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; " +
+		"style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS)
+	if opts.Logo != nil && opts.LogoPath != "" {
+		t.logoURL = template.URL(opts.LogoPath + "?v=" + opts.Logo.Version)
+	} else if opts.Logo != nil {
+		t.logoURL = template.URL(opts.Logo.dataURL())
+	}
+	for lang := range calendars {
+		t.wordings[lang] = sync.OnceValue(func() *wording { return newWording(translations()[lang], opts.Texts[lang]) })
+	}
+	return t
+}
+
+func newWording(t *translation, own map[string]string) *wording {
+	w := &wording{translation: t, text: maps.Clone(t.Texts)}
+	maps.Copy(w.text, own)
+	needed := maps.Clone(w.text)
+	maps.DeleteFunc(needed, func(name, _ string) bool { return !scriptNeeds(name) })
+	needed["lang"] = t.lang         // a template may leave it out of its html element
+	text, _ := json.Marshal(needed) // text cannot fail
+	// The encoder has escaped & and <.
+	w.forScript = strings.ReplaceAll(string(text), "'", "&#39;")
+	return w
+}
+
+func (t *Theme) wordingFor(b Browser) *wording {
+	return t.wordings[cmp.Or(negotiate().preference(b.AcceptLanguage).lang, t.opts.Language)]()
+}
+
+// Message returns the translation of an operator's message that suits a visitor, or else the message itself.
+func (t *Theme) Message(acceptLanguage, message string, translations map[string]string) string {
+	if len(translations) == 0 {
+		return message
+	}
+	p := negotiate().preference(acceptLanguage)
+	for _, tag := range p.tags {
+		if text, ok := translations[tag]; ok {
+			return text
+		}
+	}
+	return cmp.Or(translations[cmp.Or(p.lang, t.opts.Language)], message)
+}
