@@ -18,8 +18,8 @@ var (
 	darkCard = Color{0x19, 0x21, 0x27}
 )
 
-// readableContrast is the ratio that WCAG 2 asks of ordinary text.
-const readableContrast = 4.5
+// WCAG 2 asks the first ratio of ordinary text. On a dark card that looks dull, so its stricter one applies there.
+const readableContrast, strongContrast = 4.5, 7
 
 var hexColor = regexp.MustCompile(`^#(?:[[:xdigit:]]{3}){1,2}$`)
 
@@ -65,10 +65,10 @@ func (c Color) ink() Color {
 	return white
 }
 
-// readableOn returns c, darkened or lightened just enough to be read on a background.
-func (c Color) readableOn(background Color) Color {
+// readableOn returns c, darkened or lightened just enough to have this contrast with a background.
+func (c Color) readableOn(background Color, ratio float64) Color {
 	ink, mixed := background.ink(), c
-	for percent := 1; contrast(mixed, background) < readableContrast; percent++ {
+	for percent := 1; contrast(mixed, background) < ratio; percent++ {
 		for i := range mixed {
 			mixed[i] = uint8(int(c[i]) + (int(ink[i])-int(c[i]))*percent/100)
 		}
@@ -79,5 +79,5 @@ func (c Color) readableOn(background Color) Color {
 // rules returns the custom properties of page.css that follow from the shop's colour.
 func (c Color) rules() string {
 	return fmt.Sprintf(":root{--brand:%s;--on-brand:%s;--accent:%s}@media(prefers-color-scheme:dark){:root{--accent:%s}}",
-		c, c.ink(), c.readableOn(white), c.readableOn(darkCard))
+		c, c.ink(), c.readableOn(white, readableContrast), c.readableOn(darkCard, strongContrast))
 }

@@ -129,10 +129,10 @@ func TestTextIsReadableWithAnyColor(t *testing.T) {
 		colors = append(colors, Color{uint8(random.Uint()), uint8(random.Uint()), uint8(random.Uint())})
 	}
 	for _, c := range colors {
-		if min(contrast(c, c.ink()), contrast(c.readableOn(white), white), contrast(c.readableOn(darkCard), darkCard)) < 4.5 {
+		if min(contrast(c, c.ink()), contrast(c.readableOn(white, readableContrast), white), contrast(c.readableOn(darkCard, strongContrast), darkCard)) < 4.5 {
 			t.Errorf("%s gives %s", c, c.rules())
 		}
-		if must(ParseColor(c.String())) != c || contrast(c, white) >= 4.5 && c.readableOn(white) != c {
+		if must(ParseColor(c.String())) != c || contrast(c, white) >= 4.5 && c.readableOn(white, readableContrast) != c {
 			t.Errorf("%s is changed without need", c)
 		}
 	}

@@ -62,7 +62,7 @@ func TestAnOldTokenDoesNotKeepAFormFromAFreeSeat(t *testing.T) {
 	s.Origin.Handle(numbered("Seawall-Session: end"))
 	s.Do("POST", "/buy/paid", "4", append(byForm, j.header())...).Want(200)
 	page := j.send(s, "POST", "/buy/paid", "4", byForm...).Want(403, "Seawall-Reason: token_ended")
-	if wantText(t, page.Body, "the first may have gone through", joinURL); refreshOf(page) != "" || strings.Contains(page.Body, "<script") {
+	if wantText(t, page.Body, "may well have gone through", joinURL); refreshOf(page) != "" || strings.Contains(page.Body, "<script") {
 		t.Errorf("the page goes on by itself:\n%s", page.Body)
 	}
 	wantFetches(t, s, 4)

@@ -43,6 +43,8 @@ func firefoxCommand(t testing.TB, opts Options, profile string, address config.A
 		"app.shield.optoutstudies.enabled": false,
 		"dom.ipc.processPrelaunch.enabled": false, // spare processes only cost start-up time
 
+		"dom.confirm_repost.testing.always_accept": true, // a reload sends a form again, as if the visitor had agreed
+
 		"intl.accept_languages":                            opts.Languages,
 		"javascript.enabled":                               !opts.NoScripts,
 		"layout.css.prefers-color-scheme.content-override": light,
