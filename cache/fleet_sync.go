@@ -27,7 +27,7 @@ func (c *Cache) Announce(ctx context.Context) error {
 func (c *Cache) keepInSync(ctx context.Context) {
 	fl, ticker := c.fleet, time.NewTicker(syncInterval)
 	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil { // After a slow sync a tick is due, which the select might prefer to the close.
 		syncNow := fl.syncNow
 		if fault := c.RedisFault(); fault != nil && !errors.Is(fault, ErrRedisFull) {
 			syncNow = nil

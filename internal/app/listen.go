@@ -19,6 +19,9 @@ import (
 	"seawall/internal/wire"
 )
 
+// handshakeTimeout is how long a new connection to a gRPC server has to finish its handshake.
+const handshakeTimeout = 10 * time.Second
+
 // newGRPCServer returns the server that Envoy calls.
 func newGRPCServer(current func() *config.File) *grpc.Server {
 	security := insecure.NewCredentials()
@@ -30,6 +33,7 @@ func newGRPCServer(current func() *config.File) *grpc.Server {
 	}
 	return grpc.NewServer(
 		grpc.Creds(batching{security}),
+		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.WriteBufferSize(fullWrite),
 		grpc.ForceServerCodecV2(wire.NewCodec()),
 		// Every request is a new stream. Workers keep the stacks that they
@@ -43,6 +47,24 @@ func newGRPCServer(current func() *config.File) *grpc.Server {
 		grpc.MaxRecvMsgSize(64<<20),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	)
+}
+
+// A cuttingListener closes, when cut ends, the connections that may still be in their handshake.
+// Even a gRPC server's Stop waits for those, so one silent client could hold up the exit.
+// The connections are not wrapped, since grpc-go sets its socket options only on one that it knows for TCP.
+type cuttingListener struct {
+	net.Listener
+	cut context.Context
+}
+
+func (l cuttingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	forget := context.AfterFunc(l.cut, func() { _ = conn.Close() }) // It may be closed already.
+	time.AfterFunc(handshakeTimeout, func() { forget() })
+	return conn, nil
 }
 
 // listen also clears the socket file that a killed process has left behind.

@@ -77,7 +77,7 @@ func (r *reloader) watch(ctx context.Context, apply func(*config.File) error) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	var previous contents
-	for {
+	for ctx.Err() == nil { // After a slow reload another may be due, which the select might prefer to the stop.
 		select {
 		case <-ctx.Done():
 			return

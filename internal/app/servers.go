@@ -36,6 +36,10 @@ type servers struct {
 	relay       *extproc.Relay
 	relayServer *http.Server
 
+	// cut ends when the last answers have had their time.
+	cut    context.Context
+	cutNow context.CancelFunc
+
 	failed  chan error
 	serving sync.WaitGroup
 }
@@ -74,7 +78,8 @@ func (s *servers) closeListeners() (err error) {
 
 func (s *servers) serve(a *App) {
 	s.grpc, s.health = newGRPCServer(a.file), health.NewServer()
-	s.scaler = grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000))
+	s.scaler = grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000), grpc.ConnectionTimeout(handshakeTimeout))
+	s.cut, s.cutNow = context.WithCancel(context.Background())
 	budget := a.filter.NewHoldBudget()
 	a.metrics.Gauge("held_bytes", "About how much memory the requests take that the sidecar holds.",
 		func() float64 { return float64(budget.Bytes()) })
@@ -104,10 +109,10 @@ func (s *servers) serve(a *App) {
 	} else {
 		s.relay.Stop() // The port takes nothing without TLS.
 	}
-	s.serving.Go(func() { s.failed <- s.grpc.Serve(grpcListener) })
+	s.serving.Go(func() { s.failed <- s.grpc.Serve(cuttingListener{grpcListener, s.cut}) })
 	s.serving.Go(func() { s.failed <- s.admin.Serve(s.adminListener) })
 	if s.scalerListener != nil {
-		s.serving.Go(func() { s.failed <- s.scaler.Serve(s.scalerListener) })
+		s.serving.Go(func() { s.failed <- s.scaler.Serve(cuttingListener{s.scalerListener, s.cut}) })
 	}
 }
 
@@ -127,7 +132,7 @@ func (s *servers) stopGRPC(wait func()) {
 		stopping.Go(server.GracefulStop)
 	}
 	wait()
-	defer time.AfterFunc(flushTimeout, func() { s.grpc.Stop(); s.scaler.Stop() }).Stop()
+	defer time.AfterFunc(flushTimeout, func() { s.cutNow(); s.grpc.Stop(); s.scaler.Stop() }).Stop()
 	stopping.Wait()
 }
 

@@ -28,7 +28,7 @@ func NewWorker() *Worker { return &Worker{ready: make(chan struct{}, 1)} }
 // Wake asks for a flush. It never blocks.
 func (w *Worker) Wake() { loop.Wake(w.ready) }
 
-// Run does the jobs until ctx ends.
+// Run does the jobs until ctx ends. It then finishes the job under way, and begins no other.
 func (w *Worker) Run(ctx context.Context, jobs Jobs) {
 	var ticks <-chan time.Time
 	if jobs.Tick != nil {
@@ -36,7 +36,9 @@ func (w *Worker) Run(ctx context.Context, jobs Jobs) {
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
-	for {
+	// A select chooses by chance among the cases that are ready. While Redis is frozen each job
+	// outlasts a tick, so the select alone could pass over the end of ctx any number of times.
+	for ctx.Err() == nil {
 		select {
 		case <-w.ready:
 			if jobs.Flush() {
@@ -45,7 +47,6 @@ func (w *Worker) Run(ctx context.Context, jobs Jobs) {
 		case <-ticks:
 			jobs.Tick()
 		case <-ctx.Done():
-			return
 		}
 	}
 }

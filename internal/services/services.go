@@ -194,11 +194,16 @@ func (s *Services) EndingsAwaited() <-chan struct{} { return s.endingsAwaited }
 // Close ends all background work. No request may be under way.
 func (s *Services) Close() {
 	s.Stop()
-	s.background.Wait()
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	s.Policy().closeAllBut(running{})
-	s.Cache.Close()
-	s.Limiter.Close()
+	// Each of these may wait for a frozen Redis, so they close side by side.
+	var closing sync.WaitGroup
+	closing.Go(func() { s.Policy().closeAllBut(running{}) })
+	closing.Go(s.Limiter.Close)
+	closing.Go(func() {
+		s.background.Wait() // The preloads use the cache.
+		s.Cache.Close()
+	})
+	closing.Wait()
 	s.backends.close()
 }
