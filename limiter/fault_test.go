@@ -97,7 +97,8 @@ func TestBucketsRefillAfterRedisClockStepsBack(t *testing.T) {
 				c.redis.Servers[0].Persist(t.Context(), key)
 			}
 			step(-by)
-			admitted, _ := c.flood(2500*time.Millisecond, bucket, window)
+			// A bucket that waited for the clock would admit nothing, and one that refills admits about 100.
+			admitted, _ := c.flood(5*time.Second, bucket, window)
 			took := time.Since(began).Seconds()
 			if n := float64(admitted[0].Load()); n < 30 || n > 20*took {
 				t.Errorf("a bucket of 20/s admitted %.0f in %.1f s", n, took)

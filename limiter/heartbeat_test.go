@@ -53,11 +53,12 @@ func TestSlowRedisIsOneOutage(t *testing.T) {
 
 // A far Redis may still serve a quiet replica, so it is tried again in the end.
 func TestBreakerClosesOnASteadilySlowRedis(t *testing.T) {
-	c := newFleet(t, rig.StartRedis(t), 400*time.Millisecond)
+	c := newFleet(t, rig.StartRedis(t), time.Second)
 	l := c.replicas[0]
 	l.Close()
 	l.queue.Fail(io.EOF)
-	lag := func(bool) time.Duration { return 210 * time.Millisecond }
+	// The lag is just over half of the timeout, which leaves the rest to a busy machine.
+	lag := func(bool) time.Duration { return 510 * time.Millisecond }
 	c.lag.Store(&lag)
 	l.heartbeat.inTime = slowHeartbeatsToClose - 2
 	l.sendHeartbeat()

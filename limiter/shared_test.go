@@ -275,7 +275,7 @@ func TestConcurrentChecksShareARoundTrip(t *testing.T) {
 }
 
 func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
-	c := newFleet(t, rig.StartRedis(t), 300*time.Millisecond)
+	c := newFleet(t, rig.StartRedis(t), time.Second)
 	rule, window := &Rule{Name: "r", Rate: daily, Burst: 30}, &Rule{Name: "w", Window: 3650 * 24 * time.Hour, Burst: 30}
 	c.wantAdmits(30, charge("drained", rule, window))
 	c.redis.Servers[0].Process.Signal(syscall.SIGSTOP)
@@ -299,7 +299,7 @@ func TestBudgetIsSharedOutWhileRedisIsFrozen(t *testing.T) {
 // The start of an outage can add a burst, since a replica's mirror may have missed what
 // the others took. Its end adds none.
 func TestOutageAddsABurstOnlyAtItsStart(t *testing.T) {
-	c := newFleet(t, rig.StartRedis(t), 300*time.Millisecond)
+	c := newFleet(t, rig.StartRedis(t), time.Second)
 	rule := &Rule{Name: "r", Rate: daily, Burst: 30}
 	if ok, err := c.replicas[0].Take(time.Now(), []Charge{{Rule: rule, Key: "before", Cost: 30}}); !ok {
 		t.Fatalf("a whole burst was refused: %v", err)

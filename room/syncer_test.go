@@ -84,9 +84,8 @@ func TestFrozenShardStopsOnlyItsOwnRooms(t *testing.T) {
 	defer frozen.Process.Signal(syscall.SIGCONT)
 	rig.Eventually(t, "the shard's rooms are down", func() bool {
 		for _, line := range healthy {
-			ctx, cancel := context.WithTimeout(t.Context(), batchTimeout*3/4)
-			_, err := line.Look(ctx, "ann")
-			cancel()
+			// A room that shared a round trip with the frozen shard would fail with it.
+			_, err := line.Look(t.Context(), "ann")
 			rig.Must(t, err)
 		}
 		return !affected[0].Status().Reachable

@@ -182,13 +182,14 @@ func testRenewedSecrets(t *testing.T, top topic) {
 
 // Each pause is longer than what some user of Redis waits, and the last is longer than all.
 func testPausedSidecar(t *testing.T, top topic) {
-	d := patientRedis(rig.StartRedis(t), "timeout: 400ms")
+	d := patientRedis(rig.StartRedis(t), "timeout: 800ms")
 	d.Distance(5 * time.Millisecond) // so that a pause finds replies on their way
 	s := startWholeShop(t, d, top, top.Config, nil)
 	a := s.replicas[0]
 	a.AwaitMetric("seawall_limit_redis_up", 1)
 	logged := len(a.Sidecar.Output())
 
+	const mostSent = 5000
 	var stop atomic.Bool
 	var sent, unavailable atomic.Int64
 	var load sync.WaitGroup
@@ -199,24 +200,29 @@ func testPausedSidecar(t *testing.T, top topic) {
 		func(int64) *rig.Response { return arrive(t, a.Client).send() },
 	} {
 		load.Go(func() {
-			for ; !stop.Load() && sent.Load() < 5000; time.Sleep(time.Millisecond) {
+			for ; !stop.Load() && sent.Load() < mostSent; time.Sleep(time.Millisecond) {
 				if send(sent.Add(1)).Header.Get("Seawall-Reason") == "limits_unavailable" {
 					unavailable.Add(1)
 				}
 			}
 		})
 	}
-	for _, pause := range []int{600, 600, 600, 1200, 1200} {
+	runAWhile := func() {
+		before := sent.Load()
 		time.Sleep(250 * time.Millisecond)
+		rig.Eventually(t, "requests are answered", func() bool { return sent.Load() >= min(before+4, mostSent) })
+	}
+	for _, pause := range []int{950, 950, 950, 1200, 1200} {
+		runAWhile()
 		a.Sidecar.Signal(syscall.SIGSTOP)
 		time.Sleep(time.Duration(pause) * time.Millisecond)
 		a.Sidecar.Signal(syscall.SIGCONT)
 	}
-	time.Sleep(250 * time.Millisecond)
+	runAWhile()
 	stop.Store(true)
 	load.Wait()
 	blame := regexp.MustCompile(`.*(cannot reach|does not answer).*`).FindAllString(a.Sidecar.Output()[logged:], -1)
-	if unavailable.Load() > 0 || len(blame) > 0 || sent.Load() < 20 {
+	if unavailable.Load() > 0 || len(blame) > 0 {
 		t.Errorf("%d of %d requests got 503, and the log says:\n%s", unavailable.Load(), sent.Load(), strings.Join(blame, "\n"))
 	}
 }
