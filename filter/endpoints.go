@@ -50,8 +50,8 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 		return x.doctor.answer(now)
 	case underReceipts && x.services.Buffer != nil:
 		return x.buffer.answerReceipt(receipt)
-	case underRooms && rm != nil && rm.Page.Logo != nil && action == "logo" && (x.req.Method == "GET" || x.req.Method == "HEAD"):
-		return decide(logoReply(rm.Page.Logo, x.req.Target))
+	case underRooms && rm != nil && rm.Line != nil && rm.Page.Theme.Asset(action) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
+		return decide(assetReply(rm.Page.Theme.Asset(action), x.req.Target))
 	case !underRooms || rm == nil || rm.Line == nil || action != "poll" && action != "leave" && action != "join":
 		return decide(x.refuse(&notFound, problem{}))
 	case action == "join":
@@ -74,16 +74,16 @@ func scriptReply(script []byte) Decision {
 	}}}
 }
 
-func logoReply(logo *page.Logo, target string) Decision {
-	// While a new logo rolls out, this replica may be asked for another version than its own.
+func assetReply(asset *page.Asset, target string) Decision {
+	// During a rollout, this replica may be asked for another version than its own.
 	caching := "no-cache"
-	if strings.HasSuffix(target, "="+logo.Version) {
+	if strings.HasSuffix(target, "="+asset.Version) {
 		caching = "public, max-age=31536000, immutable"
 	}
-	return Decision{Reply: &web.Response{Status: http.StatusOK, Body: logo.Data, Header: web.Header{
-		{Name: "content-type", Value: logo.MediaType},
+	return Decision{Reply: &web.Response{Status: http.StatusOK, Body: asset.Data, Header: web.Header{
+		{Name: "content-type", Value: asset.MediaType},
 		{Name: "cache-control", Value: caching},
-		{Name: "content-security-policy", Value: page.LogoPolicy},
+		{Name: "content-security-policy", Value: page.AssetPolicy},
 		{Name: "x-content-type-options", Value: "nosniff"},
 	}}}
 }

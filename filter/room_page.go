@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"seawall/internal/config"
 	"seawall/internal/page"
 	"seawall/internal/services"
 	"seawall/internal/web"
@@ -114,6 +115,9 @@ func (lr lineResponder) renderVisit(visit page.Visit) (page.Page, error) {
 		visit.Before = page.Ended
 	case a.refusal == &tokenExpired:
 		visit.Before = page.Expired
+	}
+	if lr.req.IsRefresh() {
+		visit.Folder = config.RoomFolder(a.room.Name)
 	}
 	if lr.cookies().endMark(a.room) == "" {
 		visit.PollURL += stopOnceEnded

@@ -25,7 +25,6 @@ type Page struct {
 	Language     Language                     `yaml:"language"`
 	Texts        map[string]map[string]string `yaml:"texts"`
 
-	Logo  *page.Logo  // from LogoFile, or nil
 	Theme *page.Theme // from all of the above
 }
 
@@ -50,8 +49,8 @@ func (l *Language) parse(text string) error {
 	return nil
 }
 
-// LogoPath returns where the edge serves a room's logo.
-func LogoPath(room string) string { return OwnPrefix + "/rooms/" + room + "/logo" }
+// RoomFolder returns the path under which the edge serves a room's own URLs.
+func RoomFolder(room string) string { return OwnPrefix + "/rooms/" + room + "/" }
 
 func (l *loader) checkPage(key, room string, p *Page) {
 	p.Status = cmp.Or(p.Status, http.StatusTooManyRequests)
@@ -62,7 +61,9 @@ func (l *loader) checkPage(key, room string, p *Page) {
 		return
 	}
 
-	opts := page.Options{Color: (*page.Color)(p.Color), Language: string(p.Language), Texts: l.checkTexts(key+".texts", p.Texts)}
+	opts := page.Options{
+		Folder: RoomFolder(room), Color: (*page.Color)(p.Color), Language: string(p.Language), Texts: l.checkTexts(key+".texts", p.Texts),
+	}
 	var err error
 	if text, ok := l.readNamed(key+".template", p.TemplateFile); ok {
 		l.require(len(bytes.TrimSpace(text)) > 0, key+".template", "expected a page, but the file is empty")
@@ -70,9 +71,8 @@ func (l *loader) checkPage(key, room string, p *Page) {
 		l.require(err == nil, key+".template", "%v", err)
 	}
 	if image, ok := l.readNamed(key+".logo", p.LogoFile); ok {
-		p.Logo, err = page.ParseLogo(image)
+		opts.Logo, err = page.ParseLogo(image)
 		l.require(err == nil, key+".logo", "%s: %v", p.LogoFile, err)
-		opts.Logo, opts.LogoPath = p.Logo, LogoPath(room)
 	}
 	p.Theme = page.NewTheme(opts)
 }

@@ -39,12 +39,15 @@ type details struct {
 	RetryURL, Handoff string
 	// setup is the JSON that the page's script starts from.
 	setup string
+	// styleURL and scriptURL are set if the page links to these, and does not hold them.
+	styleURL, scriptURL string
 }
 
 // each returns all the fields.
-func (d *details) each() [12]*string {
+func (d *details) each() [14]*string {
 	return [...]*string{
-		&d.Room, &d.Ahead, &d.Wait, &d.Opens, &d.OpensAt, &d.Message, &d.Reference, &d.Link, &d.Refresh, &d.RetryURL, &d.Handoff, &d.setup,
+		&d.Room, &d.Ahead, &d.Wait, &d.Opens, &d.OpensAt, &d.Message, &d.Reference, &d.Link, &d.Refresh,
+		&d.RetryURL, &d.Handoff, &d.setup, &d.styleURL, &d.scriptURL,
 	}
 }
 
@@ -73,20 +76,26 @@ type data struct {
 }
 
 func (t *Theme) data(c *content) data {
-	return data{content: c, Text: c.wording.text, Logo: t.logoURL, Script: c.scriptElement(), Style: t.style}
+	d := data{content: c, Text: c.wording.text, Logo: t.logoURL, Script: c.scriptElement(), Style: t.style}
+	if c.styleURL != "" {
+		d.Style = template.HTML(`<link rel="stylesheet" href="` + html.EscapeString(c.styleURL) + `">`)
+	}
+	return d
 }
 
 // scriptElement returns the page's script, and after it the refresh that takes the script's place if that does not
 // run, as under another party's Content-Security-Policy. A script that runs opens the noscript element that ends here.
 func (c *content) scriptElement() template.HTML {
 	element := `<script data-setup="` + html.EscapeString(c.setup) + `"`
-	switch c.script {
-	case noScript:
+	switch {
+	case c.script == noScript:
 		return ""
-	case pollScript:
-		element += ` data-text='` + c.wording.forScript + `'>` + pageJS
-	case retryScript:
+	case c.script == retryScript:
 		element += `>` + retryJS
+	case c.scriptURL != "":
+		element += ` data-text='` + c.wording.forScript + `' src="` + html.EscapeString(c.scriptURL) + `">`
+	default:
+		element += ` data-text='` + c.wording.forScript + `'>` + pageJS
 	}
 	element += `</script>`
 	if c.Refresh != "" {

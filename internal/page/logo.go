@@ -2,7 +2,6 @@ package page
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/xml"
 	"errors"
@@ -18,24 +17,12 @@ import (
 // maxLogoBytes keeps a logo within what Envoy takes as one answer of ours.
 const maxLogoBytes = 512 << 10
 
-// LogoPolicy is the Content-Security-Policy of a logo. It keeps an SVG inert even if someone opens it as a page.
-const LogoPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
-
-// A Logo is an image that stands at the top of a room's pages.
-type Logo struct {
-	MediaType string
-	Data      []byte
-	// Version changes with the image, so that a browser may keep it for good.
-	Version string
-}
-
 // ParseLogo checks that a file is an image that browsers show, and that it has no script.
-func ParseLogo(data []byte) (*Logo, error) {
+func ParseLogo(data []byte) (*Asset, error) {
 	if len(data) > maxLogoBytes {
 		return nil, fmt.Errorf("expected an image of at most 512KiB, since every visitor loads it, but it has %dKiB", (len(data)+1023)>>10)
 	}
-	sum := sha256.Sum256(data)
-	logo := &Logo{MediaType: http.DetectContentType(data), Data: data, Version: fmt.Sprintf("%x", sum[:6])}
+	logo := newAsset(http.DetectContentType(data), data)
 	if slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif"}, logo.MediaType) {
 		return logo, nil
 	}
@@ -43,8 +30,8 @@ func ParseLogo(data []byte) (*Logo, error) {
 	return logo, checkSVG(data)
 }
 
-func (l *Logo) dataURL() string {
-	return "data:" + l.MediaType + ";base64," + base64.StdEncoding.EncodeToString(l.Data)
+func (a *Asset) dataURL() string {
+	return "data:" + a.MediaType + ";base64," + base64.StdEncoding.EncodeToString(a.Data)
 }
 
 var errNoImage = errors.New("expected an image in SVG, PNG, JPEG, WebP or GIF")

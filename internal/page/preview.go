@@ -51,7 +51,7 @@ func Previews() []string {
 // message if the page has one. It holds its logo, and neither polls nor reloads.
 func (t *Theme) Preview(name, room, acceptLanguage, message string) (Page, error) {
 	opts := t.opts
-	opts.LogoPath = ""
+	opts.Folder = ""
 	browser, theme := Browser{AcceptLanguage: acceptLanguage}, NewTheme(opts)
 	if v, ok := sampleVisits()[name]; ok {
 		v.Browser, v.Room = browser, room

@@ -50,7 +50,11 @@ func (t *Theme) renderBuiltIn(c *content) Page {
 	for i, gap := range s.gaps {
 		body = append(append(body, s.parts[i]...), *values[gap]...)
 	}
-	return Page{Body: append(body, s.parts[len(s.gaps)]...), Lang: c.Lang, Policy: t.policy}
+	p := Page{Body: append(body, s.parts[len(s.gaps)]...), Lang: c.Lang, Policy: t.inlinePolicy}
+	if c.styleURL != "" {
+		p.Policy = t.linkedPolicy
+	}
+	return p
 }
 
 // cutStencil runs the template with a marker in place of each detail, and cuts the page at the markers.

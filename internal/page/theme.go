@@ -12,9 +12,10 @@ import (
 // Options are a shop's changes to a room's pages. Each may be left out.
 type Options struct {
 	Template *Template
-	Logo     *Logo
-	LogoPath string // where the edge serves Logo
-	Color    *Color
+	Logo     *Asset
+	// Folder is where the edge serves the room's assets. Without it, each page holds the logo itself.
+	Folder string
+	Color  *Color
 	// Language is one of Languages, for visitors who ask for none of them.
 	Language string
 	// Texts replace the built-in ones, by language and then by name.
@@ -26,7 +27,9 @@ type Theme struct {
 	opts    Options
 	logoURL template.URL
 	style   template.HTML
-	policy  string
+	assets  map[string]*Asset
+	// inlinePolicy allows the style sheet and the scripts in a page, and linkedPolicy those that it links to.
+	inlinePolicy, linkedPolicy string
 	// wordings gives each language's wording, which is made when a visitor first needs it.
 	wordings map[string]func() *wording
 	// stencils holds the *stencil for each outline that the built-in page has been rendered with.
@@ -49,10 +52,16 @@ func NewTheme(opts Options) *Theme {
 	opts.Language = cmp.Or(opts.Language, english)
 	css := cmp.Or(opts.Color, &seaColor).rules() + compact(pageCSS)
 	t := &Theme{opts: opts, style: template.HTML("<style>" + css + "</style>"), wordings: map[string]func() *wording{}}
-	t.policy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; " +
-		"style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS)
-	if opts.Logo != nil && opts.LogoPath != "" {
-		t.logoURL = template.URL(opts.LogoPath + "?v=" + opts.Logo.Version)
+	const rest = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
+	t.inlinePolicy = rest + "style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS)
+	t.linkedPolicy = rest + "style-src 'self'; script-src 'self'"
+	t.assets = map[string]*Asset{
+		logoName:   opts.Logo,
+		styleName:  newAsset("text/css; charset=utf-8", []byte(css)),
+		scriptName: newAsset("text/javascript; charset=utf-8", []byte(pageJS)),
+	}
+	if opts.Logo != nil && opts.Folder != "" {
+		t.logoURL = template.URL(t.assetURL(opts.Folder, logoName))
 	} else if opts.Logo != nil {
 		t.logoURL = template.URL(opts.Logo.dataURL())
 	}

@@ -55,6 +55,11 @@ type Visit struct {
 	// rules may stop ours. The page then sends the browser to JoinURL.
 	Handoff bool
 
+	// Folder is where the edge serves the room's assets. It is set for a page that has had to refresh itself,
+	// since its script did not run. Another party's Content-Security-Policy may have blocked that, and
+	// such a policy nearly always allows the site's own files. So the page then links to its script and its style.
+	Folder string
+
 	// reconnecting shows a preview as it would be without a connection.
 	reconnecting bool
 }
@@ -94,6 +99,9 @@ func (t *Theme) Visit(v Visit) (Page, error) {
 		return t.renderBuiltIn(c), nil
 	}
 	c.addWayOut(&v)
+	if v.Folder != "" {
+		c.styleURL, c.scriptURL = t.assetURL(v.Folder, styleName), t.assetURL(v.Folder, scriptName)
+	}
 	if t.opts.Template.shows(v.State) {
 		return t.opts.Template.execute(t.data(c))
 	}

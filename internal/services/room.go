@@ -34,7 +34,7 @@ func newRoom(name string, c *config.Room, ownKeys keyring.Set, r running) *Room 
 }
 
 // PollPath returns where a client polls the room's line.
-func (r *Room) PollPath() string { return config.OwnPrefix + "/rooms/" + r.Name + "/poll" }
+func (r *Room) PollPath() string { return config.RoomFolder(r.Name) + "poll" }
 
 // JoinPath returns where a browser queues for the room.
-func (r *Room) JoinPath() string { return config.OwnPrefix + "/rooms/" + r.Name + "/join" }
+func (r *Room) JoinPath() string { return config.RoomFolder(r.Name) + "join" }

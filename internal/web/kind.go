@@ -142,7 +142,12 @@ func (r *Request) IsXHR() bool { return r.Header.Get("x-requested-with") == "XML
 // reloaded it, or it has refreshed itself.
 func (r *Request) IsReload() bool {
 	caching := r.Header.Get("cache-control")
-	return caching == "max-age=0" || caching == "no-cache" || r.LocalURL(r.Header.Get("referer")) == Reference(r.Target)
+	return caching == "max-age=0" || caching == "no-cache" || r.IsRefresh()
+}
+
+// IsRefresh reports whether a page load comes from a page at the same URL, as when that refreshes itself.
+func (r *Request) IsRefresh() bool {
+	return r.Method == "GET" && r.Header.Has("referer") && r.LocalURL(r.Header.Get("referer")) == Reference(r.Target)
 }
 
 // IsForm reports whether the request posts a form.

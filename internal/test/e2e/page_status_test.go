@@ -72,7 +72,7 @@ func TestThePageCountsDownToTheOpening(t *testing.T) {
 	})
 }
 
-// A gateway or a CDN may put the shop's policy on every response, and that blocks the page's script.
+// A gateway or a CDN may put the shop's policy on every response, and that blocks the page's inline script and style.
 func TestThePageWaitsUnderAnotherPartysPolicy(t *testing.T) {
 	browser.Each(t, func(t *testing.T, engine browser.Engine) {
 		s := startCheckout(t, false, "capacity: 1")
@@ -88,7 +88,11 @@ func TestThePageWaitsUnderAnotherPartysPolicy(t *testing.T) {
 			},
 		}).ServeHTTP)
 		holder := arrive(t, s.Client).is("admitted")
-		tab := engine.Open(t, browser.Options{Phone: true}).Visit(gateway.URL("shop.example") + "/buy").Shows("You are in line").Screenshot("foreign-policy")
+		tab := engine.Open(t, browser.Options{Phone: true}).Visit(gateway.URL("shop.example") + "/buy").Shows("You are in line")
+		tab.Until(`getComputedStyle(document.body).display == "grid" && !document.querySelector("meta[http-equiv]")`).Eval("window.same = true")
+		steer(t, s.Stack, "pause")
+		wantText(t, tab.Shows("The line is paused").Eval("window.same"), "true")
+		steer(t, s.Stack, "resume")
 		holder.leave()
 		tab.Shows("GET /buy")
 	})
