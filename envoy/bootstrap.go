@@ -5,6 +5,7 @@
 // manager.go (the HTTP connection manager), then filters.go and routes.go, with
 // clusters.go and overload.go beside them. relay.go has the way of large cache hits.
 // bypass.go and overrides.go work out which requests skip the sidecar.
+// replies.go has what Envoy answers by itself, for the failures in failures.go.
 // [Fit] tells whether a changed file needs a new bootstrap.
 package envoy
 
@@ -18,7 +19,7 @@ import (
 )
 
 const bootstrapComment = "Made by `extproc envoy-config`. Make it again when a bypass route, a route before\n" +
-	"one or with a query, a max_wait, a hold, or the first room, buffer or cache changes."
+	"one or with a query, a max_wait, a hold, cors, or the first room, buffer or cache changes."
 
 // Bootstrap returns a whole Envoy configuration, as YAML.
 func Bootstrap(file *config.File, opts Options) ([]byte, error) {

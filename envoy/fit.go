@@ -11,7 +11,8 @@ import (
 
 // Fit tells whether an Envoy that was set up for one file can serve the next. The error
 // names a change that would not work behind that Envoy. Without an error, exact is false
-// if Envoy is stricter than it needs to be, as when it lacks a new bypass.
+// if Envoy is stricter than it needs to be, as when it lacks a new bypass, or if it lets
+// other web origins read its own errors than the file names.
 func Fit(was, next *config.File) (exact bool, err error) {
 	have, need := settingsFor(was), settingsFor(next)
 	switch {
@@ -25,15 +26,16 @@ func Fit(was, next *config.File) (exact bool, err error) {
 	case need.concurrency > have.concurrency+spareConcurrency/2:
 		return false, errors.New("more requests may now wait than Envoy's circuit breakers allow")
 	}
+	sameOrigins := slices.Equal(have.origins, need.origins)
 	bypasses, err := bypassesOf(was)
 	if err != nil {
-		return true, nil //nolint:nilerr // no Envoy was set up from that file's bypasses
+		return sameOrigins, nil //nolint:nilerr // no Envoy was set up from that file's bypasses
 	}
 	nextBypasses, err := bypassesOf(next)
 	if err != nil {
 		return false, err
 	}
-	exact = have.failClosed == need.failClosed && len(bypasses) == len(nextBypasses)
+	exact = sameOrigins && have.failClosed == need.failClosed && len(bypasses) == len(nextBypasses)
 	for _, old := range bypasses {
 		if slices.ContainsFunc(nextBypasses, old.isWithin) {
 			continue

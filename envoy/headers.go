@@ -23,3 +23,7 @@ func matchRegexp(expression string) *matcherv3.StringMatcher {
 func matchSubstring(text string) *matcherv3.StringMatcher {
 	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Contains{Contains: text}}
 }
+
+func matchExactly(text string) *matcherv3.StringMatcher {
+	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: text}}
+}

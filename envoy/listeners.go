@@ -41,6 +41,7 @@ func (b *builder) edgeListener() *listenerv3.Listener {
 // listener without TLS. They count as HTTPS, and MaxRate does not apply to them.
 func (b *builder) localChain() *listenerv3.FilterChain {
 	manager := b.edgeManager(false)
+	manager.LocalReplyConfig = nil // no person or app reads its errors
 	manager.SchemeHeaderTransformation = &corev3.SchemeHeaderTransformation{
 		Transformation: &corev3.SchemeHeaderTransformation_SchemeToOverwrite{SchemeToOverwrite: "https"},
 	}

@@ -36,9 +36,7 @@ func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 	manager.StreamIdleTimeout = durationpb.New(max(minStreamIdleTimeout, b.messageTimeout+b.opts.UpstreamTimeout))
 	manager.Http2ProtocolOptions = b.clientHTTP2()
 	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
-	if limitRate || b.opts.MaxMemory > 0 {
-		manager.LocalReplyConfig = b.overloadReplies()
-	}
+	manager.LocalReplyConfig = b.edgeReplies()
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: b.routeConfig(limitRate)}
 	manager.HttpFilters = b.httpFilters(limitRate)
 	return manager

@@ -61,5 +61,12 @@ func (b *builder) pieces() (pieces []protoyaml.Section) {
 		b.validate(runtime)
 		add("layered_runtime", "Merge this into the bootstrap.", runtime)
 	}
-	return pieces
+
+	// These come last, since their pages are long.
+	mappers := protoyaml.Section{Key: "mappers", Comment: "Add these to the connection manager's local_reply_config, after your own."}
+	for _, mapper := range b.guestReplies() {
+		b.validate(mapper)
+		mappers.List = append(mappers.List, mapper)
+	}
+	return append(pieces, mappers)
 }

@@ -26,6 +26,8 @@ type settings struct {
 	concurrency int64
 	// holds says that some requests wait for a first pod.
 	holds bool
+	// origins may read the errors that Envoy answers by itself.
+	origins webOrigins
 }
 
 func settingsFor(file *config.File) settings {
@@ -34,5 +36,6 @@ func settingsFor(file *config.File) settings {
 		messageTimeout: file.LongestHold() + timeoutMargin,
 		concurrency:    int64(file.Cache.MaxWaiters) + file.MostHeld() + spareConcurrency,
 		holds:          file.MostHeld() > 0,
+		origins:        webOriginsOf(file),
 	}
 }

@@ -44,7 +44,7 @@ type reloader struct {
 	// been set up anew for any of them.
 	looser  []*config.File
 	refused atomic.Bool // the files on disk are not the ones in force
-	// envoyOutdated says that the file in force asks less of Envoy than the first did.
+	// envoyOutdated says that the file in force asks less of Envoy than the first did, or has other cors.origins.
 	envoyOutdated atomic.Bool
 }
 
@@ -121,7 +121,8 @@ func (r *reloader) reload(apply func(*config.File) error) {
 	r.log.Info("reloaded", "routes", len(next.Routes))
 }
 
-const envoyOutdatedText = "Envoy still needs the sidecar for requests that the file would let pass without it; " +
+const envoyOutdatedText = "Envoy still needs the sidecar for requests that the file would let pass without it, " +
+	"or has other cors.origins for its own errors; " +
 	"give Envoy the output of envoy-config, and then restart the sidecar"
 
 // checkChanges refuses a file that could not take effect as a whole. Envoy cannot be

@@ -78,9 +78,7 @@ func TestHitsBesideAGlobalLocalReplyConfig(t *testing.T) {
 			body := string(noise(100_000))
 			opts := rig.Options{
 				Config: "routes: [{cache: {ttl: 5m}}]", Handler: saying(body, "Content-Type: image/png", `ETag: "1"`), Envoy: envoy,
-				EditEnvoy: func(bootstrap string) string {
-					return strings.Replace(bootstrap, "          http_filters:\n", settings+"          http_filters:\n", 1)
-				},
+				EditEnvoy: edit(t, ` {10}local_reply_config:\n( {12}.*\n)+`, settings),
 			}
 			if envoy == "envoy-oldest" {
 				opts.EnvoyFlags = []string{"--envoy-version", "1.36"}

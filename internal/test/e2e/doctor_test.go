@@ -56,7 +56,7 @@ func TestDoctorFindsWhatEnvoyKeepsQuiet(t *testing.T) {
 		"breaker":        {[]string{`max_requests: \d+`, "max_requests: 20"}, "circuit breaker: of 40 requests could not be held"},
 		"namespace":      {[]string{`receiving_namespaces: .*`, ""}, "metadata: receiving_namespaces"},
 		"one header":     {[]string{`- \{header: \{key: cache-status.*`, ""}, "metadata: lack cache-status"},
-		"body format":    {[]string{`stat_prefix: edge`, "$0\n          local_reply_config: {body_format: {json_format: {error: '%LOCAL_REPLY_BODY%'}}}"}, "body format: application/json"},
+		"body format":    {[]string{`local_reply_config:`, "$0\n            body_format: {json_format: {error: '%LOCAL_REPLY_BODY%'}}"}, "body format: application/json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
