@@ -83,6 +83,10 @@ grpc:
   serverSecret: ""
   clientSecret: ""
 
+# Has a gateway answer with Seawall's pages and reasons while the sidecar is down, and let
+# config.cors.origins read its errors. The gateway's own local replies come first.
+gatewayReplies: true
+
 istio:
   # The gateway's pods.
   namespace: istio-system

@@ -118,6 +118,11 @@ from a path, and not a prefix, or has a wildcard host.
 (?i:{{ join "|" $quoted }})
 {{- end -}}
 
+{{/* A regular expression for istio.hosts. Envoy takes whatever follows a colon for a port. */}}
+{{- define "seawall.istioHosts" -}}
+{{ include "seawall.anyOf" .Values.istio.hosts | replace `\*` ".*" }}\.*(:.*)?
+{{- end -}}
+
 {{/* A predicate that a header, the first item, matches a regular expression, the second. */}}
 {{- define "seawall.matches" -}}
 {{- $input := dict "@type" "type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput" "header_name" (first .) -}}
@@ -178,8 +183,7 @@ lies within the bypass.
 
 {{/* The predicates of the requests that skip the filter: other hosts, and bypasses in their plain spelling. */}}
 {{- define "seawall.skipped" -}}
-{{- /* Envoy takes whatever follows a colon for a port. */ -}}
-- not_matcher: {{ include "seawall.matches" (list ":authority" (printf `%s\.*(:.*)?` (include "seawall.anyOf" .Values.istio.hosts | replace `\*` ".*"))) }}
+- not_matcher: {{ include "seawall.matches" (list ":authority" (include "seawall.istioHosts" .)) }}
 {{- range include "seawall.bypasses" . | fromJsonArray }}
 - and_matcher:
     predicate:

@@ -85,6 +85,13 @@ spec:
         path: early_header_mutation_extensions/-
         value:
           {{- include "seawall.earlyMutation" $ | nindent 10 }}
+    {{- if $.Values.gatewayReplies }}
+    {{- range include "seawall.replies" $ | fromJsonArray }}
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: {{ $resource }}
+      operation: {op: add, jsonPath: {{ quote $manager }}, path: local_reply_config/mappers/-, value: {{ toRawJson . }}}
+    {{- end }}
+    {{- end }}
     {{- if $needs.buffers }}
     # A buffered write must fit these, which are 32 KiB and 64 KiB.
     - type: type.googleapis.com/envoy.config.listener.v3.Listener

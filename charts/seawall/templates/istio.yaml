@@ -42,6 +42,16 @@ spec:
             {{- end }}
             early_header_mutation_extensions:
               - {{- include "seawall.earlyMutation" . | nindent 16 }}
+            {{- if .Values.gatewayReplies }}
+            # A merge puts these after the gateway's own mappers. They leave its other hosts alone.
+            local_reply_config:
+              mappers:
+                {{- $ours := dict "name" ":authority" "string_match" (dict "safe_regex" (dict "regex" (include "seawall.istioHosts" .))) }}
+                {{- range include "seawall.replies" . | fromJsonArray }}
+                {{- $_ := append .filter.and_filter.filters (dict "header_filter" (dict "header" $ours)) | set .filter.and_filter "filters" }}
+                - {{ toRawJson . }}
+                {{- end }}
+            {{- end }}
     {{- if eq .Values.mode "istio" }}
     - applyTo: ROUTE_CONFIGURATION
       match: {context: GATEWAY}

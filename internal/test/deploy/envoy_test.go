@@ -22,21 +22,14 @@ func serve(t *testing.T, program, text string) (file, grpc string) {
 
 func TestEnvoyExamples(t *testing.T) {
 	t.Parallel()
-	const dir = "../../../envoy/examples/"
+	const dir = envoyExamples
 	text := read(t, dir+"seawall.yaml")
-	clean := filepath.Join(t.TempDir(), "seawall.yaml")
-	rig.WriteFile(t, clean, text)
-	rig.Extproc(t, "keygen", "--output", filepath.Join(filepath.Dir(clean), "keys.json"))
-	pieces := rig.Extproc(t, "envoy-config", "--config", clean, "--pieces")
-	if pieces != strings.TrimSpace(read(t, dir+"pieces.yaml")) {
-		t.Errorf("pieces.yaml is not what envoy-config prints:\n%s", pieces)
-	}
-
-	existing, want := parse(t, read(t, dir+"existing.yaml")), parse(t, pieces)
+	existing, want := parse(t, read(t, dir+"existing.yaml")), parse(t, piecesFor(t, text))
 	manager := managerOf(existing)
 	pasted := object{
 		"cluster": existing.at("static_resources", "clusters", 1), "http_filter": manager.at("http_filters", 1),
 		"route_config": object{"response_headers_to_add": manager.at("route_config", "response_headers_to_add")},
+		"mappers":      manager.children("local_reply_config", "mappers")[1:],
 	}
 	settings := object{}
 	for key := range want.child("http_connection_manager") {
@@ -47,11 +40,17 @@ func TestEnvoyExamples(t *testing.T) {
 	}
 
 	file, grpc := serve(t, rig.Tool(t, "extproc"), text)
-	shop, listen := startShop(t), rig.FreeAddress(t)
-	ports := strings.NewReplacer("port_value: 10000", "port_value: "+portOf(listen.Address), "8080", portOf(shop.Address().Address), "9002", portOf(grpc))
-	s := startEnvoy(t, ports.Replace(read(t, dir+"existing.yaml")), listen, "Authorization: Basic c3RhZ2luZzpzdGFnaW5n")
+	shop := startShop(t)
+	s := startExisting(t, shop, grpc)
 	s.isHealthy(file, "--streams", "20")
 	s.doesFourJobs(shop)
 	s.header = nil
 	s.want(401, "GET", "/catalog/slow")
+}
+
+// startExisting runs the example of an existing Envoy, and returns it as someone who has logged in finds it.
+func startExisting(t *testing.T, shop *rig.Origin, sidecar string) site {
+	listen := rig.FreeAddress(t)
+	ports := strings.NewReplacer("port_value: 10000", "port_value: "+portOf(listen.Address), "8080", portOf(shop.Address().Address), "9002", portOf(sidecar))
+	return startEnvoy(t, ports.Replace(read(t, envoyExamples+"existing.yaml")), listen, "Authorization: Basic c3RhZ2luZzpzdGFnaW5n")
 }

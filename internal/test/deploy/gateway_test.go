@@ -42,7 +42,7 @@ func translate(t *testing.T, r release) map[string][]object {
 }
 
 func TestSlowEnvoyGateway(t *testing.T) {
-	r, shop := render(t, append(quick(0), example("envoy-gateway"), "--set", "config.kafka.timeout=2s")...), startShop(t)
+	r, shop := render(t, append(quick(0), example("envoy-gateway"), "--set", "config.kafka.timeout=2s,config.cors.origins=https://app.example")...), startShop(t)
 	p, xds, listen := startSidecar(t, r), translate(t, r), rig.FreeAddress(t)
 
 	// What Envoy would be sent piece by piece is put into one bootstrap.
@@ -83,6 +83,7 @@ func TestSlowEnvoyGateway(t *testing.T) {
 
 	p.running[0].Kill()
 	s.want(503, "GET", "/checkout")
+	s.answersForTheSidecar()
 	if a := s.want(200, "POST", "/checkout/callback", "Seawall-Visitor: forged"); a.body != "/checkout/callback " {
 		t.Errorf("the origin was told %q", a.body)
 	}

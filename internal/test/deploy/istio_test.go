@@ -36,6 +36,11 @@ func merge(into, patch object) {
 		case []any:
 			old, _ := into[key].([]any)
 			into[key] = append(old, value...)
+		case map[string]any:
+			if into[key] == nil {
+				into[key] = map[string]any{}
+			}
+			merge(into.child(key), value)
 		default:
 			into[key] = value
 		}

@@ -77,6 +77,7 @@ func TestPodsRollOnlyWhenAReloadWouldBeRefused(t *testing.T) {
 				{"cache: {", "cache: {redis: {url: 'redis://other:6379'}, ", true},
 				{"routes:", "kafka: {brokers: 'kafka:9092'}\nroutes:", true},
 				{"10000", "70000", true},
+				{"routes:", "cors: {origins: 'https://app.example'}\nroutes:", true},
 				{"hold: 0s", "hold: 30s", true},
 				{"workload: shop}", "workload: shop, room: sale}", true},
 				{"bypass: true", "limits: per-ip", true},

@@ -11,6 +11,11 @@ static_resources:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: gateway
                 use_remote_address: true
+                # The operator's own, as an earlier EnvoyFilter would have put it in.
+                local_reply_config:
+                  mappers:
+                    - filter: {header_filter: {header: {name: x-own-errors, present_match: true}}}
+                      body: {inline_string: the gateway's own}
                 route_config:
                   ignore_port_in_host_matching: true
                   virtual_hosts:
