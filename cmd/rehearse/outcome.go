@@ -40,7 +40,11 @@ const (
 func (o outcome) succeeded() bool { return o.kind == served || o.kind == cached }
 
 func outcomeOf(status int, header http.Header) outcome {
-	if reason := header.Get("Seawall-Reason"); reason != "" {
+	switch reason := header.Get("Seawall-Reason"); reason {
+	case "":
+	case "sidecar_unavailable", "origin_unreachable", "outcome_unknown":
+		// Envoy gives these reasons when something is broken, which a rehearsal must not take for protection.
+	default:
 		// Only a plain name is kept, so that a target cannot write to the terminal.
 		if len(reason) > 40 || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyz_") != "" {
 			reason = "other"

@@ -39,10 +39,14 @@ type reply struct {
 type unexpectedAnswer struct{ status, reason string }
 
 func (a unexpectedAnswer) Error() string {
-	if a.reason != "" {
+	switch a.reason {
+	case "":
+		return "Envoy or the origin answered " + a.status
+	case "sidecar_unavailable", "origin_unreachable", "outcome_unknown":
+		return fmt.Sprintf("Envoy answered %s (%q)", a.status, a.reason)
+	default:
 		return fmt.Sprintf("the sidecar answered %s (%q)", a.status, a.reason)
 	}
-	return "Envoy or the origin answered " + a.status
 }
 
 var errOverloaded = errors.New("the request was beyond Envoy's --max-rate or --max-memory")

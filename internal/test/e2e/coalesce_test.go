@@ -224,7 +224,7 @@ routes:
 			}
 
 			s.Origin.Close()
-			s.Get("/catalog").WantBody("1").Want(200, "Cache-Status: seawall; fwd=stale; fwd-status=503; detail=origin_error")
+			s.Get("/catalog").WantBody("1").Want(200, "Cache-Status: seawall; fwd=stale; fwd-status=503; detail=origin_error", "Seawall-Reason:", "Retry-After:")
 		})
 	}
 }

@@ -84,6 +84,7 @@ func TestEnvoysErrorsWhileTheSidecarIsDown(t *testing.T) {
 			}
 		}
 		wantReadable(t, s.Do("OPTIONS", "/order", "", fromTheApp), 503, "sidecar_unavailable")
+		rig.WantFindings(t, []string{"--config", s.File, "--url", "http://" + s.Address}, "filter: Envoy answered 503")
 		wantFetches(t, s, 0)
 	})
 }

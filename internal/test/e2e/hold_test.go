@@ -183,7 +183,7 @@ func TestNetworkLearnsOfThePodLater(t *testing.T) {
 	calls := hold(s, 20)
 	p.Store(1)
 	s.AwaitMetric(gauge("held"), 0)
-	if r := s.Get("/not-held"); r.Status != 503 || !strings.Contains(r.Body, "connect error") {
+	if r := s.Get("/not-held"); r.Status != 503 || r.Header.Get("Seawall-Reason") != "origin_unreachable" {
 		t.Fatalf("got %s", r)
 	}
 	time.Sleep(2 * time.Second)
