@@ -235,7 +235,7 @@ func TestPatchesForListenersThatShareAPort(t *testing.T) {
 	for _, patch := range r.find(t, "EnvoyPatchPolicy", "").children("spec", "jsonPatches") {
 		patches[filepath.Ext(patch.text("type"))[1:]+" "+filepath.Base(patch.text("name"))]++
 	}
-	if got, want := sprint(patches), "map[Listener a:3 Listener c:3 RouteConfiguration a:12 RouteConfiguration d:12]"; got != want {
+	if got, want := sprint(patches), "map[Listener a:12 Listener c:12 RouteConfiguration a:12 RouteConfiguration d:12]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -29,7 +29,7 @@ func wantEveryLanguage(t *testing.T, tab *browser.Tab) {
 		"zh": "zh-CN", "zh-Hans-HK": "zh-CN", "zh-HK": "zh-TW", "zh-Hant": "zh-TW", "pt": "pt-BR", "pt-PT": "pt-BR",
 		"sv,de-AT,en": "de", "en-GB,de": "en", "sv": "en", "constructor": "en",
 	}
-	for _, language := range strings.Fields("en ko ja zh-CN zh-TW de es fr it nl pl pt-BR tr ru id ar") {
+	for language := range strings.FieldsSeq("en ko ja zh-CN zh-TW de es fr it nl pl pt-BR tr ru id ar") {
 		preferences[language] = language
 	}
 	for preference, language := range preferences {
