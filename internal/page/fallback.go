@@ -2,12 +2,8 @@ package page
 
 import (
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"html/template"
-	"io/fs"
-	"path"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -25,7 +21,7 @@ type Fallback struct {
 	Topic Topic
 	// RetryAfter is for the answer to a GET, which loads itself again after one to three times
 	// this long. Without it the page answers a form: it never reloads, and has a link that leads
-	// back. Unless its topic is InDoubt, it also says that the form did not reach the shop.
+	// back. Unless its topic is InDoubt, it also says that the form was not processed.
 	RetryAfter time.Duration
 }
 
@@ -40,19 +36,20 @@ func (f Fallback) HTML() (string, error) {
 	default:
 		keys = append(keys, "refused_notice", "back")
 	}
-	texts, err := fallbackTexts(keys)
-	if err != nil {
-		return "", err
+	texts := map[string][]string{}
+	for lang, t := range translations() {
+		for _, key := range keys {
+			texts[lang] = append(texts[lang], t.Texts[key])
+		}
 	}
 
-	english, seconds := texts["en"], int(f.RetryAfter.Seconds())
+	first, seconds := texts[english], int(f.RetryAfter.Seconds())
 	fields := map[string]any{
-		"English": english, "Paragraphs": english[1:], "Refresh": 2 * seconds,
-		"Setup":  map[string]any{"texts": texts, "seconds": seconds},
-		"Script": template.JS(compactFallbackScript()), //nolint:gosec // it is our own file
+		"Title": first[0], "Hint": first[1], "Notices": first[2:], "Refresh": 2 * seconds, "Style": Default().style,
+		"Setup": map[string]any{"texts": texts, "seconds": seconds}, "Script": template.JS(compact(fallbackJS)),
 	}
-	if last := len(english) - 1; f.RetryAfter == 0 {
-		fields["Paragraphs"], fields["Link"] = english[1:last], english[last]
+	if last := len(first) - 1; f.RetryAfter == 0 {
+		fields["Notices"], fields["Link"] = first[2:last], first[last]
 	}
 	layout, err := template.New("fallback").Parse(fallbackHTML)
 	if err != nil {
@@ -63,37 +60,4 @@ func (f Fallback) HTML() (string, error) {
 		return "", fmt.Errorf("render Envoy's page: %w", err)
 	}
 	return html.String(), nil
-}
-
-// compactFallbackScript leaves out the script's comments and indentation, since Envoy sends
-// the page uncompressed, and most often when it has the least to spare.
-func compactFallbackScript() string {
-	return regexp.MustCompile(`(?s:/\*\*.*?\*/)|(?m:^\s*//.*\n|^\s+)`).ReplaceAllString(fallbackJS, "")
-}
-
-// fallbackTexts returns the texts with these keys in each language, by the language's tag.
-func fallbackTexts(keys []string) (map[string][]string, error) {
-	names, err := fs.Glob(textFiles, "text/*.json")
-	if err != nil {
-		return nil, err
-	}
-	texts := map[string][]string{}
-	for _, name := range names {
-		var file struct{ Texts map[string]string }
-		content, err := textFiles.ReadFile(name)
-		if err == nil {
-			err = json.Unmarshal(content, &file)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", name, err)
-		}
-		tag := strings.TrimSuffix(path.Base(name), ".json")
-		for _, key := range keys {
-			if file.Texts[key] == "" {
-				return nil, fmt.Errorf("%s has no text %s", name, key)
-			}
-			texts[tag] = append(texts[tag], file.Texts[key])
-		}
-	}
-	return texts, nil
 }

@@ -41,7 +41,7 @@ func wantFormPage(t *testing.T, r *rig.Response, reason string) {
 	t.Helper()
 	r.Want(503, "Seawall-Reason: "+reason, "Content-Type: text/html; charset=utf-8", "Cache-Control: no-store")
 	inDoubt := reason == "outcome_unknown"
-	if strings.Contains(r.Body, "may or may not have arrived") != inDoubt || strings.Contains(r.Body, "did not reach the shop") == inDoubt ||
+	if strings.Contains(r.Body, "may or may not have arrived") != inDoubt || strings.Contains(r.Body, "was not processed") == inDoubt ||
 		strings.Contains(r.Body, `http-equiv="refresh"`) {
 		t.Errorf("under %s, a form gets %s", reason, r.Body)
 	}

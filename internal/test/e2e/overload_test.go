@@ -84,7 +84,7 @@ routes:
 			t.Errorf("the sidecar answered %g requests, and Envoy let %g pass", seen, passed)
 		}
 		wantAlarm(t, stats)
-		for method, want := range map[string]string{"GET": "will try again", "POST": "did not reach the shop"} {
+		for method, want := range map[string]string{"GET": "will try again", "POST": "was not processed"} {
 			page := untilRefused(t, func() *rig.Response { return s.Do(method, "/", "", "Accept: text/html,*/*") })
 			wantText(t, page.Want(503, "Seawall-Reason: overloaded", "Content-Type: text/html; charset=utf-8").Body, want)
 			if strings.Contains(page.Body, `http-equiv="refresh"`) != (method == "GET") {
