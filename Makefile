@@ -1,4 +1,4 @@
-.PHONY: build demo tools test test-quick test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js bench rehearse release
+.PHONY: build demo tools test test-quick test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -70,6 +70,12 @@ lint: lint-js
 lint-js:
 	eslint=$$(scripts/tool eslint) && "$$eslint" --config scripts/js/eslint.config.cjs --max-warnings 0 internal/page/*.js
 	tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js
+	fresh=$$(mktemp -d) && $(call client-types,"$$fresh") && diff internal/page/client.d.ts "$$fresh/client.d.ts" && rm -r "$$fresh"
+
+# client.d.ts is made from the JSDoc in client.js. Run this when lint-js finds that they differ.
+client-types = tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js/tsconfig.types.json --outDir $(1)
+client-types:
+	$(call client-types,internal/page)
 
 bench: build
 	go build -o bin/bench ./bench

@@ -36,6 +36,13 @@ func (c *call) addCORS(header *web.Header) {
 	header.Add("access-control-expose-headers", exposedHeaders)
 }
 
+// expose lets a script on another origin read these headers, if it may read the response at all.
+func (c *call) expose(header *web.Header, names string) {
+	if c.req.Header.Has("origin") {
+		header.Add("access-control-expose-headers", names)
+	}
+}
+
 // answerPreflight answers a preflight for one of our own paths.
 func (c *call) answerPreflight() Decision {
 	d := c.answer(http.StatusNoContent, "", nil)

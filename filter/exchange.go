@@ -21,6 +21,7 @@ type Exchange struct {
 	// The stages that keep some state. Each can reach the call, and no other stage.
 	room    roomStage
 	session sessionStage
+	app     appStage
 	buffer  bufferStage
 	hold    holdStage
 	cache   cacheStage
@@ -52,6 +53,7 @@ func (x *Exchange) runStage(s stage, now time.Time) step {
 		return x.answerOwnRequest(now)
 
 	case stageRoute:
+		x.app.readRequest()
 		if refused := x.matchRoute(); refused.decision != nil {
 			return refused
 		}

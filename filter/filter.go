@@ -39,7 +39,7 @@ func New(all *services.Services, describe func() probe.Replica) *Filter {
 func (f *Filter) Begin(req *web.Request) *Exchange {
 	x := &Exchange{call: call{filter: f, services: f.services, policy: f.services.Policy(), req: req}}
 	c := &x.call
-	x.room.call, x.session.call, x.buffer.call, x.hold.call, x.cache.call, x.doctor.call = c, c, c, c, c, c
+	x.room.call, x.session.call, x.app.call, x.buffer.call, x.hold.call, x.cache.call, x.doctor.call = c, c, c, c, c, c, c
 	return x
 }
 

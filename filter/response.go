@@ -2,6 +2,7 @@ package filter
 
 import (
 	"slices"
+	"strconv"
 
 	"seawall/internal/web"
 )
@@ -15,7 +16,7 @@ func (x *Exchange) forward() Decision {
 	}
 	x.hold.follow()
 	privacy := x.privacy()
-	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || privacy == Personal) {
+	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || x.app.needsResponse() || privacy == Personal) {
 		x.session.await(&x.room.admission)
 		return Decision{Edits: x.edits, Watch: true}
 	}
@@ -29,7 +30,11 @@ func (x *Exchange) forward() Decision {
 // replyFromCache gives the client a response that the cache has made of the origin's.
 func (x *Exchange) replyFromCache(resp *web.Response) Decision {
 	x.session.endIfLoaded(resp.Status)
-	if x.privacy() != Shareable {
+	switch {
+	case x.app.shows(resp.Status, resp.Header):
+		resp.Header = x.app.show(resp.Status, resp.Header).Apply(resp.Header)
+		resp.Status = shownStatus
+	case x.privacy() != Shareable:
 		resp.Header = web.MakePrivate(resp.Header).Apply(resp.Header)
 	}
 	resp.Header = append(append(resp.Header, x.responseHeader...), x.privateHeader...)
@@ -56,7 +61,11 @@ func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decisio
 	}
 	d.Edits.Add(sessionEdits)
 	d.Follow = x.hold.isFollowed() && !d.Watch && !end
-	if x.privacy() != Shareable {
+	switch {
+	case x.app.shows(status, header):
+		d.Edits.Add(x.app.show(status, header))
+		d.Edits.Set.Add(":status", strconv.Itoa(shownStatus))
+	case x.privacy() != Shareable:
 		d.Edits.Add(web.MakePrivate(header))
 	}
 	d.Append = slices.Concat(x.responseHeader, d.Append, x.privateHeader)

@@ -34,6 +34,7 @@ type pollBody struct {
 
 // answerPoll answers the poll of a waiting page or an app.
 func (s *roomStage) answerPoll(now time.Time, rm *services.Room) step {
+	s.nameAccount(now, rm)
 	if a := s.tokens().verify(now, rm); a.admitted() {
 		return decide(s.pollReply(room.Answer{State: room.Admitted, Token: a.token})) // another tab got there first
 	}

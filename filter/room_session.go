@@ -22,13 +22,22 @@ type sessionStage struct {
 	awaiting bool
 }
 
-// leave ends the session whose token the request carries.
+// leave ends the session whose token the request carries, and takes away the tickets in its
+// cookies. The login is not looked at, since an app may leave after its user has changed.
 func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
-	switch a := s.tokens().verify(now, rm); {
-	case a.refusal == nil && a.inCookie && s.fromAnotherSite():
+	a := tokenReader{call: s.call, anyAccount: true}.verify(now, rm)
+	if a.refusal == nil && a.inCookie && s.fromAnotherSite() {
 		return s.refuse(&crossSite, problem{})
-	case a.refusal == nil:
+	}
+	if a.refusal == nil {
 		s.end(&a)
+	}
+	wasWaiting := len(s.cookies().tickets(rm)) > 0 && !s.fromAnotherSite()
+	if wasWaiting {
+		s.cookies().dropTickets(rm, "")
+	}
+	switch {
+	case a.refusal == nil, a.refusal == &tokenMissing && wasWaiting:
 	case a.refusal != &tokenExpired && a.refusal != &tokenEnded:
 		// A token that no longer admits has nothing to free, so leaving twice is fine.
 		return s.refuse(a.refusal, problem{Room: rm.Name, PollURL: rm.PollPath()})

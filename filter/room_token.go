@@ -19,9 +19,15 @@ const (
 )
 
 // A tokenReader reads a request's tokens, and sends new ones back.
-type tokenReader struct{ *call }
+type tokenReader struct {
+	*call
+	// anyAccount accepts a session whoever the request is logged in as.
+	anyAccount bool
+}
 
-func (c *call) tokens() tokenReader { return tokenReader{c} }
+func (c *call) tokens() tokenReader { return tokenReader{call: c} }
+
+var errAnotherAccount = errors.New("the session is another account's")
 
 // verify returns the admission that the request's tokens give, or else the most specific
 // reason that they give none. A renewed token is sent back in the header or cookie that it
@@ -59,6 +65,9 @@ func (t tokenReader) candidates(rm *services.Room, found []admission) []admissio
 	for token := range t.req.Header.Values(tokenHeader) {
 		offer(token, false)
 	}
+	if t.ignoresCookie(rm) {
+		return found
+	}
 	for cookie := range t.req.Header.Cookies() {
 		if cookie.Name() == string(rm.Cookie) {
 			offer(cookie.Value(), true)
@@ -67,14 +76,25 @@ func (t tokenReader) candidates(rm *services.Room, found []admission) []admissio
 	return found
 }
 
+// ignoresCookie reports whether the room's cookie must not admit the request. An app may send its
+// login only with its polls, so on a route nothing shows that the cookie is not the last account's.
+// The poll that follows the refusal hands the cookie's token to the app, if it is its own.
+func (t tokenReader) ignoresCookie(rm *services.Room) bool {
+	return rm.RequireLogin && t.route != nil && t.req.Header.Has(tokenHeader)
+}
+
 // check verifies a.token, renews it if that is due, and fills in the rest of the admission.
 func (t tokenReader) check(now time.Time, a *admission) (err error) {
 	line := a.room.Line
+	lineTime := now
 	if line != nil {
-		now = line.Now()
+		lineTime = line.Now()
 	}
-	if a.Admission, err = t.services.Verifier.Verify(now, a.token, a.room.Signers); err != nil {
+	if a.Admission, err = t.services.Verifier.Verify(lineTime, a.token, a.room.Signers); err != nil {
 		return err
+	}
+	if !t.anyAccount && t.isAnotherAccounts(now, a) {
+		return errAnotherAccount
 	}
 	if line != nil {
 		renewed, err := line.Use(a.Admission)
@@ -103,7 +123,5 @@ func (t tokenReader) sendToken(a *admission) {
 		return
 	}
 	t.privateHeader.Add(tokenHeader, a.token)
-	if t.req.Header.Has("origin") {
-		t.privateHeader.Add("access-control-expose-headers", "Seawall-Token")
-	}
+	t.expose(&t.privateHeader, "Seawall-Token")
 }

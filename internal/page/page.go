@@ -28,6 +28,8 @@ var (
 
 	//go:embed client.js
 	clientJS []byte
+	//go:embed client.d.ts
+	clientTypes []byte
 	//go:embed guard.js
 	guardJS []byte
 )
@@ -37,6 +39,8 @@ func Script(name string) []byte {
 	switch name {
 	case "client.js":
 		return clientJS
+	case "client.d.ts":
+		return clientTypes
 	case "guard.js":
 		return guardJS
 	}

@@ -1,0 +1,110 @@
+export type Answer = {
+    state: "early" | "waiting" | "admitted" | "lapsed" | "closed" | "busy" | "reconnecting";
+    /**
+     * How many are ahead. While reconnecting, it is the last that was known.
+     */
+    ahead?: number;
+    /**
+     * The likely wait.
+     */
+    eta_seconds?: number;
+    /**
+     * The shortest and the longest likely wait, in seconds.
+     */
+    eta_range?: [number, number];
+    /**
+     * How long it is until the line opens.
+     */
+    opens_in_seconds?: number;
+    /**
+     * When the line opens, in RFC 3339.
+     */
+    opens_at?: string;
+    /**
+     * The line could not give the visitor a place yet.
+     */
+    no_place?: boolean;
+    /**
+     * Nobody is being admitted.
+     */
+    paused?: boolean;
+    /**
+     * The operator's message, as plain text.
+     */
+    message?: string;
+    /**
+     * The visitor's name, for support.
+     */
+    reference?: string;
+    /**
+     * Why the state is busy or reconnecting: a Seawall-Reason, or "network".
+     */
+    reason?: string;
+    /**
+     * How long it is until the next poll.
+     */
+    poll_seconds?: number;
+    ticket?: string;
+    token?: string;
+};
+export type RoomOptions = {
+    /**
+     * Where Seawall is. By default, that is where this file came from.
+     */
+    origin?: string;
+    /**
+     * Is called after each poll, even one that failed.
+     */
+    onUpdate?: (answer: Answer) => void;
+    /**
+     * Gives the login token, if there is one.
+     */
+    bearer?: () => string | null | undefined | Promise<string | null | undefined>;
+    /**
+     * Stops all waiting and sending for good, and keeps the place.
+     */
+    signal?: AbortSignal;
+};
+export type Reason = "closed" | "lapsed" | "login_required" | "not_found" | "left" | "account_changed" | "ended" | "unavailable";
+export type Outcome = "answered" | "not_sent" | "unknown";
+/** Says why a call cannot go on. */
+export declare class RoomError extends Error {
+    /** @type {Reason} */
+    reason: Reason;
+    /** @param {Reason} reason @param {{cause?: unknown}} [options] */
+    constructor(reason: Reason, options?: {
+        cause?: unknown;
+    });
+}
+/**
+ * Says what became of a request: the origin has answered it, it was certainly not sent, or
+ * nobody knows. Only after not_sent is it safe to send an order again.
+ * @param {unknown} result the response of Room.fetch, or the error that it threw
+ * @returns {Outcome}
+ */
+export declare function outcomeOf(result: unknown): Outcome;
+/** One visitor's way into a waiting room. */
+export declare class Room {
+    #private;
+    /** @param {string} name @param {RoomOptions} [options] */
+    constructor(name: string, options?: RoomOptions);
+    /**
+     * Like fetch, with the token. If Seawall refuses the request for lack of a seat, this waits in
+     * line and then sends it. Give the response or the error to outcomeOf to learn what happened.
+     * @param {RequestInfo | URL} resource
+     * @param {RequestInit} [init]
+     * @returns {Promise<Response>}
+     */
+    fetch(resource: RequestInfo | URL, init?: RequestInit): Promise<Response>;
+    /**
+     * Waits in line, unless Seawall confirms that the visitor has a seat already.
+     * @returns {Promise<string>} the token
+     */
+    enter(): Promise<string>;
+    /**
+     * Gives up the place or the seat, and cancels the calls that are waiting in any tab. If Seawall
+     * does not confirm that the seat is free, this keeps the token and throws, and can be called again.
+     * @returns {Promise<void>}
+     */
+    leave(): Promise<void>;
+}
