@@ -30,7 +30,7 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 		return s.refuse(&crossSite, problem{})
 	}
 	if a.refusal == nil {
-		s.end(&a)
+		s.end(&a, "")
 	}
 	wasWaiting := len(s.cookies().tickets(rm)) > 0 && !s.fromAnotherSite()
 	if wasWaiting {
@@ -46,11 +46,12 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 }
 
 // end frees a seat, and discards any token that was about to be sent with the response.
-func (s *sessionStage) end(a *admission) {
+// location is where that response leads, or "".
+func (s *sessionStage) end(a *admission, location string) {
 	a.room.Line.Leave(a.Admission)
 	s.privateHeader = nil
 	if a.inCookie || s.req.IsSameOrigin() {
-		s.cookies().drop(string(a.room.Cookie))
+		s.cookies().markEnded(a.room, location)
 	}
 }
 
@@ -100,7 +101,7 @@ func (s *sessionStage) endIfHeaderSays(header web.Header, a *admission) web.Edit
 	}
 	forged := a.inCookie && s.fromAnotherSite() && !s.loadsTopLevelPage()
 	if a.Visitor != "" && a.room.Line != nil && !forged && strings.EqualFold(header.Get(sessionHeader), "end") {
-		s.end(a)
+		s.end(a, header.Get("location"))
 	}
 	return web.Edits{Remove: []string{sessionHeader}}
 }
@@ -108,7 +109,7 @@ func (s *sessionStage) endIfHeaderSays(header web.Header, a *admission) web.Edit
 // endIfLoaded ends the session that prepareEnd found, if its page came.
 func (s *sessionStage) endIfLoaded(status int) {
 	if s.ending != nil && status/100 == 2 {
-		s.end(s.ending)
+		s.end(s.ending, "")
 		s.ending = nil
 	}
 }
