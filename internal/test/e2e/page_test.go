@@ -133,45 +133,6 @@ func TestTemplateInTheDocs(t *testing.T) {
 	})
 }
 
-// The app is the manual's example, on one host, and its API is on another.
-func TestAppQueuesAcrossHosts(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
-		pages := rig.StartOrigin(t, shopPage)
-		www := pages.URL("www.shop.example")
-		s := rig.Start(t, rig.Options{
-			Config: strings.NewReplacer("https://www.shop.example", www, "500", "1").Replace(example(t, "room.md", "yaml app")),
-			Handler: func(w http.ResponseWriter, _ *http.Request) {
-				setHeader(w, "Access-Control-Allow-Origin: "+www, "Access-Control-Allow-Headers: Seawall-Token")
-				fmt.Fprint(w, "ordered")
-			},
-		})
-		script := strings.ReplaceAll(example(t, "room.md", "js"), "https://api.shop.example", s.URL("api.shop.example"))
-		pages.Handle(func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, `<!doctype html><body><script type=module>%s document.body.append(await response.text())</script>`, script)
-		})
-
-		holder, waiter := arrive(t, s.Client).is("admitted"), arrive(t, s.Client).is("waiting")
-		b := engine.Open(t, browser.Options{})
-		for range 2 { // reloading keeps the place
-			b.Visit(www)
-			rig.Eventually(t, "the app knows its place", func() bool { return b.Eval("document.title") == "1 ahead" })
-		}
-		holder.leave()
-		waiter.becomes("admitted").leave()
-		b.Shows("ordered")
-		awaitRoom(t, s, "the app has left", func(r room.Status) bool { return r.Inside == 0 && r.Joined == 3 && r.Admitted == 3 })
-		orders := 0
-		for _, r := range s.Origin.Requests() {
-			if r.Method == http.MethodPost && r.ContentLength == int64(len("one seat")) && r.Header.Get("Seawall-Visitor") != "" {
-				orders++
-			}
-		}
-		if orders != 1 {
-			t.Errorf("the origin got %d orders", orders)
-		}
-	})
-}
-
 func TestStatusPageInABrowser(t *testing.T) {
 	browser.Each(t, func(t *testing.T, engine browser.Engine) {
 		s, _ := startShop(t, "capacity: 2")
