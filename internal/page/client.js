@@ -43,7 +43,8 @@
 
 /** @typedef {"answered"|"not_sent"|"unknown"} Outcome */
 
-const POLL_TIMEOUT_MS = 20_000;
+/** This bounds a poll, a leave, and the wait for a lock. */
+const TIMEOUT_MS = 20_000;
 /** A new visitor needs up to four polls in a row. Any more are paced, whatever causes them. */
 const MAX_POLLS_IN_A_ROW = 4;
 const MAX_REDIRECTS = 20;
@@ -112,8 +113,7 @@ export class Room {
     /** @type {Call | undefined} */
     let call;
     try {
-      const request = new Request(resource, init);
-      call = new Call(this.#visit, request, this.#options);
+      call = new Call(this.#visit, new Request(resource, init), this.#options);
       return await call.run((guard) => this.#awaitToken(guard));
     } catch (error) {
       // The purchase for which a session has ended may be the very one that this call repeats.
@@ -121,7 +121,7 @@ export class Room {
       noteOutcome(error, ended ? "unknown" : (call?.outcome ?? "not_sent"));
       throw error;
     } finally {
-      call?.guard.close();
+      call?.close();
     }
   }
 
@@ -184,6 +184,8 @@ class Call {
   #writes;
   /** @type {Response | undefined} The origin's latest redirect. */
   #redirect;
+  /** @type {(value?: unknown) => void} */
+  #endTurn = () => {};
 
   /** @param {Visit} visit @param {Request} request @param {RoomOptions} options */
   constructor(visit, request, options) {
@@ -236,6 +238,7 @@ class Call {
         if (!this.#redirect) this.outcome = "not_sent";
         await this.guard.checkLogin(this.#options);
         token = await awaitToken(this.guard);
+        if (this.#writes) await this.#takeTurn();
         this.guard.check();
         queued = true;
       } else {
@@ -243,6 +246,20 @@ class Call {
       }
     }
     throw new TypeError("Seawall: too many redirects");
+  }
+
+  close() {
+    this.#endTurn();
+    this.guard.close();
+  }
+
+  /**
+   * Makes writes that have waited together go one after another, in all tabs. If they are two taps
+   * on Pay, the first can then end the session before the second is sent.
+   */
+  #takeTurn() {
+    const ended = new Promise((resolve) => (this.#endTurn = resolve));
+    return this.guard.race(new Promise((begin) => this.#visit.exclusively("write", () => (begin(undefined), ended))));
   }
 
   /**
@@ -368,7 +385,7 @@ class Wait {
         const bearer = await guard.checkLogin(this.#options);
         // One tab polls at a time, so that all of them come to hold one ticket. A poll is never
         // cut short, since its answer may hold a seat.
-        const answer = await guard.race(this.#visit.exclusively(() => this.#poll(bearer)));
+        const answer = await guard.race(this.#visit.exclusively("poll", () => this.#poll(bearer)));
         const token = answer && this.#advance(answer);
         if (token) return token;
         const seconds = answer?.poll_seconds || (inARow < MAX_POLLS_IN_A_ROW ? 0 : 1);
@@ -621,8 +638,8 @@ class Visit {
   #memory = new Map();
   /** @type {Set<() => void>} */
   #watchers = new Set();
-  /** @type {Promise<unknown>} Settles when this tab's polls so far have ended. */
-  #turn = Promise.resolve();
+  /** @type {Record<string, Promise<unknown>>} Each resolves when this tab's work of that kind has ended. */
+  #turns = {};
   /** @type {Promise<unknown>} Resolves when the latest leave() has ended, in whatever way. */
   leaving = Promise.resolve();
 
@@ -648,26 +665,31 @@ class Visit {
 
   /** @param {"poll" | "leave"} action @param {RequestInit} init @returns {Promise<Response>} */
   post(action, init) {
-    const signal = AbortSignal.timeout?.(POLL_TIMEOUT_MS);
+    const signal = AbortSignal.timeout?.(TIMEOUT_MS);
     return fetch(new URL(action, this.#base), { method: "POST", redirect: "error", signal, ...init });
   }
 
   /**
-   * Runs work while no other tab runs any. It goes on without the lock where the browser gives
-   * none, or where a frozen tab holds it.
+   * Runs work after the earlier work of its kind. That is the work of all tabs where the browser
+   * has locks, and else this tab's. A frozen tab or a request that hangs delays it only so long.
    * @template T
+   * @param {"poll" | "write"} kind
    * @param {() => Promise<T>} work
    * @returns {Promise<T>}
    */
-  exclusively(work) {
-    const result = this.#turn.then(async () => {
+  exclusively(kind, work) {
+    const earlier = this.#turns[kind], signal = AbortSignal.timeout?.(TIMEOUT_MS);
+    const run = async () => {
+      await Promise.race([earlier, new Promise((resolve) => signal?.addEventListener("abort", resolve))]);
       /** @type {Promise<T> | undefined} */
       let running;
-      const signal = AbortSignal.timeout?.(POLL_TIMEOUT_MS);
-      await globalThis.navigator?.locks?.request(this.#base.href, { signal }, () => (running = work())).catch(() => {});
+      // The polls' lock has the name by which a tab with an earlier release knows it.
+      const lock = kind === "poll" ? this.#base.href : this.#base + kind;
+      await globalThis.navigator?.locks?.request(lock, { signal }, () => (running = work())).catch(() => {});
       return running ?? work();
-    });
-    this.#turn = result.catch(() => {});
+    };
+    const result = run();
+    this.#turns[kind] = result.catch(() => {});
     return result;
   }
 
@@ -733,7 +755,7 @@ class Visit {
     // A poll that is under way may yet bring a token. With one in hand there is nothing to wait
     // for, and the page may be about to close.
     const release = () => this.release(this.get("token"));
-    const done = this.get("token") ? release() : this.exclusively(release);
+    const done = this.get("token") ? release() : this.exclusively("poll", release);
     this.leaving = done.catch(() => {});
     return done;
   }

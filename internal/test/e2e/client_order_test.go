@@ -37,6 +37,19 @@ var orderCases = []clientCase{
 		c.ends("second", "unknown ended")
 		c.wantOrders(1)
 	}},
+	{name: "taps that have waited together buy once", run: func(c *clientTest) {
+		free, tabs := c.fill(), []*clientTest{c, c.otherTab()}
+		for _, tab := range tabs {
+			tab.do(`begin("first", order("/order?end")); begin("second", order("/order?end"))`)
+			tab.isTold("waiting")
+		}
+		free()
+		for _, tab := range tabs {
+			tab.Until("results.first && results.second")
+		}
+		c.wantOrders(1)
+		c.roomHas(2, 2, 0)
+	}},
 	{name: "a read queues after the session has ended", run: func(c *clientTest) {
 		c.gives(`order("/order?end")`, ordered)
 		c.gives(`room.fetch(at("/cart"))`, "answered 200 GET cart")
@@ -128,8 +141,7 @@ var redirectCases = []clientCase{
 
 var stopCases = []clientCase{
 	{name: "the Room's signal aborts during the poll that admits", run: func(c *clientTest) {
-		c.do(`window.stop = new AbortController(); room = newRoom({signal: stop.signal}); holdNext(/poll/); begin("order", order())`)
-		c.Until("release").Eval("((first) => (holdNext(/poll/), first()))(release)")
+		c.do(`window.stop = new AbortController(); room = newRoom({signal: stop.signal}); holdAdmission(); begin("order", order())`)
 		c.Until("release").Eval("(stop.abort(), release())")
 		c.ends("order", "not_sent AbortError")
 		c.gives("order()", "not_sent AbortError")
@@ -190,8 +202,7 @@ var stopCases = []clientCase{
 		c.wantOrders(0)
 	}},
 	{name: "leave frees a seat that a poll is just taking", where: bothOrigins, run: func(c *clientTest) {
-		c.do(`holdNext(/poll/); begin("order", order())`)
-		c.Until("release").Eval("((first) => (holdNext(/poll/), first()))(release)")
+		c.do(`holdAdmission(); begin("order", order())`)
 		c.Until("release")
 		c.roomHas(1, 1, 1)
 		c.do(`begin("leave", room.leave()); release()`)

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -61,42 +63,52 @@ type clientTest struct {
 }
 
 func TestClientInABrowser(t *testing.T) {
-	var cases []clientCase
-	for _, group := range [][]clientCase{orderCases, redirectCases, stopCases, tokenCases, accountCases, manualCases, outageCases} {
-		for _, c := range group {
-			if c.where == nil {
-				c.where = []appOrigin{crossOrigin}
-			}
-			for _, where := range c.where {
-				cases = append(cases, clientCase{c.name + "/" + string(where), c.run, c.room, []appOrigin{where}, c.slow})
-			}
+	var runs []clientRun
+	for _, c := range slices.Concat(orderCases, redirectCases, stopCases, tokenCases, accountCases, manualCases, outageCases) {
+		if c.where == nil {
+			c.where = []appOrigin{crossOrigin}
+		}
+		for _, origin := range c.where {
+			runs = append(runs, clientRun{c, origin, "r" + strconv.Itoa(len(runs))})
 		}
 	}
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
-		s, tab := startClientStack(t, cases), engine.Open(t, browser.Options{})
-		for i, c := range cases {
-			t.Run(c.name, func(t *testing.T) {
-				test := &clientTest{Tab: tab.For(t), t: t, stack: s, room: clientRoom(i), api: s.URL("api.shop.example"), site: s.www.URL("www.shop.example")}
-				if c.slow {
-					test.api = s.slow.URL("api.shop.example")
-				}
-				if c.where[0] == sameOrigin {
-					test.site = test.api
-				}
-				c.run(test.load("/.seawall/client.js"))
-			})
-		}
-	})
+	// The two browsers run side by side, since the cases mostly wait for the next poll.
+	var engines sync.WaitGroup
+	for _, engine := range []browser.Engine{browser.Chromium, browser.Firefox} {
+		engines.Go(func() { t.Run(string(engine), func(t *testing.T) { runClientCases(t, engine, runs) }) })
+	}
+	engines.Wait()
 }
 
-func clientRoom(i int) string { return "r" + strconv.Itoa(i) }
+// A clientRun is a case on one origin, with the name of its room.
+type clientRun struct {
+	clientCase
+	origin   appOrigin
+	roomName string
+}
 
-func startClientStack(t *testing.T, cases []clientCase) *clientStack {
+func runClientCases(t *testing.T, engine browser.Engine, runs []clientRun) {
+	s, tab := startClientStack(t, runs), engine.Open(t, browser.Options{})
+	for _, r := range runs {
+		t.Run(r.name+"/"+string(r.origin), func(t *testing.T) {
+			c := &clientTest{Tab: tab.For(t), t: t, stack: s, room: r.roomName, api: s.URL("api.shop.example"), site: s.www.URL("www.shop.example")}
+			if r.slow {
+				c.api = s.slow.URL("api.shop.example")
+			}
+			if r.origin == sameOrigin {
+				c.site = c.api
+			}
+			r.run(c.reload())
+		})
+	}
+}
+
+func startClientStack(t *testing.T, runs []clientRun) *clientStack {
 	s := &clientStack{www: rig.StartHTTPSSite(t, clientShop), third: rig.StartHTTPSSite(t, clientShop), login: newOutsider(t, "ES256")}
 	var rooms, routes strings.Builder
-	for i, c := range cases {
-		fmt.Fprintf(&rooms, "  %s: {%s}\n", clientRoom(i), cmp.Or(c.room, "capacity: 1"))
-		fmt.Fprintf(&routes, "  - {match: {prefix: /%s}, room: %[1]s, ends_session: true}\n", clientRoom(i))
+	for _, r := range runs {
+		fmt.Fprintf(&rooms, "  %s: {%s}\n", r.roomName, cmp.Or(r.room, "capacity: 1"))
+		fmt.Fprintf(&routes, "  - {match: {prefix: /%s}, room: %[1]s, ends_session: true}\n", r.roomName)
 	}
 	s.config = `
 keys_file: keys.json
@@ -158,7 +170,7 @@ func redirectTo(status int, location string) string {
 	return "?" + url.Values{"status": {strconv.Itoa(status)}, "to": {location}}.Encode()
 }
 
-// load loads the app anew, with the client at this path of the API.
+// load loads the app anew, with the client at this path: Seawall's own, or a file in testdata/client.
 func (c *clientTest) load(client string) *clientTest {
 	c.t.Helper()
 	from := c.api

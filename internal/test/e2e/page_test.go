@@ -5,13 +5,11 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
 	"seawall/internal/test/rig"
 	"seawall/internal/test/rig/browser"
-	"seawall/room"
 )
 
 // These tests do not run in parallel, since a browser takes all the CPU there is.

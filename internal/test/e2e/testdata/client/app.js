@@ -61,6 +61,18 @@ Object.assign(window, {
     faults.push({ matches, change: (send) => send().then(hold) });
   },
 
+  /** Holds back the answer to the poll that admits, until window.release is called. */
+  holdAdmission() {
+    window.release = undefined;
+    async function change(send) {
+      const response = await send();
+      if ((await response.clone().json()).state === "admitted") await new Promise((resolve) => (window.release = resolve));
+      else faults.push({ matches: /poll/, change });
+      return response;
+    }
+    faults.push({ matches: /poll/, change });
+  },
+
   /** Resolves when the polls that have begun have ended. */
   pollsEnded: () => navigator.locks.request(`${api}/.seawall/rooms/${name}/`, () => {}),
 });
