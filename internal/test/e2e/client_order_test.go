@@ -40,7 +40,7 @@ var orderCases = []clientCase{
 	{name: "taps that have waited together buy once", run: func(c *clientTest) {
 		free, tabs := c.fill(), []*clientTest{c, c.otherTab()}
 		for _, tab := range tabs {
-			tab.do(`begin("first", order("/order?end")); begin("second", order("/order?end"))`)
+			tab.do(`begin("first", order("/order?end&slow")); begin("second", order("/order?end&slow"))`)
 			tab.isTold("waiting")
 		}
 		free()
@@ -112,6 +112,13 @@ var redirectCases = []clientCase{
 		c.ends("read", "answered 200 redirected GET cart")
 	}},
 	{name: "the token goes to no other origin", where: bothOrigins, run: func(c *clientTest) {
+		defer func() {
+			for _, r := range c.received(c.stack.third, "pay") {
+				if r.Header["Seawall-Token"] != nil || r.Header["Authorization"] != nil {
+					c.t.Errorf("the other origin got a credential: %v", r.Header)
+				}
+			}
+		}()
 		pay := c.stack.third.URL("pay.example") + "/" + c.room + "/pay"
 		c.gives(fmt.Sprintf(`order(%q, {headers: {Authorization: "secret"}})`, "/order"+redirectTo(303, pay)), "answered 200 redirected GET pay")
 		c.gives(fmt.Sprintf("order(%q)", "/order"+redirectTo(307, pay)), "answered 200 redirected POST pay one seat")
@@ -127,14 +134,8 @@ var redirectCases = []clientCase{
 			c.gives(fmt.Sprintf("room.fetch(api + %q)", strings.Replace(target, "order", "file", 1)), "answered 200 redirected GET pay")
 		}
 		c.wantOrders(5)
-		requests := c.received(c.stack.third, "pay")
-		for _, r := range requests {
-			if r.Header["Seawall-Token"] != nil || r.Header["Authorization"] != nil {
-				c.t.Errorf("the other origin got %v", r.Header)
-			}
-		}
-		if len(requests) != 6 {
-			c.t.Errorf("the other origin got %d requests", len(requests))
+		if n := len(c.received(c.stack.third, "pay")); n != 6 {
+			c.t.Errorf("the other origin got %d requests", n)
 		}
 	}},
 }

@@ -148,6 +148,9 @@ func clientShop(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, _ := io.ReadAll(r.Body)
+	if query.Has("slow") {
+		time.Sleep(300 * time.Millisecond) // the time that a purchase takes
+	}
 	switch {
 	case query.Has("hang"):
 		<-r.Context().Done()

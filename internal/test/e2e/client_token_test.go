@@ -40,7 +40,7 @@ var tokenCases = []clientCase{
 	}},
 	{name: "enter gives no dead token", where: bothOrigins, run: func(c *clientTest) {
 		c.endSession(c.Eval("room.enter()"))
-		c.stack.Get("/"+c.room+"/cart", "Seawall-Token: "+c.Eval("room.enter()")).Want(200)
+		c.gives(`fetch(at("/cart"), {headers: {"Seawall-Token": await room.enter()}})`, "answered 200 GET cart")
 		c.do("await room.enter()")
 		c.roomHas(2, 2, 1)
 	}},
