@@ -213,7 +213,7 @@ var stopCases = []clientCase{
 		c.is(`stored("token")`, "null")
 		c.wantOrders(0)
 	}},
-	{name: "leave frees a seat that only a cookie holds", where: []appOrigin{sameOrigin}, run: func(c *clientTest) {
+	{name: "leave frees a seat that only a cookie holds", where: []appPlacement{sameOrigin}, run: func(c *clientTest) {
 		c.Visit(c.api + "/" + c.room + "/cart").Shows("GET cart")
 		c.reload().gives("order()", ordered)
 		c.gives("room.leave()", "done")

@@ -28,19 +28,20 @@ type clientCase struct {
 	// room holds the room's settings. The default is one seat.
 	room string
 	// where lists the origins of the app on which the case runs. The default is another than the API's.
-	where []appOrigin
+	where []appPlacement
 	// slow puts 300 ms of latency between the browser and Envoy.
 	slow bool
 }
 
-type appOrigin string
+// An appPlacement says whether the app's pages are on the API's origin.
+type appPlacement string
 
 const (
-	crossOrigin appOrigin = "cross"
-	sameOrigin  appOrigin = "same"
+	crossOrigin appPlacement = "cross"
+	sameOrigin  appPlacement = "same"
 )
 
-var bothOrigins = []appOrigin{crossOrigin, sameOrigin}
+var bothOrigins = []appPlacement{crossOrigin, sameOrigin}
 
 // A clientStack is the API behind Envoy, a site for the app, and a third party's site.
 type clientStack struct {
@@ -66,7 +67,7 @@ func TestClientInABrowser(t *testing.T) {
 	var runs []clientRun
 	for _, c := range slices.Concat(orderCases, redirectCases, stopCases, tokenCases, accountCases, manualCases, outageCases) {
 		if c.where == nil {
-			c.where = []appOrigin{crossOrigin}
+			c.where = []appPlacement{crossOrigin}
 		}
 		for _, origin := range c.where {
 			runs = append(runs, clientRun{c, origin, "r" + strconv.Itoa(len(runs))})
@@ -83,7 +84,7 @@ func TestClientInABrowser(t *testing.T) {
 // A clientRun is a case on one origin, with the name of its room.
 type clientRun struct {
 	clientCase
-	origin   appOrigin
+	origin   appPlacement
 	roomName string
 }
 

@@ -224,15 +224,20 @@ func (c *clientTest) changesAccountInLine(logIn func(account string), setUp stri
 var outageCases = []clientCase{
 	{name: "the sidecar is down", run: func(c *clientTest) {
 		c.gives("order()", ordered)
+		c.do(`begin("underWay", order("/order?hang"))`)
+		c.awaitOrders(2)
 		c.stack.Sidecar.Kill()
+		c.ends("underWay", "unknown 503 outcome_unknown")
+		c.gives(`order("/order?new")`, "not_sent 503 sidecar_unavailable")
 		c.gives("room.leave()", "unknown unavailable")
 		c.is(`stored("token") !== null`, "true")
 		c.do(`begin("enter", room.enter())`)
 		c.isTold("reconnecting")
+		c.is("told.reason", "sidecar_unavailable")
 
 		c.stack.StartSidecar()
 		c.Until("await room.leave().then(() => true, () => false)")
 		c.is(`stored("token")`, "null")
-		c.wantOrders(1)
+		c.wantOrders(2)
 	}},
 }
