@@ -252,15 +252,15 @@ func (c *clientTest) wantOrders(n int) []*http.Request {
 }
 
 // arrive brings another visitor to the room.
-func (c *clientTest) arrive(header ...string) *app {
+func (c *clientTest) arrive() *app {
 	c.t.Helper()
-	return (&app{t: c.t, via: c.stack.Client, room: c.room, header: header}).is("new")
+	return (&app{t: c.t, via: c.stack.Client, room: c.room}).is("new")
 }
 
 // fill has another visitor take the seat, and returns the function with which it leaves.
-func (c *clientTest) fill(header ...string) (free func()) {
+func (c *clientTest) fill() (free func()) {
 	c.t.Helper()
-	holder := c.arrive(header...).becomes("admitted")
+	holder := c.arrive().becomes("admitted")
 	return func() { c.endSession(holder.token) }
 }
 
