@@ -96,6 +96,7 @@ type Answer struct {
 	Paused  bool // nobody is being admitted
 
 	// Message is the operator's. Translations holds it in other languages, by BCP 47 tag.
+	// All answers share that map, so it must not be changed.
 	Message      string
 	Translations map[string]string
 }
@@ -130,7 +131,7 @@ func (p *poll) run() (Answer, error) {
 		// A browser can be left with a used ticket, which must not hide its next one.
 		a, err = p.answer(unplaced)
 	}
-	a.Message = p.settings.Message
+	a.Message, a.Translations = p.settings.Message, p.translations
 	if err == nil && a.State != Lapsed && p.visitor != "" {
 		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""
 		if a.Reissued {

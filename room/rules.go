@@ -37,6 +37,14 @@ const (
 	Observing Mode = "observing" // everyone is forwarded, and the line runs unseen
 )
 
+// usualMode returns the mode of a room that no operator has given one.
+func (r *Rules) usualMode() Mode {
+	if r.Observe {
+		return Observing
+	}
+	return Running
+}
+
 // effectiveRules are the file's Rules after the operator's Settings and the pods' capacity.
 type effectiveRules struct {
 	linestate.Rules
@@ -49,7 +57,7 @@ type effectiveRules struct {
 
 // resolve returns the rules that are in force at the time now.
 func (r *Rules) resolve(s *Settings, pods podCapacity, version, now int64) effectiveRules {
-	t := effectiveRules{mode: cmp.Or(s.Mode, Running), Rules: linestate.Rules{
+	t := effectiveRules{mode: cmp.Or(s.Mode, r.usualMode()), Rules: linestate.Rules{
 		Version:    version,
 		Capacity:   cmp.Or(s.Capacity, r.Capacity),
 		Rate:       cmp.Or(s.Rate, r.Rate),
@@ -57,9 +65,6 @@ func (r *Rules) resolve(s *Settings, pods podCapacity, version, now int64) effec
 		Window:     r.CallWindow.Milliseconds(),
 		MaxWaiting: r.MaxWaiting,
 	}}
-	if s.Mode == "" && r.Observe {
-		t.mode = Observing
-	}
 	if opens := cmp.Or(s.OpensAt, r.OpensAt); !opens.IsZero() {
 		t.OpensAt = opens.UnixMilli()
 	}

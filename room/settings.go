@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -13,9 +14,14 @@ type Settings struct {
 	Capacity int64     `json:"capacity,omitzero"`
 	Rate     float64   `json:"rate,omitzero"`
 	OpensAt  time.Time `json:"opens_at,omitzero"`
-	Message  string    `json:"message,omitzero"`
-	Open     Emergency `json:"open,omitzero"`
+	// Message and its Translations are one setting. It ends with the mode in which it was given.
+	Message      string       `json:"message,omitzero"`
+	Translations Translations `json:"message_in,omitzero"`
+	Open         Emergency    `json:"open,omitzero"`
 }
+
+// DropMessage removes the message in every language.
+func (s *Settings) DropMessage() { s.Message, s.Translations = "", Translations{} }
 
 // endSale drops the settings that would leave the next sale without a room, shut,
 // or open too early. A pause, an opening that is still to come, the capacity and the
@@ -26,7 +32,7 @@ func (s *Settings) endSale(observes bool, now time.Time) {
 		s.OpensAt = time.Time{}
 	}
 	if s.Mode != Paused && s.OpensAt.IsZero() {
-		s.Message = ""
+		s.DropMessage()
 	}
 	switch {
 	case s.Mode == "", s.Mode == Paused:
@@ -44,7 +50,7 @@ var copySetting = [...]func(to, from *Settings){
 	func(to, from *Settings) { to.Capacity = from.Capacity },
 	func(to, from *Settings) { to.Rate = from.Rate },
 	func(to, from *Settings) { to.OpensAt = from.OpensAt },
-	func(to, from *Settings) { to.Message = from.Message },
+	func(to, from *Settings) { to.Message, to.Translations = from.Message, from.Translations },
 	func(to, from *Settings) { to.Open = from.Open },
 }
 
@@ -76,11 +82,19 @@ func (s steering) encode() (string, error) {
 // apply makes a change at the time now. A setting counts as changed even if it is given the value
 // that it has here, since it may have another in what was lost. So the change is also tried on
 // values that no operator could have set.
-func (s steering) apply(change func(*Settings), now int64) steering {
+//
+// A change of mode that brings no message drops the last one. usual is the mode of a room that nobody has steered.
+func (s steering) apply(change func(*Settings), usual Mode, now int64) steering {
 	unlike := Settings{Mode: "?", Capacity: -1, Rate: -1, OpensAt: time.UnixMilli(1 << 50), Message: "\x00", Open: Emergency{Rate: -1}}
 	next, trial := s, unlike
 	change(&next.Settings)
 	change(&trial)
+	if trial.Mode != unlike.Mode && trial.Message == unlike.Message {
+		trial.DropMessage() // what was lost may have another mode, with a message of its own
+		if cmp.Or(next.Mode, usual) != cmp.Or(s.Mode, usual) {
+			next.DropMessage()
+		}
+	}
 	for i, copyOne := range copySetting {
 		before, untried := s.Settings, unlike
 		copyOne(&before, &next.Settings)

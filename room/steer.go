@@ -30,7 +30,7 @@ func (l *Line) steer(ctx context.Context, change func(*Settings)) error {
 	}
 	for {
 		v := l.view.Load()
-		text, err := v.settings.apply(change, v.now()).encode()
+		text, err := v.settings.apply(change, l.setup.Load().usualMode(), v.now()).encode()
 		if err != nil {
 			return err
 		}

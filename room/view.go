@@ -13,6 +13,8 @@ import (
 type view struct {
 	linestate.State
 	settings steering
+	// translations are those of the settings. Every answer shares the map.
+	translations map[string]string
 	// stored is the settings that the store has. It lacks any that were lost, until a replica sends them.
 	stored  steering
 	shuffle shuffle
@@ -27,10 +29,11 @@ type view struct {
 
 // next returns the view that follows v.
 func (v *view) next(state linestate.State, read time.Time, session int64) *view {
-	n := &view{State: state, read: read, settings: v.settings, stored: v.stored, shuffle: v.shuffle}
+	n := &view{State: state, read: read, settings: v.settings, translations: v.translations, stored: v.stored, shuffle: v.shuffle}
 	if n.Settings != v.Settings {
 		n.stored = parseSteering(n.Settings, n.Version)
 		n.settings = n.stored.merge(v.settings)
+		n.translations = n.settings.Translations.Map()
 	}
 	if n.Seed != v.Seed {
 		n.shuffle = newShuffle(n.Seed, n.To-n.From)

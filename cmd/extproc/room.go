@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -44,10 +46,28 @@ func roomCommand() *cobra.Command {
 type changeFlags func(*cobra.Command) func(args []string) (admin.Change, error)
 
 func withMessage(cmd *cobra.Command) func([]string) (admin.Change, error) {
-	message := cmd.Flags().String("message", "", "text to show to all who wait; empty removes it")
+	message := cmd.Flags().String("message", "", "text to show to all who wait, until the mode changes; empty removes it")
+	translations := cmd.Flags().StringArray("message-in", nil, "the message in another language, as `LANGUAGE=TEXT`, such as de=Ausverkauft; may be repeated")
 	return func([]string) (change admin.Change, _ error) {
 		if cmd.Flags().Changed("message") {
 			change.Message = message
+		}
+		if len(*translations) == 0 {
+			return change, nil
+		}
+		if *message == "" {
+			return change, errors.New("--message-in needs --message too, for visitors who read none of these languages")
+		}
+		change.MessageIn = map[string]string{}
+		for _, translation := range *translations {
+			tag, text, ok := strings.Cut(translation, "=")
+			if !ok {
+				return change, fmt.Errorf("--message-in: expected LANGUAGE=TEXT, such as de=Ausverkauft, but found %q", translation)
+			}
+			if _, twice := change.MessageIn[tag]; twice {
+				return change, fmt.Errorf("--message-in: %s is given twice", tag)
+			}
+			change.MessageIn[tag] = text
 		}
 		return change, nil
 	}
@@ -143,6 +163,8 @@ func (s table) row(show bool, name, format string, args ...any) {
 }
 
 func printOutcome(w io.Writer, o admin.Outcome) error {
+	message, translations := o.Overrides.Message, o.Overrides.Translations.Map()
+	o.Overrides.DropMessage() // it has rows of its own
 	overrides, err := json.Marshal(o.Overrides)
 	if err != nil {
 		return err
@@ -175,6 +197,10 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	s.row(true, "no-shows", "%.0f%%", 100*o.NoShowShare)
 	s.row(true, "replicas", "%d", o.Replicas)
 	s.row(o.Overrides != room.Settings{}, "overrides", "%s", overrides)
+	s.row(message != "", "message", "%q", message)
+	for _, tag := range slices.Sorted(maps.Keys(translations)) {
+		s.row(true, "  in "+tag, "%q", translations[tag])
+	}
 	return s.Flush()
 }
 

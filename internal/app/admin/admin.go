@@ -91,11 +91,11 @@ type Problem struct {
 func (p Problem) Error() string { return p.Detail }
 
 // decode reads a request's body, which may be empty.
-func decode(r *http.Request, into any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 16<<10))
+func decode(r *http.Request, into any, maxBytes int64) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("expected a JSON object of at most 16KiB: %w", err)
+		return fmt.Errorf("expected a JSON object of at most %dKiB: %w", maxBytes>>10, err)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type Purged struct {
 
 func (s server) purge(w http.ResponseWriter, r *http.Request) {
 	var p Purge
-	err := decode(r, &p)
+	err := decode(r, &p, 16<<10)
 	if err == nil {
 		err = s.Services.Purge(r.Context(), p.URLs, p.Prefixes, p.Tags)
 	}

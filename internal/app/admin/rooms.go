@@ -8,15 +8,15 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-	"unicode/utf8"
 
 	"seawall/internal/config"
 	"seawall/room"
 )
 
 const (
-	maxMessageRunes = 500
-	maxEmergency    = 24 * time.Hour
+	// maxChangeBytes holds the longest message in every language, even if each character is escaped.
+	maxChangeBytes = 128 << 10
+	maxEmergency   = 24 * time.Hour
 )
 
 // A Change is the body of a request to steer a room. Values are absolute, so a
@@ -26,7 +26,9 @@ type Change struct {
 	Rate     string  `json:"rate,omitzero"`     // such as 100/s
 	OpensAt  string  `json:"opens_at,omitzero"` // RFC 3339, or "now"
 	Message  *string `json:"message,omitzero"`
-	For      string  `json:"for,omitzero"` // how long an emergency lasts
+	// MessageIn holds Message in other languages, by BCP 47 tag.
+	MessageIn map[string]string `json:"message_in,omitzero"`
+	For       string            `json:"for,omitzero"` // how long an emergency lasts
 	// Settings names those to clear. None clears all.
 	Settings []string `json:"settings,omitzero"`
 	// Line and Replicas brief a replica that has started during an outage, for an emergency.
@@ -84,7 +86,7 @@ func (s server) revoke(r *http.Request, line *room.Line) (any, error) {
 
 func (s server) steer(r *http.Request, line *room.Line) (any, error) {
 	var change Change
-	if err := decode(r, &change); err != nil {
+	if err := decode(r, &change, maxChangeBytes); err != nil {
 		return nil, err
 	}
 	local, err := change.apply(r.Context(), r.PathValue("action"), line)
@@ -140,7 +142,7 @@ func (c Change) apply(ctx context.Context, action string, line *room.Line) (loca
 		s.Rate = cmp.Or(values.Rate, s.Rate)
 		s.OpensAt = cmp.Or(values.OpensAt, s.OpensAt)
 		if c.Message != nil {
-			s.Message = *c.Message
+			s.Message, s.Translations = values.Message, values.Translations
 		}
 		if mode := modes[action]; mode != "" {
 			s.Mode, s.Open = mode, room.Emergency{}
@@ -173,10 +175,8 @@ func (c Change) parse(now time.Time) (s room.Settings, err error) {
 	if c.Replicas < 0 {
 		return s, errors.New("replicas: expected the number of replicas in the fleet")
 	}
-	if c.Message != nil && utf8.RuneCountInString(*c.Message) > maxMessageRunes {
-		return s, fmt.Errorf("message: expected at most %d characters", maxMessageRunes)
-	}
-	return s, nil
+	s.Message, s.Translations, err = c.parseMessage()
+	return s, err
 }
 
 // clear removes the named overrides from s, or all of them if none is named, so that the
@@ -196,7 +196,7 @@ func (c Change) clear(s *room.Settings) error {
 		case "opens_at", "opens-at":
 			s.OpensAt = time.Time{}
 		case "message":
-			s.Message = ""
+			s.DropMessage()
 		case "open":
 			s.Open = room.Emergency{}
 		default:

@@ -33,8 +33,12 @@ func TestOperatorSteersTheSale(t *testing.T) {
 	if a := first.waitsBehind(0).answer; a["paused"] != true || a["message"] != "곧 재개합니다" || a["eta_seconds"] != nil {
 		t.Errorf("a waiter is told %v", a)
 	}
+	steer(t, s, "set", "--message", "Back soon", "--message-in", "DE=Gleich, a=b", "--message-in", "pt_br=Já voltamos")
+	wantText(t, rig.Extproc(t, "room", "status", "sale", "-c", s.File), `"Back soon"`, `in de     "Gleich, a=b"`, `in pt-BR  "Já voltamos"`)
 	steer(t, s, "close")
-	first.is("closed")
+	if a := first.is("closed").answer; a["message"] != nil {
+		t.Errorf("the pause's message outlives it: %v", a)
+	}
 	s.Get("/buy", pageLoad).Want(403, "Seawall-Reason: closed")
 	inside.buy().Want(200)
 
@@ -72,14 +76,18 @@ func TestOperatorSteersTheSale(t *testing.T) {
 func TestBadChangesAreRefused(t *testing.T) {
 	s := startSale(t, "capacity: 1")
 	for command, want := range map[string]string{
-		"pause other":                                    `no room "other" has a line`,
-		"set sale":                                       "expected a capacity, a rate",
-		"set sale --capacity 0":                          "to admit nobody, pause the room",
-		"set sale --rate 5":                              "expected a rate such as",
-		"set sale --opens-at 2027-01-10T10:00":           "a time with its zone",
-		"open sale --rate 5/s --for 100h":                "from 1s to 24h",
-		"clear sale size":                                `but found "size"`,
-		"set sale --message " + strings.Repeat("x", 501): "at most 500 characters",
+		"pause other":                                              `no room "other" has a line`,
+		"set sale":                                                 "expected a capacity, a rate",
+		"set sale --capacity 0":                                    "to admit nobody, pause the room",
+		"set sale --rate 5":                                        "expected a rate such as",
+		"set sale --opens-at 2027-01-10T10:00":                     "a time with its zone",
+		"open sale --rate 5/s --for 100h":                          "from 1s to 24h",
+		"pause sale --message-in de=a":                             "needs --message too",
+		"pause sale --message m --message-in de":                   "expected LANGUAGE=TEXT",
+		"pause sale --message m --message-in german=a":             `but found "german"`,
+		"set sale --message m --message-in de=a --message-in de=b": "de is given twice",
+		"clear sale size":                                          `but found "size"`,
+		"set sale --message " + strings.Repeat("x", 501):           "at most 500 characters",
 	} {
 		wantText(t, refusedCommand(t, s, strings.Fields(command)...), want)
 	}
