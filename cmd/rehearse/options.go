@@ -27,6 +27,7 @@ type options struct {
 	rate, peak, visitors int
 	duration             time.Duration
 	room                 string
+	habits               habits
 
 	url, path, method, body, ca string
 	headers                     []string
@@ -69,6 +70,9 @@ func command(do func(*options) error) *cobra.Command {
 	f.DurationVar(&o.duration, "duration", 0, "how long the load lasts (default: 15s, or for a sale at most 2m)")
 	f.IntVar(&o.visitors, "visitors", 300, "the size of the crowd in a stampede or a sale")
 	f.StringVar(&o.room, "room", "sale", "the waiting room of a sale")
+	f.DurationVar(&o.habits.stay, "stay", 0, "how long a sale's visitors take to buy, each from half to one and a half times this")
+	f.Var(&o.habits.noShows, "no-shows", "the share of a sale's visitors who stop polling once they have a place, such as 20%")
+	f.Var(&o.habits.idlers, "idlers", "the share of a sale's buyers who let their session expire instead of leaving")
 	f.DurationVar(&o.timeout, "timeout", 10*time.Second, "how long a request may take, from when it was due")
 	f.IntVar(&o.inFlight, "in-flight", 10_000, "the most requests under way at once")
 	f.DurationVar(&o.thresholds.p99, "max-p99", 0, "fail if the 99th percentile of latency is longer")
@@ -126,6 +130,7 @@ func (o *options) check() error {
 		within("visitors", o.visitors, 1, maxVisitors),
 		within("in-flight", o.inFlight, 1, maxInFlight),
 		within("duration", o.duration, time.Millisecond, maxDuration),
+		within("stay", o.habits.stay, 0, maxDuration),
 		within("timeout", o.timeout, time.Millisecond, maxTimeout),
 		within("max-p99", o.thresholds.p99, 0, maxTimeout),
 		within("max-fetches", o.thresholds.fetches, 0, maxArrivals),

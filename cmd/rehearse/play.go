@@ -13,8 +13,6 @@ import (
 
 // play runs the scenario until its last answer, or until ctx ends.
 //
-// play runs the scenario until its last answer, or until ctx ends.
-//
 // It does not use vegeta's Attacker, which times a request from when a worker took it, and
 // drops the requests that are still unsent at the end. Both hide a stall once the attacker has
 // fallen behind.
@@ -23,10 +21,10 @@ func play(ctx context.Context, o *options, t *target, transport http.RoundTrippe
 	plan, start := o.scenario.plan(o), time.Now()
 	rec := newRecorder(start, stepFor(o))
 
-	arrive := func(due time.Time) { rec.request(s.send(ctx, due, t.request())) }
+	arrive := func(_ uint64, due time.Time) { rec.request(s.send(ctx, due, t.request())) }
 	if o.scenario.queues {
-		arrive = func(due time.Time) {
-			v := visitor{sender: s, recorder: rec, target: t, room: o.room, deadline: start.Add(o.duration)}
+		arrive = func(n uint64, due time.Time) {
+			v := visitor{sender: s, recorder: rec, target: t, room: o.room, deadline: start.Add(o.duration), habit: o.habits.of(n)}
 			v.visit(ctx, due)
 		}
 	}
@@ -34,11 +32,14 @@ func play(ctx context.Context, o *options, t *target, transport http.RoundTrippe
 	go func() {
 		defer close(done)
 		var arrivals sync.WaitGroup
+		var arrived uint64
 		for due := range plan.times(start) {
 			if !sleepUntil(ctx, due) {
 				break
 			}
-			arrivals.Go(func() { arrive(due) })
+			n := arrived
+			arrived++
+			arrivals.Go(func() { arrive(n, due) })
 		}
 		arrivals.Wait()
 	}()

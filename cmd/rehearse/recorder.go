@@ -16,6 +16,7 @@ type recorder struct {
 	calls        tally // of the line's protocol
 	fetches      int   // origin fetches, as inferred from the responses
 	waits        digest
+	estimates    estimateTally
 	visitors     int
 	visitResults map[visitResult]int
 	saturation   saturation
@@ -79,11 +80,19 @@ func (r *recorder) arrival(at time.Time) {
 	r.at(at).arrived++
 }
 
-func (r *recorder) admission(arrived, at time.Time) {
+func (r *recorder) admission(arrived, at time.Time, shown []estimate) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waits.add(at.Sub(arrived))
+	r.estimates.add(shown, at.Sub(arrived))
 	r.at(at).admitted++
+}
+
+// uncheckedEstimates counts those of a visitor who was never admitted.
+func (r *recorder) uncheckedEstimates(n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.estimates.unchecked += n
 }
 
 func (r *recorder) visitResult(e visitResult) {
@@ -111,7 +120,7 @@ func (r *recorder) progress(planned int) string {
 	text := fmt.Sprintf("%d of %d: %d served, %d cached, %d refused, %d errors",
 		r.requests.all.count, planned, n[served], n[cached], n[refused], n[failed]+n[unsent])
 	if r.visitors > 0 {
-		text += fmt.Sprintf(", %d not yet admitted", r.visitors-r.waits.count)
+		text += fmt.Sprintf(", %d not yet admitted", r.visitors-r.waits.count-r.visitResults[noShow])
 	}
 	return text
 }
@@ -129,7 +138,7 @@ func (r *recorder) result(cpu float64) *result {
 		StepSeconds: r.step.Seconds(),
 	}
 	if r.visitors > 0 {
-		out.Line = &line{Visitors: r.visitResults, Wait: r.waits.latency(), Calls: r.calls.traffic()}
+		out.Line = &line{Visitors: r.visitResults, Wait: r.waits.latency(), Calls: r.calls.traffic(), Estimates: r.estimates.result()}
 	}
 	for _, in := range r.timeline {
 		out.Timeline = append(out.Timeline, step{

@@ -61,9 +61,32 @@ type latency struct {
 }
 
 type line struct {
-	Visitors map[visitResult]int `json:"visitors"`
-	Wait     *latency            `json:"wait_ms"`
-	Calls    traffic             `json:"calls"`
+	Visitors  map[visitResult]int `json:"visitors"`
+	Wait      *latency            `json:"wait_ms"`
+	Calls     traffic             `json:"calls"`
+	Estimates *estimates          `json:"estimates,omitempty"`
+}
+
+// estimates say how the estimates that visitors were shown compare with the waits that followed.
+type estimates struct {
+	Checked   int     `json:"checked"`
+	Unchecked int     `json:"unchecked"` // those of visitors who were never admitted
+	InRange   percent `json:"in_range_percent"`
+	TooShort  percent `json:"too_short_percent"` // the wait outlasted the range
+	// Error is the distance from the real wait, and ErrorShare is that as a share of the real wait.
+	Error      *latency `json:"error_ms"`
+	ErrorShare *spread  `json:"error_percent"`
+	// Move is how far the foretold time of admission moved since the visitor's last
+	// estimate, and MoveShare is that as a share of the last estimate.
+	Move      *latency `json:"move_ms"`
+	MoveShare *spread  `json:"move_percent"`
+}
+
+type spread struct {
+	P50 percent `json:"p50"`
+	P90 percent `json:"p90"`
+	P99 percent `json:"p99"`
+	Max percent `json:"max"`
 }
 
 type origin struct {
@@ -92,8 +115,13 @@ type step struct {
 }
 
 // Success is the share of the planned requests, or of the visitors, that succeeded.
+// No-shows do not count, since they never try to buy.
 func (r *result) Success() percent {
-	return percentOf(r.Requests.Kinds[served]+r.Requests.Kinds[cached], r.Planned)
+	planned := r.Planned
+	if r.Line != nil {
+		planned -= r.Line.Visitors[noShow]
+	}
+	return percentOf(r.Requests.Kinds[served]+r.Requests.Kinds[cached], planned)
 }
 
 // Refused is the share of the requests that Seawall turned down.

@@ -39,7 +39,7 @@ func scenarios() []scenario {
 			return fmt.Sprintf("%d requests at the same instant", o.visitors)
 		},
 	}, {
-		name: "sale", flags: []string{"rate", "duration", "visitors", "room"}, path: "/checkout", duration: 2 * time.Minute,
+		name: "sale", flags: []string{"rate", "duration", "visitors", "room", "stay", "no-shows", "idlers"}, path: "/checkout", duration: 2 * time.Minute,
 		queues: true,
 		plan: func(o *options) plan {
 			return plan{{count: o.visitors, length: time.Duration(o.visitors) * time.Second / time.Duration(o.rate)}}

@@ -60,4 +60,25 @@ func (l *line) summarize(w io.Writer) {
 	if l.Wait != nil {
 		fmt.Fprintf(w, "Half of the admitted waited up to %v, and the last %v.\n", l.Wait.P50, l.Wait.Max)
 	}
+	if l.Estimates != nil {
+		l.Estimates.summarize(w)
+	}
+}
+
+func (e *estimates) summarize(w io.Writer) {
+	rows := func(name, share string, l *latency, s *spread) {
+		if l != nil {
+			fmt.Fprintf(w, "  %s\t%v\t%v\t%v\t%v\n", name, l.P50, l.P90, l.P99, l.Max)
+			fmt.Fprintf(w, "    %s\t%v\t%v\t%v\t%v\n", share, s.P50, s.P90, s.P99, s.Max)
+		}
+	}
+	if e.Checked > 0 {
+		fmt.Fprintln(w, "\nEstimates of the wait\tp50\tp90\tp99\tmax")
+		rows("error", "of the real wait", e.Error, e.ErrorShare)
+		rows("move between polls", "of the estimate", e.Move, e.MoveShare)
+		fmt.Fprintf(w, "Of %d estimates, %v had the real wait in their range, and %v were too short.\n", e.Checked, e.InRange, e.TooShort)
+	}
+	if e.Unchecked > 0 {
+		fmt.Fprintf(w, "%d estimates could not be checked, since their visitors were never admitted.\n", e.Unchecked)
+	}
 }

@@ -19,6 +19,7 @@ const (
 	lapsed         visitResult = "lapsed"
 	closed         visitResult = "closed"
 	stillWaiting   visitResult = "still_waiting"
+	noShow         visitResult = "no_show"
 )
 
 // A visitor waits in line as docs/room.md says, and then makes one purchase.
@@ -28,16 +29,21 @@ type visitor struct {
 	target   *target
 	room     string
 	deadline time.Time // no poll is due after it
+	habit    habit
 
 	ticket, token string
+	estimates     []estimate
 }
 
 func (v *visitor) visit(ctx context.Context, arrived time.Time) {
 	v.recorder.arrival(arrived)
 	end, admitted := v.queue(ctx, arrived)
 	if admitted {
-		v.recorder.admission(arrived, time.Now())
+		v.recorder.admission(arrived, time.Now(), v.estimates)
+		v.estimates = nil
 		end = v.buy(ctx)
+	} else {
+		v.recorder.uncheckedEstimates(len(v.estimates))
 	}
 	if ctx.Err() == nil {
 		v.recorder.visitResult(end)
@@ -45,8 +51,8 @@ func (v *visitor) visit(ctx context.Context, arrived time.Time) {
 }
 
 // queue polls until the visitor has a token, or its visit has ended.
-func (v *visitor) queue(ctx context.Context, due time.Time) (_ visitResult, admitted bool) {
-	for due.Before(v.deadline) && sleepUntil(ctx, due) {
+func (v *visitor) queue(ctx context.Context, arrived time.Time) (_ visitResult, admitted bool) {
+	for due := arrived; due.Before(v.deadline) && sleepUntil(ctx, due); {
 		req := v.target.roomRequest(v.room, "poll")
 		if v.ticket != "" {
 			req.Header.Set("Seawall-Ticket", v.ticket)
@@ -56,15 +62,21 @@ func (v *visitor) queue(ctx context.Context, due time.Time) (_ visitResult, admi
 			break
 		}
 		var answer struct {
-			State       string  `json:"state"`
-			Ticket      string  `json:"ticket"`
-			Token       string  `json:"token"`
-			PollSeconds float64 `json:"poll_seconds"`
+			State       string     `json:"state"`
+			Ticket      string     `json:"ticket"`
+			Token       string     `json:"token"`
+			PollSeconds float64    `json:"poll_seconds"`
+			ETA         float32    `json:"eta_seconds"`
+			ETARange    [2]float32 `json:"eta_range"`
+			NoPlace     bool       `json:"no_place"`
 		}
 		if x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
 			x.outcome = outcome{failed, "not_a_line"}
 		}
 		v.recorder.call(x)
+		if answer.ETA > 0 {
+			v.estimates = append(v.estimates, estimate{float32(x.ended.Sub(arrived).Seconds()), answer.ETA, answer.ETARange[0], answer.ETARange[1]})
+		}
 
 		first := v.ticket == ""
 		v.ticket = cmp.Or(answer.Ticket, v.ticket)
@@ -83,6 +95,8 @@ func (v *visitor) queue(ctx context.Context, due time.Time) (_ visitResult, admi
 			return closed, false
 		case answer.State == "new" && first && v.ticket != "":
 			due = x.ended
+		case v.habit.noShow && answer.State != "new" && !answer.NoPlace:
+			return noShow, false
 		default:
 			due = x.ended.Add(pollDelay(answer.PollSeconds))
 		}
@@ -101,11 +115,16 @@ func (x *exchange) retryable() bool {
 	return x.status == 0 || x.status == http.StatusTooManyRequests || x.status >= http.StatusInternalServerError
 }
 
-// buy makes the purchase, and then frees the seat for the next in line.
+// buy makes the purchase after the visitor's stay. All but an idler then free the seat for the next in line.
 func (v *visitor) buy(ctx context.Context) visitResult {
+	if !sleepUntil(ctx, time.Now().Add(v.habit.stay)) {
+		return purchaseFailed
+	}
 	x := v.sendWithToken(ctx, v.target.request())
 	v.recorder.request(x)
-	v.recorder.call(v.sendWithToken(ctx, v.target.roomRequest(v.room, "leave")))
+	if !v.habit.idler {
+		v.recorder.call(v.sendWithToken(ctx, v.target.roomRequest(v.room, "leave")))
+	}
 	if x == nil || !x.succeeded() {
 		return purchaseFailed
 	}
