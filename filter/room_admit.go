@@ -91,6 +91,9 @@ func (s *roomStage) admit(now time.Time) step {
 	if errors.Is(err, room.ErrMustWait) {
 		return s.againBlocking(func() step { return s.admit(now) })
 	}
+	if s.admission.grant == bySession && s.admission.room.Line != nil {
+		s.checkAfterEnd(&s.admission)
+	}
 	if a := &s.admission; a.admitted() {
 		s.services.Metrics.RoomEntries.WithLabelValues(a.room.Name, string(a.grant)).Inc()
 	}
@@ -130,13 +133,13 @@ func (s *roomStage) tryLine(now time.Time, a *admission) (err error) {
 	a.sequel = s.sequelOf(a)
 	switch kind := s.kind(); {
 	case a.refusal == &keysUnavailable:
-	case s.req.Method == "GET" && kind.LoadsPage() && a.sequel == repeat:
-		// A buyer may see the thank-you page again, but at the cost of nobody who waits.
+	case a.sequel == repeat:
+	case a.sequel == revisit:
 		err = s.queue(now, a, room.WalkIn)
 	case s.req.Method == "GET" && kind.LoadsPage():
 		err = s.queue(now, a, room.Queue)
-	case observing, a.sequel == repeat:
-		// This may be a second tap on Pay, and must not get a new seat.
+	case observing:
+		// Only page loads are counted while the room observes.
 	case kind == web.Script, kind.ShowsHTML() && (kind != web.Navigation || s.req.FromBrowser()):
 		err = s.queue(now, a, room.WalkIn)
 	}
@@ -204,7 +207,6 @@ func (s *roomStage) updateCookies(rm *services.Room, a room.Answer) {
 	switch {
 	case a.State == room.Admitted:
 		s.cookies().dropTickets(rm, "")
-		s.cookies().dropEndMark(rm)
 		s.tokens().sendToken(&admission{room: rm, token: a.Token, inCookie: true})
 	case a.State == room.Lapsed:
 		s.cookies().dropTickets(rm, "")

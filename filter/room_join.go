@@ -65,11 +65,10 @@ func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 	}
 	switch d {
 	case sayEnded:
-		if s.admission = s.admitWithoutLine(now, rm); !s.admission.admitted() {
-			return s.lineResponder().showEnded(back.Next)
-		}
+		s.admission = admission{room: rm}
+		return s.lineResponder().showEnded(back.Next)
 	case joinAgain:
-		s.cookies().dropEndMark(rm)
+		s.cookies().acknowledgeEnd(new(s.tokens().verify(now, rm)))
 		return decide(s.redirect(http.StatusFound, joinURL(rm, back, noDetour)))
 	case noDetour, checkCookies:
 	}

@@ -77,7 +77,13 @@ func (lr lineResponder) showCookiesAreNeeded(back page.Return) step {
 
 // showEnded answers a visitor who has probably bought already, and so queues only if it chooses to.
 func (lr lineResponder) showEnded(next string) step {
-	return lr.showPage(&tokenEnded, page.Visit{State: page.Ended, JoinURL: joinURL(lr.admission.room, page.Return{Next: next}, joinAgain)})
+	visit, onward := page.Visit{State: page.Ended}, joinAgain
+	if lr.kind() != web.Navigation {
+		// A library may not show this page, so it is sent to load it as a page of its own.
+		visit.Handoff, onward = true, sayEnded
+	}
+	visit.JoinURL = joinURL(lr.admission.room, page.Return{Next: next}, onward)
+	return lr.showPage(&tokenEnded, visit)
 }
 
 // showPage refuses a request with the room's waiting page.
@@ -110,8 +116,9 @@ func (lr lineResponder) renderVisit(visit page.Visit) (page.Page, error) {
 	a := lr.admission
 	visit.Browser, visit.Room, visit.URL, visit.PollURL = lr.browser(), a.room.Name, lr.ownURL(), a.room.PollPath()
 	visit.Framed = lr.req.Header.Get("sec-fetch-dest") == "iframe" || lr.kind() == web.FragmentFetch
+	mark := lr.cookies().endMark(a.room)
 	switch {
-	case a.ended:
+	case a.ended, len(mark.requests) > 0 && mark.within(recentlyEnded, a.room):
 		visit.Before = page.Ended
 	case a.refusal == &tokenExpired:
 		visit.Before = page.Expired
@@ -119,7 +126,7 @@ func (lr lineResponder) renderVisit(visit page.Visit) (page.Page, error) {
 	if lr.req.IsRefresh() {
 		visit.Folder = config.RoomFolder(a.room.Name)
 	}
-	if lr.cookies().endMark(a.room) == "" {
+	if !mark.exists() {
 		visit.PollURL += stopOnceEnded
 	}
 	return a.room.Page.Theme.Visit(visit)

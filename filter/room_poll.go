@@ -16,8 +16,8 @@ import (
 // keysRetry is the Retry-After, in seconds, while a login cannot be checked.
 const keysRetry = 5
 
-// stopOnceEnded is the query of a waiting page's polls, unless the page came after an ended session. If an
-// end mark then turns up, the visitor has bought in another tab, and this one must not join again.
+// stopOnceEnded is the query of the polls of a waiting page that was loaded without an end mark. If
+// a mark turns up, the visitor has bought in another tab, and this one must not join again.
 const stopOnceEnded = "?until=ended"
 
 // A pollBody is the answer to a poll.
@@ -44,7 +44,7 @@ func (s *roomStage) answerPoll(now time.Time, rm *services.Room) step {
 		return decide(s.pollReply(room.Answer{State: room.Admitted, Token: a.token})) // another tab got there first
 	}
 	tickets, usesCookies := s.pollTickets(rm)
-	if len(tickets) == 0 && strings.HasSuffix(s.req.Target, stopOnceEnded) && s.cookies().endMark(rm) != "" {
+	if len(tickets) == 0 && strings.HasSuffix(s.req.Target, stopOnceEnded) && s.cookies().endMark(rm).exists() {
 		return decide(s.refuse(&tokenEnded, problem{Room: rm.Name}))
 	}
 	visit := room.Visit{Tickets: tickets, Preferred: s.req.Header.Get(ticketHeader), Exempt: rm.Line.Mode() == room.Observing}

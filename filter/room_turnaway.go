@@ -31,7 +31,7 @@ func (lr lineResponder) turnAway() step {
 		// A 307 keeps the method and the body. It leads to the join URL, and not back to this
 		// one, so that a client which drops the ticket is detected there and does not loop.
 		return decide(lr.redirect(http.StatusTemporaryRedirect, joinURL(a.room, page.Return{Next: lr.ownURL()}, noDetour)))
-	case a.sequel == repeat && lr.req.Method == "GET" && lr.kind().LoadsPage() && a.refusal != &keysUnavailable:
+	case (a.sequel == repeat || a.sequel == revisit) && lr.req.Method == "GET" && lr.kind().LoadsPage() && a.refusal != &keysUnavailable:
 		return lr.showEnded(lr.req.LocalURL(lr.ownURL()))
 	}
 	return lr.refuseSeat(lr.req.Path())
@@ -41,8 +41,10 @@ func (lr lineResponder) turnAway() step {
 func (lr lineResponder) refuseSeat(path string) step {
 	a, kind := lr.admission, lr.kind()
 	why, details := a.refusal, problem{Room: a.room.Name, PollURL: a.room.PollPath()}
-	if a.ended && a.inCookie {
-		lr.cookies().markEnded(a.room, "") // the browser has missed the response that ended its session
+	// The browser may have missed the response that ended its session. A read may only have crossed
+	// that response, and must not replace the mark that it brought.
+	if a.ended && a.inCookie && !web.IsSafe(lr.req.Method) {
+		lr.cookies().markEnded(a.room, "")
 	}
 	onward := noDetour
 	if a.sequel != noEnd && why != &keysUnavailable {
@@ -52,6 +54,8 @@ func (lr lineResponder) refuseSeat(path string) step {
 	case a.room.Line == nil, why == &keysUnavailable:
 	case kind.ShowsHTML(), kind == web.Script && lr.isEntranceForm(a.room, path):
 		return lr.sendFormToLine(kind, path)
+	case kind == web.Script && lr.isFromThankYouPage(a.room):
+		// guard.js would take the buyer away from the shop's confirmation.
 	case kind == web.Script:
 		lr.responseHeader.Add(joinHeader, joinURL(a.room, page.Return{}, onward))
 	case kind == web.CrossOrigin && lr.isWidget():
@@ -65,7 +69,7 @@ func (lr lineResponder) refuseSeat(path string) step {
 func (lr lineResponder) sendFormToLine(kind web.Kind, path string) step {
 	a := lr.admission
 	next, certain := lr.referringPage(a.room, path)
-	if a.sequel != noEnd && kind == web.Navigation {
+	if a.sequel != noEnd {
 		return lr.showEnded(next)
 	}
 	useHistory := !certain && kind == web.Navigation && lr.req.FromBrowser() && !lr.req.IsCrossOrigin()
@@ -75,8 +79,6 @@ func (lr lineResponder) sendFormToLine(kind web.Kind, path string) step {
 		visit.State = page.Expired
 	}
 	switch {
-	case a.sequel != noEnd:
-		return lr.showPage(&tokenEnded, page.Visit{State: page.Ended, Handoff: true, JoinURL: joinURL(a.room, page.Return{Next: next}, sayEnded)})
 	case kind != web.Navigation:
 		visit.Handoff = true
 	case lr.req.FromBrowser():

@@ -3,6 +3,7 @@ package room
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-jose/go-jose/v4/jwt"
 
@@ -112,3 +113,6 @@ func (l *Line) publish(r linestate.Revocation) {
 	l.revocations.add(r)
 	l.send(linestate.Op{Kind: linestate.Publish, ID: r.ID, Stamp: r.Stamp, Until: r.Until})
 }
+
+// ResetAt returns when the line was last reset.
+func (l *Line) ResetAt() time.Time { return time.UnixMilli(l.view.Load().ResetAt) }

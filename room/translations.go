@@ -35,3 +35,9 @@ func (t *Translations) UnmarshalJSON(data []byte) error {
 	*t = NewTranslations(texts)
 	return nil
 }
+
+// Message returns the operator's message and its translations, as an Answer has them.
+func (l *Line) Message() (string, map[string]string) {
+	v := l.view.Load()
+	return v.settings.Message, v.translations
+}

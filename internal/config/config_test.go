@@ -143,6 +143,7 @@ func TestEachMistakeHasItsLineKeyAndCause(t *testing.T) {
 		{"sale: {}", "sale:\n    rate: 1/s\n    page:\n      color: #0a6b5c", `10: rooms.sale.page.color: expected quotes around #0a6b5c`},
 		{"sale: {}", "sale: {rate: 1/s, page: {language: sv}}", `7: rooms.sale.page.language: expected one of the languages ar, de,`},
 		{"sale: {}", "sale: {rate: 1/s, page: {logo: keys.json}}", `7: rooms.sale.page.logo: keys.json: expected an image`},
+		{"sale: {}", "sale: {rate: 1/s, page: {logo: 'https://a.example/b.png'}}", `7: rooms.sale.page.logo: expected a file, which`},
 		{"sale: {}", "sale: {rate: 1/s, page: {texts: {german: {retry: a}}}}", `7: rooms.sale.page.texts.german: expected one of the languages`},
 		{"sale: {}", "sale: {rate: 1/s, page: {texts: {de: {\n    titel: a}}}}", `8: rooms.sale.page.texts.de.titel: unknown text`},
 		{"sale: {}", "sale: {rate: 1/s, page: {texts: {pt: {}, pt_br: {}}}}", `7: rooms.sale.page.texts.pt_br: expected each language once`},

@@ -70,6 +70,7 @@ func (l *loader) checkPage(key, room string, p *Page) {
 		opts.Template, err = page.ParseTemplate(p.TemplateFile, text)
 		l.require(err == nil, key+".template", "%v", err)
 	}
+	l.require(!strings.Contains(p.LogoFile, "://"), key+".logo", "expected a file, which Seawall serves itself, and not a URL")
 	if image, ok := l.readNamed(key+".logo", p.LogoFile); ok {
 		opts.Logo, err = page.ParseLogo(image)
 		l.require(err == nil, key+".logo", "%s: %v", p.LogoFile, err)

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html/charset"
+
+	"seawall/internal/text"
 )
 
 // maxLogoBytes keeps a logo within what Envoy takes as one answer of ours.
@@ -34,37 +37,62 @@ func (a *Asset) dataURL() string {
 	return "data:" + a.MediaType + ";base64," + base64.StdEncoding.EncodeToString(a.Data)
 }
 
-var errNoImage = errors.New("expected an image in SVG, PNG, JPEG, WebP or GIF")
+var errNoImage = errors.New("expected an image in SVG (not compressed), PNG, JPEG, WebP or GIF")
+
+// entityDeclaration finds the entities that Illustrator declares, which the decoder must be told of.
+var entityDeclaration = regexp.MustCompile(`<!ENTITY\s+(\S+)\s+"([^"]*)"`)
 
 func checkSVG(data []byte) error {
+	data = text.Decode(data)
 	decoder := xml.NewDecoder(bytes.NewReader(data))
-	// Illustrator declares entities of its own, and Latin-1.
-	decoder.Strict = false
-	decoder.CharsetReader = charset.NewReaderLabel
+	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
+		if strings.EqualFold(label, "utf-16") {
+			return input, nil // it has been decoded
+		}
+		return charset.NewReaderLabel(label, input)
+	}
+	decoder.Entity = map[string]string{}
+	for _, found := range entityDeclaration.FindAllSubmatch(data, -1) {
+		decoder.Entity[string(found[1])] = string(found[2])
+	}
 	for isRoot := true; ; {
 		token, err := decoder.Token()
 		element, isElement := token.(xml.StartElement)
-		line, _ := decoder.InputPos()
 		switch {
-		case isRoot && (err != nil || isElement && element.Name.Local != "svg"):
+		case isRoot && (err != nil && !bytes.Contains(data, []byte("<svg")) || isElement && element.Name.Local != "svg"):
 			return errNoImage
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return fmt.Errorf("expected a whole SVG: %w", err)
+			return fmt.Errorf("expected a well-formed SVG: %w", err)
 		case !isElement:
+			continue
 		case isRoot && element.Name.Space == "":
 			return errors.New(`expected xmlns="http://www.w3.org/2000/svg" in the svg element, without which browsers show nothing`)
-		case hasScript(element):
-			return fmt.Errorf("expected an SVG without scripts, but its line %d has one", line)
-		default:
-			isRoot = false
 		}
+		if fault := faultOf(element); fault != "" {
+			line, _ := decoder.InputPos()
+			return fmt.Errorf("expected an SVG without %s, but its line %d has one", fault, line)
+		}
+		isRoot = false
 	}
 }
 
-func hasScript(element xml.StartElement) bool {
-	return strings.EqualFold(element.Name.Local, "script") || slices.ContainsFunc(element.Attr, func(a xml.Attr) bool {
-		return strings.HasPrefix(strings.ToLower(a.Name.Local), "on") || strings.HasPrefix(strings.ToLower(strings.TrimSpace(a.Value)), "javascript:")
-	})
+// faultOf names what is unsafe in an element, or would keep a browser from drawing it as an image.
+func faultOf(element xml.StartElement) string {
+	const script = "a script"
+	if strings.EqualFold(element.Name.Local, "script") {
+		return script
+	}
+	for _, a := range element.Attr {
+		switch name, value := strings.ToLower(a.Name.Local), strings.ToLower(strings.TrimSpace(a.Value)); {
+		case strings.HasPrefix(name, "on"), strings.HasPrefix(value, "javascript:"):
+			return script
+		case a.Name.Space == "xlink": // the decoder leaves a prefix as it is if it is not declared
+			return "an xlink attribute that lacks xmlns:xlink"
+		case element.Name.Local == "image" && name == "href" && !strings.HasPrefix(value, "data:"):
+			return "an image that is not embedded"
+		}
+	}
+	return ""
 }

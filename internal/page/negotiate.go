@@ -1,6 +1,7 @@
 package page
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -55,7 +56,12 @@ func (n *negotiator) preference(accept string) preference {
 }
 
 func (n *negotiator) parse(accept string) (p preference) {
-	wanted, _, _ := language.ParseAcceptLanguage(accept) // a malformed header asks for nothing
+	// The library would refuse the whole header for one member that it does not know, such as "en-US@posix".
+	members := slices.DeleteFunc(strings.Split(accept, ","), func(member string) bool {
+		_, _, err := language.ParseAcceptLanguage(member)
+		return err != nil
+	})
+	wanted, _, _ := language.ParseAcceptLanguage(strings.Join(members, ","))
 	for _, tag := range wanted {
 		base, _ := tag.Base()
 		script, _ := tag.Script()

@@ -34,7 +34,7 @@
     early: "poll", waiting: "poll", busy: "poll", closed: "poll", admitted: "enter",
     cookies: "retry", login: "retry", lapsed: "rejoin", ended: "rejoin",
   };
-  // These refusals of a poll are states. Any other counts as a lost connection.
+  // These refusals of a poll are states. Any other counts as a lost connection. Nobody has to wait for a room that is gone.
   /** @type {Record<string, State | undefined>} */
   const refusals = { too_many_joins: "busy", line_full: "busy", login_required: "login", token_ended: "ended", not_found: "admitted" };
 
@@ -115,10 +115,13 @@
       message: standing.message,
       reference: standing.reference,
       retry: text[way],
-      closed: state === "closed" ? state : "",
+      // These two only show or hide an element. The notice speaks of a turn that is still to come.
+      notice: changed && (way === "rejoin" || state === "closed") ? "" : state,
+      home: state === "closed" || state === "login" ? state : "",
     };
-    // A template that has no place for the title must still tell of a change.
-    if (changed && !document.querySelector("[data-seawall=title]")) fields.status ||= fields.title;
+    // A template that has no place for the title or the hint must still tell of a change.
+    const lacking = ["title", "hint"].filter((name) => !document.querySelector(`[data-seawall=${name}]`));
+    if (changed && state !== "waiting") fields.status ||= lacking.map((name) => fields[name]).join(" – ");
 
     document.documentElement.dataset.state = state;
     const title = document.querySelector("title");

@@ -75,6 +75,7 @@ func TestAcceptLanguage(t *testing.T) {
 		"": "de", "*": "de", "sv": "de", "not a header": "de", "uk": "de", "be,kk,af": "de",
 		"en-GB,en;q=0.9": "en", "sv-SE,sv;q=0.9,fr;q=0.8,en;q=0.7": "fr", "en;q=0.2,ja": "ja", "ja;q=0,it": "it",
 		"zh": "zh-CN", "zh-SG": "zh-CN", "zh-HK,zh": "zh-TW", "zh-Hant": "zh-TW", "zh-Hans-HK": "zh-CN", "ZH-tw": "zh-TW",
+		"fr,xx;q=0.5,en-US@posix": "fr", "ja-JP-mac,ja": "ja",
 		"pt": "pt-BR", "pt-PT,en": "pt-BR", "es-419": "es", "nl-BE": "nl", "ar-EG": "ar", "in": "id", "uk,ru": "ru", "ca,es": "es",
 		"ko-KR," + strings.Repeat("en-US;q=0.5,", 100): "ko",
 	} {
@@ -167,9 +168,13 @@ func TestLogos(t *testing.T) {
 		svg + "</svg>": "image/svg+xml", "\xef\xbb\xbf" + svg + "</svg>\r\n": "image/svg+xml", illustrator: "image/svg+xml",
 		"\x89PNG\r\n\x1a\n": "image/png", "\xff\xd8\xff\xe0": "image/jpeg",
 		svg + "\n<script>alert(1)</script></svg>":      "its line 2 has one",
-		svg + `<image onLoad="alert(1)"/></svg>`:       "without scripts",
-		svg + `<a href=" javascript:alert(1)"/></svg>`: "without scripts",
-		svg + "<path":              "a whole SVG",
+		svg + `<image onLoad="alert(1)"/></svg>`:       "without a script",
+		svg + `<a href=" javascript:alert(1)"/></svg>`: "without a script",
+		svg + "<path":                          "well-formed",
+		svg + "<text>&nbsp;</text></svg>":      "well-formed",
+		svg + `<use xlink:href="#a"/></svg>`:   "xmlns:xlink",
+		svg + `<image href="logo.png"/></svg>`: "not embedded",
+		"\xff\xfe" + strings.Join(strings.Split(`<?xml version="1.0" encoding="UTF-16"?>`+svg+"</svg>", ""), "\x00") + "\x00": "image/svg+xml",
 		"<svg></svg>":              "xmlns",
 		"<html><svg></svg></html>": "expected an image",
 		"":                         "expected an image",
@@ -183,7 +188,7 @@ func TestLogos(t *testing.T) {
 }
 
 func TestATemplateShowsOnlyStatesThatItCanWord(t *testing.T) {
-	for source, ownsEnded := range map[string]bool{"<h1>Ours: {{.Title}}</h1>": true, `<h1>Ours: {{if eq .State "expired"}}Not sent{{end}}</h1>`: false} {
+	for source, ownsEnded := range map[string]bool{"<h1>Ours: {{.Title}}</h1>{{.Hint}}": true, `<title>{{.Title}}</title><h1>Ours: {{if eq .State "expired"}}Not sent{{end}}</h1>`: false} {
 		theme := NewTheme(Options{Template: must(ParseTemplate("page", []byte(source)))})
 		for name, wantOwn := range map[string]bool{"waiting": true, "outside": true, "ended": ownsEnded} {
 			body := string(must(theme.Preview(name, "sale", "en", "")).Body)

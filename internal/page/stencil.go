@@ -14,8 +14,8 @@ var pageHTML string
 
 var builtIn = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(compact(pageHTML))) })
 
-// A stencil is the built-in page with gaps for one visitor's details. Filling it costs a
-// twentieth of running the template, which matters when a whole crowd loads the page at once.
+// A stencil is the built-in page with gaps for one visitor's details. Filling it costs an
+// eighth of running the template, which matters when a whole crowd loads the page at once.
 //
 // page.html puts a detail only in text or in a quoted attribute, and asks of it only whether it is
 // empty. Every URL among them is a path on this site. So escaping for HTML is all that a gap needs.

@@ -14,17 +14,19 @@ const maxTemplateBytes = 256 << 10
 // A Template is a shop's own waiting page.
 type Template struct {
 	html *template.Template
-	// showsTitle says that the template uses .Title, and so can word a state that it does not know.
-	showsTitle bool
+	// showsHint says that the template uses .Hint, and so can word a state that it does not know.
+	showsHint bool
 }
 
 // requiredParts are appended to a template that does not have their mark. A visitor must be
 // told that a form was not sent or that the line is out of reach, and must have a way to go on.
 var requiredParts = []struct{ mark, html string }{
-	{".Notice", `{{with .Notice}}<p role="alert">{{.}}</p>{{end}}`},
+	{".Hint", `{{if eq .State "expired"}}<p>{{.Hint}}</p>{{end}}`},
+	{".Notice", `{{with .Notice}}<p role="alert" data-seawall-if="notice">{{.}}</p>{{end}}`},
 	{`data-seawall="status"`, `<div role="status"><p data-seawall="status" data-seawall-if="status"{{if not .Status}} hidden{{end}}>{{.Status}}</p></div>`},
 	{".Link", `{{with .Link}}<p><a href="{{.}}"{{if eq $.State "cookies"}} target="_blank"{{end}}>{{$.LinkText}}</a></p>{{end}}`},
-	{`data-seawall-if="retry"`, `<a href="{{.RetryURL}}" data-seawall="retry" data-seawall-if="retry"{{if not .Retry}} hidden{{end}}>{{.Text.retry}}</a>`},
+	{".Retry", `{{if .Retry}}<a href="{{.RetryURL}}">{{.Text.retry}}</a>{{end}}`},
+	{`data-seawall-if="retry"`, `{{if not .Retry}}<a href="" data-seawall="retry" data-seawall-if="retry" hidden></a>{{end}}`},
 }
 
 // ParseTemplate reads a shop's page, and tries it in every state.
@@ -45,7 +47,7 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Template{html: html, showsTitle: strings.Contains(written, ".Title")}
+	t := &Template{html: html, showsHint: strings.Contains(written, ".Hint")}
 	theme := NewTheme(Options{Template: t})
 	for _, sample := range sampleVisits() {
 		if _, err := theme.Visit(sample); err != nil {
@@ -57,7 +59,7 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 
 // shows reports whether the template can be trusted to tell the truth in a state.
 func (t *Template) shows(s State) bool {
-	return t != nil && (t.showsTitle || s != Admitted && s != Ended && s != Lapsed)
+	return t != nil && (t.showsHint || s != Admitted && s != Ended && s != Lapsed)
 }
 
 func (t *Template) execute(d data) (Page, error) {

@@ -42,7 +42,7 @@ type Visit struct {
 	Browser
 	Room  string
 	State State
-	// Before is Ended or Expired if the visitor still holds the token of such a session.
+	// Before is Ended or Expired if that is what became of the visitor's last session.
 	Before State
 	Place
 

@@ -138,13 +138,6 @@ func (r *Request) prefers(prefixes ...string) bool {
 // same header.
 func (r *Request) IsXHR() bool { return r.Header.Get("x-requested-with") == "XMLHttpRequest" }
 
-// IsReload reports whether a page load repeats the page that is showing: the visitor has
-// reloaded it, or it has refreshed itself.
-func (r *Request) IsReload() bool {
-	caching := r.Header.Get("cache-control")
-	return caching == "max-age=0" || caching == "no-cache" || r.IsRefresh()
-}
-
 // IsRefresh reports whether a page load comes from a page at the same URL, as when that refreshes itself.
 func (r *Request) IsRefresh() bool {
 	return r.Method == "GET" && r.Header.Has("referer") && r.LocalURL(r.Header.Get("referer")) == Reference(r.Target)

@@ -172,3 +172,58 @@ func TestPhonesThatJoinTogetherAreNotAskedForCookies(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatTheThankYouPageLoadsDoesNotLetTheOrderThroughAgain(t *testing.T) {
+	t.Parallel()
+	s := startCheckout(t, false, "capacity: 1")
+	buyer := jar{}
+	pay := func(path string, header ...string) *rig.Response { return buyer.send(s.Stack, "POST", path, "", header...) }
+	buyer.join(s.Stack).Want(200)
+
+	// The receipt takes a free seat.
+	wantText(t, pay("/buy/paid/redirect", byForm...).Want(200).Body, "GET /buy/receipt")
+	pay("/buy/paid/redirect", byForm...).Want(403, "Seawall-Reason: token_ended")
+	s.wantOrders(1)
+
+	// A new purchase begins with something else. The thank-you page's own script takes a seat too.
+	pay("/buy/paid", byForm...).Want(200)
+	s.awaitInside(0)
+	buyer.send(s.Stack, "GET", "/buy/cart", "", byScript...).Want(200)
+	pay("/buy/paid", byForm...).Want(403, "Seawall-Reason: token_ended")
+	pay("/buy/paid", byScript...).WantRefusal(403, "token_ended")
+	s.wantOrders(2)
+	buyer.load(s.Stack, "/buy").Want(200)
+	pay("/buy/paid", byForm...).Want(200)
+	s.wantOrders(3)
+
+	// With no seat free, guard.js is not told to leave the confirmation.
+	steer(t, s.Stack, "pause")
+	buyer.send(s.Stack, "GET", "/buy/cart", "", "Accept: application/json", "Referer: http://shop.example/buy/paid").Want(403, "Seawall-Join:")
+	// The next sale knows nothing of the last.
+	steer(t, s.Stack, "reset", "--yes")
+	wantText(t, pay("/buy/paid", byForm...).Body, "You are in line", "was not sent")
+}
+
+func TestALibraryIsSentToThePageThatSaysEnded(t *testing.T) {
+	t.Parallel()
+	s := startCheckout(t, false, "capacity: 1")
+	buyer := jar{}
+	buyer.join(s.Stack).Want(200)
+	steer(t, s.Stack, "pause")
+	next := buyer.send(s.Stack, "POST", "/buy/paid/redirect", "", ownPage, "HX-Request: true", "HX-Boosted: true").Want(403).Header.Get("HX-Redirect")
+	wantText(t, buyer.load(s.Stack, next).Body, "has already finished")
+	wantJoined(t, s.Stack, 1)
+}
+
+func TestJoiningAgainWorksFromTheJoinURLItself(t *testing.T) {
+	s := startSale(t, "capacity: 1")
+	j, here := jar{}, joinURL+"?next=%2Fbuy"
+	j.join(s).Want(200)
+	s.Do("POST", leaveURL, "", j.header()).Want(204) // as from another device, so the browser keeps its token
+	steer(t, s, "pause")
+	refresh := []string{pageLoad, "Referer: http://shop.example" + here}
+	j.send(s, "GET", here, "", refresh...).Want(403, "Seawall-Reason: token_ended")
+	j.send(s, "GET", here+"&do=again", "", refresh...).Want(429, "Seawall-Reason: queued")
+	// A form is still not told that nothing was sent.
+	j.send(s, "POST", "/buy/paid", "", byForm...).Want(403, "Seawall-Reason: token_ended")
+}
