@@ -50,7 +50,7 @@ func (l *Line) brief(b Briefing) error {
 	if err := json.Unmarshal(b.Line, &state); err != nil {
 		return fmt.Errorf("read another replica's line: %w", err)
 	}
-	l.view.CompareAndSwap(v, v.next(state, time.Now(), 0))
+	l.view.CompareAndSwap(v, v.next(state, time.Now()))
 	return nil
 }
 

@@ -132,6 +132,9 @@ func (p *poll) run() (Answer, error) {
 		a, err = p.answer(unplaced)
 	}
 	a.Message, a.Translations = p.settings.Message, p.translations
+	if a.State == Early || a.State == Waiting {
+		a.Paused = a.Paused || p.mode == Paused && !p.Calling // an emergency admits in spite of a pause
+	}
 	if err == nil && a.State != Lapsed && p.visitor != "" {
 		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""
 		if a.Reissued {
@@ -362,15 +365,21 @@ func (p *poll) wait(rank int64) Answer {
 		// seconds is there any point in polling often.
 		opensIn := time.Duration(max(p.OpensAt-p.time, 0)) * time.Millisecond
 		sleep := max(sleepFor(p.Joined-p.Called), min(opensIn, 5*time.Second).Truncate(time.Second))
-		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn, OpensAt: time.UnixMilli(cmp.Or(p.OpensAt, p.time)).UTC(), Paused: p.mode == Paused}
+		// Once the opening is due, only the shuffle is missing, and that needs the store.
+		opensAt := time.UnixMilli(cmp.Or(p.OpensAt, p.time)).UTC()
+		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn, OpensAt: opensAt, Paused: p.down && opensIn == 0}
 	}
 	if p.Recovering && p.Reported == 0 {
 		return Answer{State: Waiting, Sleep: sleepFor(min(rank-p.Called, unrankedSleep))} // the frontier may be an old one
 	}
 	ahead := max(rank-p.Called-1, 0)
-	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Wait: p.estimate(ahead), Paused: !p.Calling && !p.starved || p.down}
-	if a.Wait > 0 { // nobody is told to sleep through its call, however fast the line
-		a.Sleep = max(min(a.Sleep, a.Wait*3/4).Truncate(time.Second), time.Second)
+	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Paused: !p.Calling && !p.starved || p.down}
+	wait, guessed := p.estimate(rank)
+	if !guessed {
+		a.Wait = wait
+	}
+	if wait > 0 { // nobody is told to sleep through its call, however fast the line
+		a.Sleep = max(min(a.Sleep, wait*3/4).Truncate(time.Second), time.Second)
 	}
 	return a
 }

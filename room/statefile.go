@@ -165,6 +165,7 @@ func (f *stateFile) overwrite(saved savedState) error {
 		return err
 	}
 	space := int((info.Size() + diskBlock - 1) / diskBlock * diskBlock)
+	saved.State.Pace, saved.State.Stays = "", "" // they only inform estimates
 	slices.SortFunc(saved.Revocations, func(a, b linestate.Revocation) int { return cmp.Compare(b.Until, a.Until) })
 	data, err := json.Marshal(saved)
 	for err == nil && len(data) > space && len(saved.Revocations) > 0 {

@@ -64,7 +64,8 @@ func (l *Line) Status() Status {
 		s.OldestWaitSeconds = float64(m.time-m.firstJoined) / 1000
 	}
 	if s.Waiting > 0 {
-		s.WaitSeconds = m.estimate(s.Waiting).Round(time.Second).Seconds()
+		wait, _ := m.estimate(m.Joined + 1) // an operator is better served by a guess than by nothing
+		s.WaitSeconds = wait.Round(time.Second).Seconds()
 	}
 	return s
 }

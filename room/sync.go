@@ -118,6 +118,9 @@ func (l *Line) nextBatch() sentBatch {
 		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down,
 		Seen: l.sync.seen, Cursor: l.sync.cursor, Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
 	}
+	if seen := l.sync.seen; seen != nil && b.before.known() && b.before.pace.isDue(seen) {
+		b.Batch.Pace = b.before.pace.advance(seen, b.before.Rules).encode()
+	}
 	return b
 }
 
@@ -174,10 +177,12 @@ func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 	}
 	l.sync.seen, l.sync.cursor = state, result.Cursor
 
-	v := before.next(*state, time.Now(), before.Session)
+	v := before.next(*state, time.Now())
 	if result.Stale && before.known() {
 		v.Now = max(v.Now, before.now()) // a stale batch does not move the store's time
 	}
+	rules := before.setup.resolve(&v.settings.Settings, *l.podCapacity.Load(), v.Version, v.Now)
+	v.forecast = v.forecastAfter(before.forecast, rules.Rules)
 	v.firstJoined = l.sync.arrivals.note(state)
 	l.view.Store(v)
 	return v

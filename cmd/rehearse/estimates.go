@@ -17,7 +17,7 @@ type estimateTally struct {
 	errors, moves           digest
 	errorShares, moveShares shares
 	inRange, tooShort       int
-	unchecked               int
+	missing, unchecked      int
 }
 
 // add takes the estimates of a visitor who was admitted after waiting this long.
@@ -43,14 +43,14 @@ func (t *estimateTally) add(estimates []estimate, waited time.Duration) {
 	}
 }
 
-// result returns nil if no estimate was shown.
+// result returns nil if nobody had to wait.
 func (t *estimateTally) result() *estimates {
 	checked := t.errors.count
-	if checked+t.unchecked == 0 {
+	if checked+t.unchecked+t.missing == 0 {
 		return nil
 	}
 	return &estimates{
-		Checked: checked, Unchecked: t.unchecked,
+		Checked: checked, Unchecked: t.unchecked, Missing: t.missing,
 		InRange: percentOf(t.inRange, checked), TooShort: percentOf(t.tooShort, checked),
 		Error: t.errors.latency(), ErrorShare: t.errorShares.spread(),
 		Move: t.moves.latency(), MoveShare: t.moveShares.spread(),

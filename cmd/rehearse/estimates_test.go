@@ -15,7 +15,8 @@ func TestEstimatesAreComparedWithTheRealWait(t *testing.T) {
 		`{"state": "waiting", "poll_seconds": 10, "eta_seconds": 30, "eta_range": [21, 45]}`,
 		`{"state": "waiting", "poll_seconds": 10, "eta_seconds": 26, "eta_range": [21, 39]}`,
 		`{"state": "waiting", "poll_seconds": 5, "eta_seconds": 2, "eta_range": [1, 3]}`,
-		`{"state": "waiting", "poll_seconds": 5, "paused": true}`,
+		`{"state": "waiting", "poll_seconds": 2, "paused": true}`,
+		`{"state": "waiting", "poll_seconds": 3}`,
 		`{"state": "admitted", "token": "t"}`, "", "",
 	}
 	r := simulate(t, "sale --visitors 1", func(w http.ResponseWriter, _ *http.Request) {
@@ -23,7 +24,7 @@ func TestEstimatesAreComparedWithTheRealWait(t *testing.T) {
 		answers = answers[1:]
 	})
 	e := r.Line.Estimates
-	if e.Checked != 3 || e.Unchecked != 0 || e.InRange != percentOf(1, 3) || e.TooShort != percentOf(1, 3) {
+	if e.Checked != 3 || e.Unchecked != 0 || e.Missing != 1 || e.InRange != percentOf(1, 3) || e.TooShort != percentOf(1, 3) {
 		t.Errorf("got %+v", e)
 	}
 	if e.Error.P50 != 6000 || e.Error.Max != 8000 || e.ErrorShare.P50 != 30 || e.ErrorShare.Max != 80 {

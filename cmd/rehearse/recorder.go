@@ -95,6 +95,12 @@ func (r *recorder) uncheckedEstimates(n int) {
 	r.estimates.unchecked += n
 }
 
+func (r *recorder) missingEstimate() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.estimates.missing++
+}
+
 func (r *recorder) visitResult(e visitResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -71,6 +71,7 @@ type line struct {
 type estimates struct {
 	Checked   int     `json:"checked"`
 	Unchecked int     `json:"unchecked"` // those of visitors who were never admitted
+	Missing   int     `json:"missing"`   // waiting answers that had none, and were not paused
 	InRange   percent `json:"in_range_percent"`
 	TooShort  percent `json:"too_short_percent"` // the wait outlasted the range
 	// Error is the distance from the real wait, and ErrorShare is that as a share of the real wait.

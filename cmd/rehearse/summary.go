@@ -78,6 +78,9 @@ func (e *estimates) summarize(w io.Writer) {
 		rows("move between polls", "of the estimate", e.Move, e.MoveShare)
 		fmt.Fprintf(w, "Of %d estimates, %v had the real wait in their range, and %v were too short.\n", e.Checked, e.InRange, e.TooShort)
 	}
+	if e.Missing > 0 {
+		fmt.Fprintf(w, "%d answers had no estimate, though the line was not paused.\n", e.Missing)
+	}
 	if e.Unchecked > 0 {
 		fmt.Fprintf(w, "%d estimates could not be checked, since their visitors were never admitted.\n", e.Unchecked)
 	}

@@ -69,6 +69,7 @@ func (v *visitor) queue(ctx context.Context, arrived time.Time) (_ visitResult, 
 			ETA         float32    `json:"eta_seconds"`
 			ETARange    [2]float32 `json:"eta_range"`
 			NoPlace     bool       `json:"no_place"`
+			Paused      bool       `json:"paused"`
 		}
 		if x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
 			x.outcome = outcome{failed, "not_a_line"}
@@ -76,6 +77,8 @@ func (v *visitor) queue(ctx context.Context, arrived time.Time) (_ visitResult, 
 		v.recorder.call(x)
 		if answer.ETA > 0 {
 			v.estimates = append(v.estimates, estimate{float32(x.ended.Sub(arrived).Seconds()), answer.ETA, answer.ETARange[0], answer.ETARange[1]})
+		} else if answer.State == "waiting" && !answer.Paused {
+			v.recorder.missingEstimate()
 		}
 
 		first := v.ticket == ""

@@ -12,6 +12,8 @@ const (
 	alive = 3000
 	// unbounded stands for no bound, and is exact in Lua.
 	unbounded = 1e12
+	// maxStays is the length in bytes from which State.Stays takes no more.
+	maxStays = 1000
 )
 
 // Memory is a Store for one process. The zero value is ready to use.
@@ -68,6 +70,7 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 
 	result := &Result{Stale: m.rules.Version != m.Version}
 	if !result.Stale {
+		m.keepPace(seen)
 		m.tick()
 		for _, op := range b.Ops {
 			result.Outcomes = append(result.Outcomes, m.do(op))
@@ -93,6 +96,13 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 		result.Revocations = append(result.Revocations, revocation.member)
 	}
 	return result, nil
+}
+
+// keepPace stores the batch's Pace, if it follows from the one that is stored.
+func (m *Memory) keepPace(seen *State) {
+	if m.batch.Pace != "" && seen != nil && seen.Pace == m.Pace {
+		m.Pace, m.Stays = m.batch.Pace, m.Stays[min(len(seen.Stays), len(m.Stays)):]
+	}
 }
 
 // empty starts an epoch with nobody in the line or the room.

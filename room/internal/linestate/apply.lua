@@ -23,6 +23,12 @@ local function perform(op)
   return result or {code = 'failed', error = cause}
 end
 
+local function keepPace()
+  if batch.pace and seen and seen.pace == s.pace then
+    s.pace, s.stays = batch.pace, string.sub(s.stays, #seen.stays + 1)
+  end
+end
+
 local function apply()
   local outOfMemory = noteReplica()
   load()
@@ -35,6 +41,7 @@ local function apply()
 
   local result = {state = s, stale = rules.version ~= s.version}
   if not result.stale then
+    keepPace()
     tick(allHeard)
     if batch.ops then
       result.outcomes = {}

@@ -70,6 +70,9 @@ type Batch struct {
 	// Seed is random. It is kept if this batch happens to open the room.
 	Seed string `json:"seed"`
 	Ops  []Op   `json:"ops,omitempty"`
+	// Pace, if set, replaces State.Pace, unless another replica has done so since Seen.
+	// It accounts for the Stays of Seen, which are then dropped.
+	Pace string `json:"pace,omitempty"`
 	// Now, if set, replaces the store's clock, for simulations.
 	Now int64 `json:"now,omitempty"`
 }
@@ -230,6 +233,11 @@ type State struct {
 	ShowRate float64 `json:"show"`   // the share of the called who answer
 	Credit   float64 `json:"credit"` // calls that the rate allows now
 	Tokens   float64 `json:"tokens"` // admissions that the rate allows now
+
+	// Pace is what the replicas have measured of how the line moves. The store does not read it.
+	Pace string `json:"pace"`
+	// Stays lists the lengths of the sessions that were ended since then, each followed by a space.
+	Stays string `json:"stays"`
 
 	Admitted int64 `json:"admitted"` // ever
 	Inside   int64 `json:"inside"`   // leases, and sessions presumed after a loss

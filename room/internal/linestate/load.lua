@@ -22,6 +22,7 @@ local function upgrade(state)
     state.known_since, state.doubted, state.front, state.repeated_at = state.born, false, 0, 0
     state.down_until, state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0, 0
   end
+  state.pace, state.stays = state.pace or '', state.stays or ''
   return state
 end
 

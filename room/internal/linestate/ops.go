@@ -3,6 +3,7 @@ package linestate
 import (
 	"cmp"
 	"slices"
+	"strconv"
 )
 
 func (m *Memory) do(op Op) Outcome {
@@ -205,6 +206,9 @@ func (m *Memory) end(op Op) {
 	// A fault may have left no record that the session's place is used. Its position stands in for its rank.
 	if p := (place{op.ID, m.places.score(op.ID)}); m.leases.has(op.ID) && p.position > m.Lapsed && !m.answered.has(p) {
 		m.answered.add(p.position, p)
+	}
+	if m.leases.has(op.ID) && op.Stamp != 0 && len(m.Stays) < maxStays {
+		m.Stays += strconv.FormatInt(max(m.now-op.Stamp, 0), 10) + " "
 	}
 	m.leases.remove(op.ID)
 	if op.Force {

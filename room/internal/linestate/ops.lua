@@ -3,6 +3,8 @@
 
 local ops = {}
 
+local MAX_STAYS = 1000
+
 -- An Op's JSON leaves out the fields that are zero.
 local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = ''}}
 
@@ -188,7 +190,11 @@ ops['end'] = function(op)
   if op.stamp ~= 0 then
     noteReturn(op)
   end
-  local position = redis.call('ZREM', LEASES, op.id) == 1 and score(PLACES, op.id) or 0
+  local leased = redis.call('ZREM', LEASES, op.id) == 1
+  if leased and op.stamp ~= 0 and #s.stays < MAX_STAYS then
+    s.stays = s.stays .. int(max(now - op.stamp, 0)) .. ' '
+  end
+  local position = leased and score(PLACES, op.id) or 0
   if position > s.lapsed then
     redis.call('ZADD', ANSWERED, 'NX', int(position), member(op.id, position))
   end
