@@ -53,8 +53,8 @@ func TestAGuessIsNotShownAsAnEstimate(t *testing.T) {
 		learn func(f *fleet, inside []*visitor)
 		want  time.Duration
 	}{
-		"buyers leave": {func(f *fleet, inside []*visitor) { f.after(time.Minute); leave(inside[:2]...) }, time.Second},
-		"none leaves":  {func(f *fleet, _ []*visitor) { f.after(3 * time.Minute) }, 7 * time.Minute},
+		"buyers leave": {func(f *fleet, inside []*visitor) { f.after(time.Minute); leave(inside[:2]...) }, 30 * time.Second},
+		"none leaves":  {func(f *fleet, _ []*visitor) { f.after(3 * time.Minute) }, 410 * time.Second}, // the rest of a session
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothStores(t, Rules{Capacity: 20}, func(f *fleet) {
@@ -64,8 +64,8 @@ func TestAGuessIsNotShownAsAnEstimate(t *testing.T) {
 					f.Errorf("before anyone has left, the answer is %+v", a.Answer)
 				}
 				c.learn(f, inside)
-				if a := waiters[2].is(Waiting); a.Wait < c.want || a.Wait > c.want+time.Minute {
-					f.Errorf("the estimate is %v, want a little over %v", a.Wait, c.want)
+				if a := waiters[2].is(Waiting); a.Wait == 0 || (a.Wait-c.want).Abs() > 30*time.Second {
+					f.Errorf("the estimate is %v, want about %v", a.Wait, c.want)
 				}
 			})
 		})

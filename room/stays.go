@@ -17,7 +17,7 @@ const (
 	// A guess weighs as much as guessWeight endings, and each band has carried times the weight of the next in it.
 	guessWeight, carried = 2, 0.4
 	// activeShare is the part of a session for which an idle visitor is guessed to have been active first.
-	activeShare = 0.1
+	activeShare = 0.02
 )
 
 // stays is a life table of a room's sessions: for each band of ages, how long sessions have

@@ -182,8 +182,8 @@ func TestStatusPageInABrowser(t *testing.T) {
 			}
 			b.Shows(fmt.Sprint("waiting ", 5*i+3))
 		}
-		steer(t, s, "pause", "--message", "<i>soon</i>")
-		b.Shows("Room sale: paused", "inside 2", "<i>soon</i>").Screenshot("status")
+		steer(t, s, "pause", "--message", "<i>soon</i>", "--message-in", "de=gleich")
+		b.Shows("Room sale: paused", "inside 2", "<i>soon</i>", "gleich").Screenshot("status")
 		s.Sidecar.Kill()
 		b.Shows("The sidecar does not answer")
 	})
