@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	endMarkLife = 24 * time.Hour
+	// endMarkFormat begins a mark. The time in milliseconds and the checksums follow, with dots between them.
+	endMarkFormat = "v1-"
+	endMarkLife   = 24 * time.Hour
 	// justEnded is how long after an order a script's request can be a second tap. It is short,
 	// since a script that is refused may have no way to show the link that starts again.
 	justEnded = 10 * time.Second
@@ -53,10 +55,11 @@ func (m endMark) within(d time.Duration, rm *services.Room) bool { return rm.Lin
 func (j cookieJar) endMark(rm *services.Room) endMark {
 	name := endMarkName(rm)
 	for cookie := range j.req.Header.Cookies() {
-		if cookie.Name() != name {
+		value, ok := strings.CutPrefix(cookie.Value(), endMarkFormat)
+		if !ok || cookie.Name() != name {
 			continue
 		}
-		parts := strings.SplitN(cookie.Value(), ".", 3)
+		parts := strings.SplitN(value, ".", 3)
 		if ms, err := strconv.ParseInt(parts[0], 10, 64); err == nil && time.UnixMilli(ms).After(rm.Line.ResetAt()) {
 			return endMark{time.UnixMilli(ms), parts[1:]}
 		}
@@ -65,7 +68,7 @@ func (j cookieJar) endMark(rm *services.Room) endMark {
 }
 
 func (j cookieJar) setEndMark(rm *services.Room, requests ...string) {
-	at := strconv.FormatInt(rm.Line.Now().UnixMilli(), 10)
+	at := endMarkFormat + strconv.FormatInt(rm.Line.Now().UnixMilli(), 10)
 	j.set(endMarkName(rm), strings.Join(append([]string{at}, requests...), "."), endMarkLife)
 }
 

@@ -46,7 +46,7 @@
   const loaded = Date.now(), firstTitle = text[setup.first.state + "_title"];
 
   // Numbers follow the page's language. A date follows the visitor's region too, if that goes with the language.
-  const lang = `${text.lang}-u-nu-latn`, list = new Intl.ListFormat(lang, { type: "unit", style: "narrow" });
+  const lang = `${text.lang}-u-nu-latn`, list = new Intl.ListFormat(lang, { type: "unit", style: "short" });
   const calendar = new Intl.DateTimeFormat(navigator.languages.find((tag) => tag.split("-")[0] === text.lang.split("-")[0]) ?? lang, {
     calendar: "gregory", numberingSystem: "latn", year: "numeric", month: "long", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short",
   });

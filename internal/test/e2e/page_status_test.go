@@ -52,7 +52,7 @@ func TestThePageCountsDownToTheOpening(t *testing.T) {
 		}
 
 		moveOpening(2*time.Hour + 2*time.Minute)
-		tab.Reload().Shows("Opens in 2 hours 2 minutes")
+		tab.Reload().Shows("Opens in 2 hours, 2 minutes")
 		moveOpening(30 * time.Minute)
 		tab.Reload().Eval(overhear)
 		const countdown = `document.querySelector("[data-seawall=opens]").textContent`
