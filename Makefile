@@ -68,12 +68,14 @@ lint: lint-js
 
 # The scripts that run in a visitor's browser.
 lint-js:
-	eslint=$$(scripts/tool eslint) && "$$eslint" --config scripts/js/eslint.config.cjs --max-warnings 0 internal/page/*.js
+	eslint=$$(scripts/tool eslint) && "$$eslint" --config scripts/js/eslint.config.cjs --max-warnings 0 internal/page/*.js internal/page/client/*.js
 	tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js
 	fresh=$$(mktemp -d) && $(call client-types,"$$fresh") && diff internal/page/client.d.ts "$$fresh/client.d.ts" && rm -r "$$fresh"
 
-# client.d.ts is made from the JSDoc in client.js. Run this when lint-js finds that they differ.
-client-types = tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js/tsconfig.types.json --outDir $(1)
+# client.d.ts is made from the JSDoc of those files in internal/page/client whose exports an app sees.
+# Run this when lint-js finds that they differ.
+client-types = tsc=$$(scripts/tool tsc) && each=$$(mktemp -d) && "$$tsc" --project scripts/js/tsconfig.types.json --outDir "$$each" && \
+	(cd "$$each" && grep -hvE '^import |@import |^export \{\};' types.d.ts error.d.ts room.d.ts) > $(1)/client.d.ts && rm -r "$$each"
 client-types:
 	$(call client-types,internal/page)
 

@@ -16,10 +16,6 @@ var (
 	//go:embed retry.js
 	retrySource string
 
-	//go:embed client.js
-	clientJS []byte
-	//go:embed client.d.ts
-	clientTypes []byte
 	//go:embed guard.js
 	guardJS []byte
 )

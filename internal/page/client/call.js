@@ -1,0 +1,146 @@
+import { RoomError } from "./error.js";
+import { Guard } from "./guard.js";
+import { isWrite, override, redirected, restoreRedirect, settingsOf } from "./http.js";
+import { loginOf } from "./login.js";
+/** @import { Outcome, RoomOptions } from "./types.js" */
+/** @import { Visit } from "./visit.js" */
+
+const MAX_REDIRECTS = 20;
+/** In Content-Language, this asks Seawall to show redirects. That header needs no preflight. */
+const SHOW_REDIRECTS = "x-seawall-redirects";
+
+/**
+ * A Call is one call of Room.fetch, with the redirects that follow from it.
+ *
+ * Its state is its Outcome. It begins as not_sent, is unknown while a request is under way, and
+ * goes back only on a refusal of that very request. A write is sent only in the state not_sent, or
+ * where the origin redirects it with 307 or 308.
+ */
+export class Call {
+  /** @type {Outcome} */
+  outcome = "not_sent";
+  #visit;
+  #options;
+  #request;
+  /** Whether the app's own request is a write. */
+  #writes;
+  /** @type {Response | undefined} The origin's latest redirect. */
+  #redirect;
+  /** @type {(value?: unknown) => void} */
+  #endTurn = () => {};
+
+  /** @param {Visit} visit @param {Request} request @param {RoomOptions} options */
+  constructor(visit, request, options) {
+    this.#visit = visit;
+    this.#options = options;
+    this.#request = request;
+    this.#writes = isWrite(request);
+    this.guard = new Guard(visit, options.signal, request.signal);
+    if (this.#writes) this.guard.expect("ended");
+  }
+
+  /** @param {(guard: Guard) => Promise<string>} awaitToken @returns {Promise<Response>} */
+  async run(awaitToken) {
+    if (!this.#visit.serves(this.#request.url) || this.#request.mode === "no-cors") {
+      this.#request.signal.throwIfAborted();
+      this.outcome = "unknown";
+      return fetch(this.#request);
+    }
+    let token = await this.#heldToken();
+    for (let redirects = 0, queued = false; redirects <= MAX_REDIRECTS; ) {
+      // What follows a write's redirect is a receipt or the like, and its fate is not the write's.
+      const afterWrite = this.#writes && !isWrite(this.#request) ? this.#redirect : undefined;
+      let response;
+      try {
+        response = await this.#send(token);
+      } catch (error) {
+        if (afterWrite && !this.#request.signal.aborted) return afterWrite;
+        throw error;
+      }
+      const ours = this.#visit.serves(response.url);
+      const reason = ours ? response.headers.get("Seawall-Reason") : null;
+      if (ours && !this.guard.signal.aborted) token = this.#visit.renew(token, response.headers.get("Seawall-Token"));
+      if (reason === "token_ended") this.#visit.end(token);
+
+      if (ours && response.status === 203 && response.headers.has("Seawall-Redirect")) {
+        this.#redirect = restoreRedirect(response);
+        this.#request = await redirected(this.#request, this.#redirect);
+        redirects++;
+      } else if (reason && this.#writes && (afterWrite || response.redirected)) {
+        // The browser has hidden the status of a redirect that it followed by itself.
+        return afterWrite ?? override(new Response(null, { status: 303, headers: { Location: response.url } }), { url: this.#request.url });
+      } else if (reason === "token_ended" && this.#writes) {
+        throw new RoomError("ended");
+      } else if (reason?.startsWith("token_") && response.redirected) {
+        // A read has come here without the token, which the browser was not trusted with.
+        this.#redirect = new Response(null, { status: 307, headers: { Location: response.url } });
+        this.#request = await redirected(this.#request, override(this.#redirect, { url: this.#request.url }));
+        redirects++;
+      } else if (reason?.startsWith("token_") && !queued) {
+        if (!this.#redirect) this.outcome = "not_sent";
+        await this.guard.checkLogin(this.#options);
+        token = await awaitToken(this.guard);
+        if (this.#writes) await this.#takeTurn();
+        this.guard.check();
+        queued = true;
+      } else {
+        return this.#redirect ? override(response, { redirected: true }) : response;
+      }
+    }
+    throw new TypeError("Seawall: too many redirects");
+  }
+
+  close() {
+    this.#endTurn();
+    this.guard.close();
+  }
+
+  /**
+   * Makes writes that have waited together go one after another, in all tabs. If they are two taps
+   * on Pay, the first can then end the session before the second is sent.
+   */
+  #takeTurn() {
+    const ended = new Promise((resolve) => (this.#endTurn = resolve));
+    return this.guard.race(new Promise((begin) => this.#visit.exclusively("write", () => (begin(undefined), ended))));
+  }
+
+  /**
+   * Returns the stored token, unless it may be another account's. A poll then finds that out.
+   * @returns {Promise<string | null>}
+   */
+  async #heldToken() {
+    await this.guard.race(this.#visit.leaving);
+    const login = this.#visit.get("token") && loginOf(await this.guard.checkLogin(this.#options));
+    this.guard.check();
+    return login && login !== this.#visit.get("login") ? null : this.#visit.get("token");
+  }
+
+  /**
+   * Sends the current request in such a way that the token cannot follow a redirect to another origin.
+   * @param {string | null} token
+   * @returns {Promise<Response>}
+   */
+  async #send(token) {
+    const request = this.#request, { isLocal } = this.#visit;
+    if (!this.#redirect) this.guard.check();
+    this.outcome = "unknown";
+    // Even when empty, the header tells Seawall that this request queues by itself.
+    // Across origins that goes without saying, and would cost a preflight.
+    if (!this.#visit.serves(request.url) || !(token || isLocal)) return fetch(request.clone());
+
+    const headers = new Headers(request.headers);
+    headers.set("Seawall-Token", token ?? "");
+    if (request.redirect !== "follow") return fetch(request.clone(), { ...settingsOf(request), headers });
+
+    headers.append("Content-Language", SHOW_REDIRECTS);
+    // Seawall cannot show every redirect. On the page's own origin, the browser can be told to
+    // follow only those that stay there. In that mode, a page's policy of no-referrer would make
+    // the Origin header null, which fails the origin's checks against forgery.
+    /** @type {RequestInit} */
+    const confined = isLocal && isWrite(request) ? { mode: "same-origin", referrerPolicy: "same-origin" } : { redirect: "manual" };
+    const response = await fetch(request.clone(), { ...settingsOf(request), headers, ...confined });
+    if (response.type !== "opaqueredirect" || isWrite(request)) return response;
+    const repeated = await fetch(request.clone()); // a read can be repeated without the token
+    return repeated.redirected ? repeated : response;
+  }
+}

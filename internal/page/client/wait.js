@@ -1,0 +1,176 @@
+import { RoomError } from "./error.js";
+import { loginOf } from "./login.js";
+/** @import { Guard } from "./guard.js" */
+/** @import { Answer, RoomOptions } from "./types.js" */
+/** @import { Visit } from "./visit.js" */
+
+/** A new visitor needs up to four polls in a row. Any more are paced, whatever causes them. */
+const MAX_POLLS_IN_A_ROW = 4;
+
+/** A Wait polls until the visitor is admitted, or cannot be. */
+export class Wait {
+  #visit;
+  #guard;
+  #options;
+  /**
+   * A wait is resuming until it has seen a live ticket. One that is dead before then is left from
+   * an earlier visit, and the wait is then restarted with a new one.
+   * @type {"resuming" | "restarted" | "in_line"}
+   */
+  #state = "resuming";
+  /** @type {string | null} The latest ticket. If it goes from the storage, only Seawall can say why. */
+  #ticket = null;
+  /** @type {Answer | undefined} The line's latest answer. */
+  #last;
+  #failures = 0;
+  /** Whether polls carry cookies to another origin. Only Seawall's last answer can allow that. */
+  #sendsCookies = false;
+
+  /** @param {Visit} visit @param {Guard} guard @param {RoomOptions} options */
+  constructor(visit, guard, options) {
+    this.#visit = visit;
+    this.#guard = guard;
+    this.#options = options;
+  }
+
+  /** @returns {Promise<string>} the token */
+  async run() {
+    const guard = this.#guard;
+    try {
+      await guard.race(this.#visit.leaving);
+      for (let inARow = 1; ; inARow++) {
+        const bearer = await guard.checkLogin(this.#options);
+        // One tab polls at a time, so that all of them come to hold one ticket. A poll is never
+        // cut short, since its answer may hold a seat.
+        const answer = await guard.race(this.#visit.exclusively("poll", () => this.#poll(bearer)));
+        const token = answer && this.#advance(answer);
+        if (token) return token;
+        const seconds = answer?.poll_seconds || (inARow < MAX_POLLS_IN_A_ROW ? 0 : 1);
+        if (seconds) {
+          await this.#sleep(seconds);
+          inARow = 0;
+        }
+      }
+    } catch (error) {
+      if (error instanceof RoomError && error.reason === "lapsed") this.#tell({ state: "lapsed" });
+      throw error;
+    } finally {
+      guard.close();
+    }
+  }
+
+  /**
+   * Takes the wait to its next state, and tells the app.
+   * @param {Answer | {state: "new"}} answer
+   * @returns {string | undefined} the token, on admission
+   */
+  #advance(answer) {
+    switch (answer.state) {
+      case "lapsed":
+        if (this.#state !== "resuming") throw new RoomError("lapsed");
+        this.#state = "restarted";
+        return;
+      case "closed":
+        this.#tell(answer);
+        throw new RoomError("closed");
+      case "admitted":
+        this.#tell({ ahead: 0, ...answer });
+        return answer.token;
+      case "busy":
+      case "reconnecting":
+        this.#tell(answer);
+        return;
+      case "new":
+        return;
+    }
+    this.#state = "in_line";
+    this.#guard.expect("lapsed");
+    this.#last = answer;
+    this.#tell(answer);
+  }
+
+  /** A fault in the app's display must not cost the visitor its place. @param {Answer} answer */
+  #tell(answer) {
+    try {
+      this.#options.onUpdate?.({ ...answer });
+    } catch (error) {
+      console.error(error);
+    }
+  }
+
+  /**
+   * Polls once, and stores what the answer holds.
+   * @param {string | null | undefined} bearer
+   * @returns {Promise<Answer | {state: "new", poll_seconds?: number} | undefined>} nothing, if the poll is to be repeated
+   */
+  async #poll(bearer) {
+    const visit = this.#visit, sentCookies = this.#sendsCookies;
+    this.#guard.check();
+    const before = visit.snapshot(), ticket = before.ticket ?? this.#ticket;
+    let response, body;
+    try {
+      response = await visit.post("poll", {
+        headers: {
+          "Seawall-Token": before.token ?? "",
+          ...(ticket && { "Seawall-Ticket": ticket }),
+          ...(bearer && { Authorization: `Bearer ${bearer}` }),
+        },
+        credentials: sentCookies ? "include" : "same-origin",
+      });
+      if (response.ok) body = await response.json();
+    } catch {
+      this.#sendsCookies = false;
+      return this.#failure("network");
+    }
+
+    const after = visit.snapshot();
+    if (after.left !== before.left) {
+      // The seat was taken while the visitor left. If it cannot be freed, the token stays for leave().
+      if (body?.token) await visit.release(body.token).catch(() => {});
+      return;
+    }
+    if (JSON.stringify(after) !== JSON.stringify(before)) return; // the answer is about something older
+
+    const { headers } = response, account = headers.get("Seawall-Account"), reason = headers.get("Seawall-Reason");
+    this.#sendsCookies = !visit.isLocal && !bearer && account !== null && headers.get("Access-Control-Allow-Credentials") === "true";
+    if (this.#sendsCookies && !sentCookies) return; // the login may be in a cookie
+    if (reason === "login_required" || reason === "not_found") throw new RoomError(reason);
+    if (typeof body?.state !== "string") return this.#failure(reason ?? "network", Number(headers.get("Retry-After")));
+
+    this.#failures = 0;
+    this.#ticket = body.state === "closed" ? ticket : body.token ? null : (body.ticket ?? null);
+    visit.record(body, this.#ticket, loginOf(bearer), account);
+    if (account) this.#guard.expect("account");
+    return body;
+  }
+
+  /** @param {string} reason @param {number} [retryAfter] in seconds @returns {Answer} */
+  #failure(reason, retryAfter) {
+    const backoff = Math.min(2 ** this.#failures++, 4);
+    const poll_seconds = Math.max(retryAfter || 0, backoff) + backoff * Math.random();
+    if (reason === "line_full" || reason === "too_many_joins") return { state: "busy", reason, poll_seconds };
+    const { ahead, reference, no_place } = this.#last ?? {};
+    return { state: "reconnecting", reason, poll_seconds, ahead, reference, no_place };
+  }
+
+  /**
+   * Sleeps until the next poll is due, the network is back, or another tab has been admitted.
+   * @param {number} seconds
+   */
+  async #sleep(seconds) {
+    const token = this.#visit.get("token");
+    /** @type {(event?: Event) => void} */
+    let wake = () => {};
+    const woken = new Promise((resolve) => (wake = resolve));
+    const timer = setTimeout(wake, seconds * 1000);
+    const unwatch = this.#visit.watch(() => token || !this.#visit.get("token") || wake());
+    globalThis.addEventListener?.("online", wake);
+    try {
+      await this.#guard.race(woken);
+    } finally {
+      clearTimeout(timer);
+      unwatch();
+      globalThis.removeEventListener?.("online", wake);
+    }
+  }
+}
