@@ -73,9 +73,9 @@ lint-js:
 	fresh=$$(mktemp -d) && $(call client-types,"$$fresh") && diff internal/page/client.d.ts "$$fresh/client.d.ts" && rm -r "$$fresh"
 
 # client.d.ts is made from the JSDoc of those files in internal/page/client whose exports an app sees.
-# Run this when lint-js finds that they differ.
+# sed cuts off the JSDoc that tsc repeats after the types. Run this when lint-js finds that they differ.
 client-types = tsc=$$(scripts/tool tsc) && each=$$(mktemp -d) && "$$tsc" --project scripts/js/tsconfig.types.json --outDir "$$each" && \
-	(cd "$$each" && grep -hvE '^import |@import |^export \{\};' types.d.ts error.d.ts room.d.ts) > $(1)/client.d.ts && rm -r "$$each"
+	(cd "$$each" && sed '/^\/\*\*/,$$d' types.d.ts && cat error.d.ts room.d.ts) | grep -vE '^import |@import |^export \{\};' > $(1)/client.d.ts && rm -r "$$each"
 client-types:
 	$(call client-types,internal/page)
 

@@ -52,10 +52,12 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 		return x.buffer.answerReceipt(receipt)
 	case underRooms && rm != nil && rm.Line != nil && rm.Page.Theme.Asset(action) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
 		return decide(assetReply(rm.Page.Theme.Asset(action), x.req.Target))
-	case !underRooms || rm == nil || rm.Line == nil || action != "poll" && action != "leave" && action != "join":
+	case !underRooms || rm == nil || rm.Line == nil || action != "poll" && action != "leave" && action != "join" && action != "account":
 		return decide(x.refuse(&notFound, problem{}))
 	case action == "join":
 		return x.room.answerJoin(now, rm)
+	case action == "account":
+		return decide(x.answerAccount(now, rm))
 	case x.req.Method != "POST":
 		x.responseHeader.Add("allow", "POST")
 		return decide(x.refuse(&wrongMethod, problem{}))

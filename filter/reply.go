@@ -21,6 +21,7 @@ type problem struct {
 
 	Room       string   `json:"room,omitempty"`
 	PollURL    string   `json:"poll_url,omitempty"`
+	Reset      bool     `json:"reset,omitempty"`
 	Violated   []string `json:"violated-policies,omitempty"`
 	Outcome    string   `json:"outcome,omitempty"`
 	MaxBytes   int64    `json:"max_bytes,omitempty"`

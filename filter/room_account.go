@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"net/http"
 	"time"
 
 	"seawall/internal/services"
@@ -35,7 +36,17 @@ func (c *call) isAnotherAccounts(now time.Time, a *admission) bool {
 	return visitor != "" && visitor != a.Visitor
 }
 
-// nameAccount tells a poll's sender whose poll it was taken for.
+// answerAccount tells an app whose login cookie it has. Unlike a poll, it takes no place and no seat.
+func (c *call) answerAccount(now time.Time, rm *services.Room) Decision {
+	if c.req.Method != "GET" {
+		c.responseHeader.Add("allow", "GET")
+		return c.refuse(&wrongMethod, problem{})
+	}
+	c.nameAccount(now, rm)
+	return c.answer(http.StatusNoContent, "", nil)
+}
+
+// nameAccount tells the sender whose request it was taken for.
 func (c *call) nameAccount(now time.Time, rm *services.Room) {
 	if !rm.RequireLogin {
 		return

@@ -34,15 +34,23 @@ func (s *appStage) readRequest() {
 		return
 	}
 	tags := slices.Collect(s.req.Header.Members(name))
-	if s.asked = slices.Contains(tags, showRedirects); !s.asked {
+	if !slices.Contains(tags, showRedirects) {
 		return
 	}
+	s.asked = s.mayAsk()
 	edits := web.Edits{Remove: []string{name}}
 	if tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == showRedirects }); len(tags) > 0 {
 		edits = web.Edits{Set: web.Header{{Name: name, Value: strings.Join(tags, ", ")}}}
 	}
 	s.req.Header = edits.Apply(s.req.Header)
 	s.edits.Add(edits)
+}
+
+// mayAsk reports whether the request's page may read where redirects lead, which a browser
+// otherwise hides from every script. As with our own answers, "*" in cors.origins does not extend
+// to a request with cookies.
+func (s *appStage) mayAsk() bool {
+	return !s.req.IsCrossOrigin() || s.isNamedOrigin() || s.allowsAllOrigins() && !s.req.Header.Has("cookie")
 }
 
 func (s *appStage) needsSeat() bool { return s.route != nil && len(s.route.Rooms) > 0 }

@@ -83,7 +83,9 @@ func (s *roomStage) pollReply(q room.Answer) Decision {
 // visitor's page loads hold one place between them.
 func (s *roomStage) pollTickets(rm *services.Room) (tickets []string, usesCookies bool) {
 	own := s.req.Header.Get(ticketHeader)
-	usesCookies = own == "" || s.req.IsSameOrigin()
+	// An app on another origin sends cookies only for its login, and could not remove ours when it leaves.
+	isForeignApp := s.req.Header.Has(tokenHeader) && s.req.IsCrossOrigin()
+	usesCookies = own == "" && !isForeignApp || s.req.IsSameOrigin()
 	if usesCookies {
 		tickets = s.cookies().tickets(rm)
 	}

@@ -39,10 +39,14 @@ func (t tokenReader) verify(now time.Time, rooms ...*services.Room) admission {
 			switch err := t.check(now, &a); {
 			case err == nil:
 				return a
+			case errors.Is(err, room.ErrEnded) && !errors.Is(err, room.ErrReset):
+				refused = admission{room: rm, refusal: &tokenEnded, ended: true, inCookie: a.inCookie}
+			case refused.ended:
+				// An older token must not hide that this request may repeat a purchase.
 			case errors.Is(err, room.ErrExpired):
 				refused = admission{room: rm, refusal: &tokenExpired}
-			case errors.Is(err, room.ErrEnded):
-				refused = admission{room: rm, refusal: &tokenEnded, ended: !errors.Is(err, room.ErrReset), inCookie: a.inCookie}
+			case errors.Is(err, room.ErrReset):
+				refused = admission{room: rm, refusal: &tokenEnded, inCookie: a.inCookie}
 			case refused.refusal != &tokenMissing && refused.refusal != &tokenInvalid:
 			case errors.Is(err, room.ErrNoKeys):
 				refused.refusal = &keysUnavailable

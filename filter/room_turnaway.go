@@ -44,6 +44,7 @@ func (lr lineResponder) refuseSeat(path string) step {
 	if a.ended && a.inCookie {
 		lr.cookies().markEnded(a.room, "") // the browser has missed the response that ended its session
 	}
+	details.Reset = why == &tokenEnded && !a.ended && a.sequel == noEnd
 	onward := noDetour
 	if a.sequel != noEnd && why != &keysUnavailable {
 		why, onward = &tokenEnded, sayEnded

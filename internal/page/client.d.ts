@@ -67,33 +67,6 @@ export type RoomOptions = {
 };
 export type Reason = "closed" | "lapsed" | "login_required" | "not_found" | "left" | "account_changed" | "ended" | "unavailable";
 export type Outcome = "answered" | "not_sent" | "unknown";
-/**
- * What onUpdate is told. A figure is missing whenever it is not known.
- * @typedef {object} Answer
- * @property {"early"|"waiting"|"admitted"|"lapsed"|"closed"|"busy"|"reconnecting"} state
- * @property {number} [ahead] How many are ahead. While reconnecting, it is the last that was known.
- * @property {number} [eta_seconds] The likely wait.
- * @property {[number, number]} [eta_range] The shortest and the longest likely wait, in seconds.
- * @property {number} [opens_in_seconds] How long it is until the line opens.
- * @property {string} [opens_at] When the line opens, in RFC 3339.
- * @property {boolean} [no_place] The line could not give the visitor a place yet.
- * @property {boolean} [paused] Nobody is being admitted.
- * @property {string} [message] The operator's message, as plain text.
- * @property {string} [reference] The visitor's name, for support.
- * @property {string} [reason] Why the state is busy or reconnecting: a Seawall-Reason, or "network".
- * @property {number} [poll_seconds] How long it is until the next poll.
- * @property {string} [ticket]
- * @property {string} [token]
- */
-/**
- * @typedef {object} RoomOptions
- * @property {string} [origin] Where Seawall is. By default, that is where this file came from.
- * @property {(answer: Answer) => void} [onUpdate] Is called after each poll, even one that failed.
- * @property {() => string | null | undefined | Promise<string | null | undefined>} [bearer] Gives the login token, if there is one.
- * @property {AbortSignal} [signal] Stops all waiting and sending for good, and keeps the place.
- */
-/** @typedef {"closed"|"lapsed"|"login_required"|"not_found"|"left"|"account_changed"|"ended"|"unavailable"} Reason */
-/** @typedef {"answered"|"not_sent"|"unknown"} Outcome */
 /** Says why a call cannot go on. */
 export declare class RoomError extends Error {
     /** @type {Reason} */

@@ -1,6 +1,6 @@
 import { RoomError } from "./error.js";
 import { Guard } from "./guard.js";
-import { isWrite, override, redirected, restoreRedirect, settingsOf } from "./http.js";
+import { hiddenRedirect, isWrite, override, redirected, restoreRedirect, settingsOf } from "./http.js";
 import { loginOf } from "./login.js";
 /** @import { Outcome, RoomOptions } from "./types.js" */
 /** @import { Visit } from "./visit.js" */
@@ -60,16 +60,18 @@ export class Call {
       const ours = this.#visit.serves(response.url);
       const reason = ours ? response.headers.get("Seawall-Reason") : null;
       if (ours && !this.guard.signal.aborted) token = this.#visit.renew(token, response.headers.get("Seawall-Token"));
-      if (reason === "token_ended") this.#visit.end(token);
+      const ended = reason === "token_ended" && !(await saysReset(response));
+      if (ended) this.#visit.end(token);
 
       if (ours && response.status === 203 && response.headers.has("Seawall-Redirect")) {
         this.#redirect = restoreRedirect(response);
         this.#request = await redirected(this.#request, this.#redirect);
         redirects++;
-      } else if (reason && this.#writes && (afterWrite || response.redirected)) {
-        // The browser has hidden the status of a redirect that it followed by itself.
-        return afterWrite ?? override(new Response(null, { status: 303, headers: { Location: response.url } }), { url: this.#request.url });
-      } else if (reason === "token_ended" && this.#writes) {
+      } else if (afterWrite && (reason || response.type === "opaqueredirect")) {
+        return afterWrite;
+      } else if (reason && this.#writes && response.redirected) {
+        return hiddenRedirect(this.#request.url, response.url);
+      } else if (ended && this.#writes) {
         throw new RoomError("ended");
       } else if (reason?.startsWith("token_") && response.redirected) {
         // A read has come here without the token, which the browser was not trusted with.
@@ -81,7 +83,7 @@ export class Call {
         await this.guard.checkLogin(this.#options);
         token = await awaitToken(this.guard);
         if (this.#writes) await this.#takeTurn();
-        this.guard.check();
+        await this.guard.checkLogin(this.#options);
         queued = true;
       } else {
         return this.#redirect ? override(response, { redirected: true }) : response;
@@ -105,14 +107,21 @@ export class Call {
   }
 
   /**
-   * Returns the stored token, unless it may be another account's. A poll then finds that out.
+   * Returns the stored token, unless it may be another account's or its owner has logged out.
    * @returns {Promise<string | null>}
    */
   async #heldToken() {
-    await this.guard.race(this.#visit.leaving);
-    const login = this.#visit.get("token") && loginOf(await this.guard.checkLogin(this.#options));
+    const visit = this.#visit, { credentials } = this.#request;
+    await this.guard.race(visit.leaving);
     this.guard.check();
-    return login && login !== this.#visit.get("login") ? null : this.#visit.get("token");
+    if (!visit.get("token")) return null;
+    const { bearer, loggedOut } = await this.guard.askLogin(this.#options), login = loginOf(bearer);
+    if (loggedOut || (login && login !== visit.get("login"))) return null;
+
+    // Seawall compares the token with a login cookie by itself, but only if the request carries that.
+    const carriesCookies = credentials === "include" || (credentials === "same-origin" && visit.isLocal);
+    if (visit.get("account") && !visit.get("login") && !carriesCookies) await this.guard.race(visit.checkLoginCookie());
+    return visit.get("token");
   }
 
   /**
@@ -143,4 +152,13 @@ export class Call {
     const repeated = await fetch(request.clone()); // a read can be repeated without the token
     return repeated.redirected ? repeated : response;
   }
+}
+
+/**
+ * Reports whether a refusal says that the session went with its whole line, and so not by a purchase.
+ * @param {Response} refusal
+ * @returns {Promise<boolean>}
+ */
+function saysReset(refusal) {
+  return refusal.clone().json().then((problem) => problem?.reset === true, () => false);
 }

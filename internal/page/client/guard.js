@@ -1,5 +1,5 @@
 import { RoomError } from "./error.js";
-import { loginOf } from "./login.js";
+import { expiryOf, loginOf } from "./login.js";
 /** @import { Reason, RoomOptions } from "./types.js" */
 /** @import { Visit } from "./visit.js" */
 
@@ -41,16 +41,27 @@ export class Guard {
   /**
    * Asks the app who is logged in, and ties the call to that account.
    * @param {RoomOptions} options
-   * @returns {Promise<string | null | undefined>} the login token
+   * @returns {Promise<{bearer?: string | null, loggedOut: boolean}>} the login token, and whether the visit's owner has logged out
    */
-  async checkLogin(options) {
+  async askLogin(options) {
     this.check();
     const bearer = await this.race(options.bearer?.()), login = loginOf(bearer);
     if (login) {
-      this.#visit.logIn(login);
+      this.#visit.logIn(login, expiryOf(bearer));
       this.expect("login", login);
     }
     this.check();
+    return { bearer, loggedOut: Boolean(options.bearer) && !bearer && this.#visit.missLogin() };
+  }
+
+  /**
+   * Is askLogin for a call that needs the place or the seat, and so throws after a logout.
+   * @param {RoomOptions} options
+   * @returns {Promise<string | null | undefined>} the login token
+   */
+  async checkLogin(options) {
+    const { bearer, loggedOut } = await this.askLogin(options);
+    if (loggedOut) throw new RoomError("login_required");
     return bearer;
   }
 

@@ -27,6 +27,24 @@ export function restoreRedirect(shown) {
 }
 
 /**
+ * Stands for a redirect that the browser has followed by itself, and whose status it has hidden.
+ * @param {string} from
+ * @param {string} to
+ * @returns {Response}
+ */
+export function hiddenRedirect(from, to) {
+  return override(new Response(null, { status: 303, headers: { Location: to, "Seawall-Redirect": "hidden" } }), { url: from });
+}
+
+/**
+ * Reports whether a response is a redirect of unknown status. After a 307 or 308, the write is yet to be made.
+ * @param {Response} response
+ */
+export function isHiddenRedirect(response) {
+  return response.type === "opaqueredirect" || response.headers.get("Seawall-Redirect") === "hidden";
+}
+
+/**
  * Returns the request that follows a redirect, by the rules of the Fetch standard's HTTP-redirect fetch.
  * @param {Request} request
  * @param {Response} redirect

@@ -1,12 +1,13 @@
 import { Call } from "./call.js";
 import { RoomError } from "./error.js";
 import { Guard } from "./guard.js";
+import { isHiddenRedirect } from "./http.js";
 import { Visit } from "./visit.js";
 import { Wait } from "./wait.js";
 /** @import { Outcome, RoomOptions } from "./types.js" */
 
 /** These are the only refusals of a request that may have been processed. */
-const DOUBTFUL_REFUSALS = ["write_unknown", "outcome_unknown"];
+const DOUBTFUL_REFUSALS = ["write_unknown", "outcome_unknown", "internal_error"];
 
 /** @type {WeakMap<object, Outcome>} The outcome of the calls that each error has ended. */
 const outcomes = new WeakMap();
@@ -21,7 +22,7 @@ export function outcomeOf(result) {
   if (!(result instanceof Response)) return outcomes.get(Object(result)) ?? "unknown";
   const reason = result.headers.get("Seawall-Reason");
   if (reason) return result.redirected || DOUBTFUL_REFUSALS.includes(reason) ? "unknown" : "not_sent";
-  return result.status >= 500 ? "unknown" : "answered";
+  return result.status >= 500 || isHiddenRedirect(result) ? "unknown" : "answered";
 }
 
 /**

@@ -1,4 +1,5 @@
 // These are the types that an app sees.
+export {};
 
 /**
  * What onUpdate is told. A figure is missing whenever it is not known.
@@ -30,5 +31,3 @@
 /** @typedef {"closed"|"lapsed"|"login_required"|"not_found"|"left"|"account_changed"|"ended"|"unavailable"} Reason */
 
 /** @typedef {"answered"|"not_sent"|"unknown"} Outcome */
-
-export {};

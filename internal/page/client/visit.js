@@ -2,7 +2,7 @@ import { RoomError } from "./error.js";
 import { Store } from "./store.js";
 /** @import { Answer } from "./types.js" */
 
-/** This bounds a poll, a leave, and the wait for a lock. */
+/** This bounds a request to Seawall itself, and the wait for a lock. */
 const TIMEOUT_MS = 20_000;
 
 /**
@@ -17,6 +17,7 @@ const TIMEOUT_MS = 20_000;
  *
  *   ticket, token        as Seawall gave them, which is how every release has stored them
  *   login, account       whose they are, by the app's login token and by Seawall's word
+ *   expiry               from when a missing login token has merely expired, and is no logout
  *   left, lapsed, ended  a random mark that changes each time that happens, to tell other calls and tabs
  */
 export class Visit {
@@ -53,8 +54,8 @@ export class Visit {
     return url.startsWith(`${this.#base.origin}/`);
   }
 
-  /** @param {"poll" | "leave"} action @param {RequestInit} init @returns {Promise<Response>} */
-  post(action, init) {
+  /** @param {"poll" | "leave" | "account"} action @param {RequestInit} init @returns {Promise<Response>} */
+  ask(action, init) {
     const signal = AbortSignal.timeout?.(TIMEOUT_MS);
     return fetch(new URL(action, this.#base), { method: "POST", redirect: "error", signal, ...init });
   }
@@ -108,12 +109,43 @@ export class Visit {
    * Forgets what another account held. Its seat is not freed, since it may be in use on another
    * device. A token whose account is not known stays unclaimed until a poll has confirmed it.
    * @param {string} login
+   * @param {number} expiry
    */
-  logIn(login) {
+  logIn(login, expiry) {
+    this.#store.set("expiry", String(expiry));
     const previous = this.get("login");
     if (previous === login || (!previous && this.get("token"))) return;
     if (previous) for (const name of ["token", "ticket", "account"]) this.#store.set(name, null);
     this.#store.set("login", login);
+    this.#notify();
+  }
+
+  /**
+   * Notes that the app has no login token. The place and the seat stay stored for their account,
+   * since an app that is starting may not have restored its login yet.
+   * @returns {boolean} whether that is a logout from a room that requires a login
+   */
+  missLogin() {
+    const loggedOut = Boolean(this.get("login") && this.get("account")) && Date.now() < Number(this.get("expiry"));
+    if (loggedOut) this.#store.set("expiry", String(Infinity)); // a logout does not turn into an expiry
+    return loggedOut;
+  }
+
+  /**
+   * Asks Seawall whose login cookie the browser has now, and forgets what another account held.
+   * A poll would say that too, but might take a seat.
+   * @returns {Promise<void>}
+   */
+  async checkLoginCookie() {
+    const before = this.get("account");
+    const response = await this.ask("account", { method: "GET", credentials: "include" }).catch((cause) => {
+      throw new RoomError("unavailable", { cause });
+    });
+    if (!response.ok && response.status !== 404) throw new RoomError("unavailable", { cause: response });
+    const account = response.headers.get("Seawall-Account");
+    if (!account || account === before || this.get("account") !== before) return;
+    for (const name of ["token", "ticket"]) this.#store.set(name, null);
+    this.#store.set("account", account);
     this.#notify();
   }
 
@@ -159,7 +191,7 @@ export class Visit {
   async release(token) {
     if (token || this.isLocal) {
       if (!this.get("token")) this.#store.set("token", token);
-      const response = await this.post("leave", { headers: { "Seawall-Token": token ?? "" }, keepalive: true }).catch((cause) => {
+      const response = await this.ask("leave", { headers: { "Seawall-Token": token ?? "" }, keepalive: true }).catch((cause) => {
         throw new RoomError("unavailable", { cause });
       });
       const reason = response.headers.get("Seawall-Reason");
@@ -167,7 +199,7 @@ export class Visit {
       if (response.status !== 204 && !holdsNothing) throw new RoomError("unavailable", { cause: response });
     }
     if (this.get("token") !== token || this.get("ticket")) return; // the visit has moved on
-    for (const name of ["token", "login", "account"]) this.#store.set(name, null);
+    for (const name of ["token", "login", "account", "expiry"]) this.#store.set(name, null);
   }
 
   /** Calls back on any change, in this tab or another. @param {() => void} watcher @returns {() => void} what ends that */

@@ -109,7 +109,7 @@ export class Wait {
     const before = visit.snapshot(), ticket = before.ticket ?? this.#ticket;
     let response, body;
     try {
-      response = await visit.post("poll", {
+      response = await visit.ask("poll", {
         headers: {
           "Seawall-Token": before.token ?? "",
           ...(ticket && { "Seawall-Ticket": ticket }),

@@ -13,7 +13,7 @@ import (
 )
 
 var manualCases = []clientCase{
-	{name: "the manual's example", room: "capacity: 1, opens_at: " + time.Now().Add(24*time.Hour).Format(time.RFC3339), run: func(c *clientTest) {
+	{name: "the manual's example", room: "capacity: 1, opens_at: " + time.Now().Add(24*time.Hour).Format(time.RFC3339), slow: true, run: func(c *clientTest) {
 		script := strings.NewReplacer("https://api.shop.example/orders", c.api+"/"+c.room+"/order", "https://api.shop.example", c.api,
 			`"sale"`, fmt.Sprintf("%q", c.room)).Replace(example(c.t, "apps.md", "js"))
 		run := func() {

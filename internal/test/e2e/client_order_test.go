@@ -15,12 +15,12 @@ var orderCases = []clientCase{
 		c.roomHas(1, 1, 0)
 	}},
 	{name: "nor is it after a redirect that the browser followed", where: bothOrigins, run: func(c *clientTest) {
-		c.gives(fmt.Sprintf(`room.fetch(api + %q, {method: "POST"})`, "/bypass/"+c.room+"/order"+redirectTo(303, "/"+c.room+"/receipt")), "answered 303")
+		c.gives(fmt.Sprintf(`room.fetch(api + %q, {method: "POST"})`, "/bypass/"+c.room+"/order"+redirectTo(303, "/"+c.room+"/receipt")), "unknown 303")
 		c.is(`values.last.headers.get("Location") === at("/receipt")`, "true")
 		c.wantOrders(1)
 		c.roomHas(0, 0, 0)
 	}},
-	{name: "a second tap does not queue", where: bothOrigins, run: func(c *clientTest) {
+	{name: "a second tap does not queue", where: bothOrigins, slow: true, run: func(c *clientTest) {
 		c.gives(`order("/order?end")`, ordered)
 		c.gives(`order("/order?end")`, "unknown ended")
 		c.wantOrders(1)
@@ -37,7 +37,7 @@ var orderCases = []clientCase{
 		c.ends("second", "unknown ended")
 		c.wantOrders(1)
 	}},
-	{name: "taps that have waited together buy once", run: func(c *clientTest) {
+	{name: "taps that have waited together buy once", slow: true, run: func(c *clientTest) {
 		free, tabs := c.fill(), []*clientTest{c, c.otherTab()}
 		for _, tab := range tabs {
 			tab.do(`begin("first", order("/order?end&slow")); begin("second", order("/order?end&slow"))`)
@@ -50,12 +50,25 @@ var orderCases = []clientCase{
 		c.wantOrders(1)
 		c.roomHas(2, 2, 0)
 	}},
+	{name: "two quick taps on a slow link buy once", where: bothOrigins, slow: true, run: func(c *clientTest) {
+		c.do(`begin("first", order("/order?end&slow")); setTimeout(() => begin("second", order("/order?end&slow")), 100)`)
+		c.Until("results.first && results.second")
+		c.is("[results.first, results.second].sort()", ordered+",unknown ended")
+		c.wantOrders(1)
+	}},
+	{name: "a write queues after a reset", where: bothOrigins, run: func(c *clientTest) {
+		c.gives("order()", ordered)
+		c.steer("reset", "--yes")
+		c.roomHas(0, 0, 0)
+		c.gives("order()", ordered)
+		c.wantBuyers("ab")
+	}},
 	{name: "a read queues after the session has ended", run: func(c *clientTest) {
 		c.gives(`order("/order?end")`, ordered)
 		c.gives(`room.fetch(at("/cart"))`, "answered 200 GET cart")
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "not sent is told from unknown", run: func(c *clientTest) {
+	{name: "not sent is told from unknown", slow: true, run: func(c *clientTest) {
 		limited := fmt.Sprintf(`room.fetch(api + "/limited/%s/order", {method: "POST"})`, c.room)
 		c.gives(limited, "answered 200 POST order")
 		c.gives(limited, "not_sent 429 rate_limited")
@@ -63,6 +76,8 @@ var orderCases = []clientCase{
 		c.gives(`order("/order?status=502")`, "unknown 502 POST order one seat")
 		c.gives(`order("/order?private")`, "unknown TypeError")
 		c.wantOrders(4)
+		// A fault in the sidecar may come after the origin has answered.
+		c.is(`outcomeOf(new Response(null, {status: 503, headers: {"Seawall-Reason": "internal_error"}}))`, "unknown")
 
 		c.do("await room.leave()")
 		c.steer("close")
@@ -79,7 +94,7 @@ var redirectCases = []clientCase{
 		if header := c.received(c.stack.third, "pay")[0].Header; header.Get("Seawall-Token") != "t" || header.Get("Authorization") != "" {
 			c.t.Errorf("a redirect to another origin carried %v", header)
 		}
-		c.gives(fmt.Sprintf(`fetch(api + %q, {redirect: "manual"})`, away), "answered opaque")
+		c.gives(fmt.Sprintf(`fetch(api + %q, {redirect: "manual"})`, away), "unknown opaque")
 		c.is("[...values.last.headers].length", "0")
 		c.gives(fmt.Sprintf(`fetch(%q, {mode: "same-origin"})`, away), "unknown TypeError")
 		if n := len(c.received(c.stack.third, "pay")); n != 1 {
@@ -98,7 +113,7 @@ var redirectCases = []clientCase{
 			}
 		}
 
-		c.gives(fmt.Sprintf(`order(%q, {redirect: "manual"})`, "/old"+redirectTo(307, "order")), "answered opaque")
+		c.gives(fmt.Sprintf(`order(%q, {redirect: "manual"})`, "/old"+redirectTo(307, "order")), "unknown opaque")
 		c.gives(fmt.Sprintf(`order(%q, {redirect: "error"})`, "/old"+redirectTo(307, "order")), "unknown TypeError")
 		c.gives(fmt.Sprintf("room.fetch(at(%q))", "/loop"+redirectTo(302, "#again")), "unknown TypeError")
 		c.wantOrders(2)
@@ -111,7 +126,7 @@ var redirectCases = []clientCase{
 		free()
 		c.ends("read", "answered 200 redirected GET cart")
 	}},
-	{name: "the token goes to no other origin", where: bothOrigins, run: func(c *clientTest) {
+	{name: "the token goes to no other origin", where: bothOrigins, slow: true, run: func(c *clientTest) {
 		defer func() {
 			for _, r := range c.received(c.stack.third, "pay") {
 				if r.Header["Seawall-Token"] != nil || r.Header["Authorization"] != nil {
@@ -127,7 +142,7 @@ var redirectCases = []clientCase{
 		c.gives(fmt.Sprintf("room.fetch(%q)", pay), "answered 200 GET pay")
 
 		// Seawall shows neither of these redirects.
-		unshown := map[bool]string{true: "unknown TypeError", false: "answered opaque"}[c.site == c.api]
+		unshown := map[bool]string{true: "unknown TypeError", false: "unknown opaque"}[c.site == c.api]
 		for _, prefix := range []string{"/bypass/", "/open/"} {
 			target := prefix + c.room + "/order" + redirectTo(303, pay)
 			c.gives(fmt.Sprintf(`room.fetch(api + %q, {method: "POST"})`, target), unshown)
@@ -141,7 +156,7 @@ var redirectCases = []clientCase{
 }
 
 var stopCases = []clientCase{
-	{name: "the Room's signal aborts during the poll that admits", run: func(c *clientTest) {
+	{name: "the Room's signal aborts during the poll that admits", slow: true, run: func(c *clientTest) {
 		c.do(`window.stop = new AbortController(); room = newRoom({signal: stop.signal}); holdAdmission(); begin("order", order())`)
 		c.Until("release").Eval("(stop.abort(), release())")
 		c.ends("order", "not_sent AbortError")
@@ -153,7 +168,7 @@ var stopCases = []clientCase{
 		c.gives("order()", ordered)
 		c.roomHas(1, 1, 1)
 	}},
-	{name: "the Room's signal aborts during bearer", run: func(c *clientTest) {
+	{name: "the Room's signal aborts during bearer", slow: true, run: func(c *clientTest) {
 		const aborting = `const stop = new AbortController(); room = newRoom({signal: stop.signal, bearer: async () => stop.abort()})`
 		c.do(aborting)
 		c.gives("order()", "not_sent AbortError")
@@ -162,7 +177,7 @@ var stopCases = []clientCase{
 		c.gives("order()", "not_sent AbortError")
 		c.wantOrders(0)
 	}},
-	{name: "a request's signal ends its own wait", run: func(c *clientTest) {
+	{name: "a request's signal ends its own wait", slow: true, run: func(c *clientTest) {
 		free := c.fill()
 		c.do(`window.stops = [new AbortController(), new AbortController()]
 			stops.forEach(({signal}, i) => begin("order" + i, order("/order", {signal})))`)
@@ -184,7 +199,7 @@ var stopCases = []clientCase{
 		c.ends("sent", "unknown AbortError")
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "leave cancels the wait in every tab", where: bothOrigins, run: func(c *clientTest) {
+	{name: "leave cancels the wait in every tab", where: bothOrigins, slow: true, run: func(c *clientTest) {
 		c.fill()
 		other := c.otherTab()
 		for _, tab := range []*clientTest{c, other} {
@@ -202,7 +217,7 @@ var stopCases = []clientCase{
 		c.roomHas(3, 1, 1)
 		c.wantOrders(0)
 	}},
-	{name: "leave frees a seat that a poll is just taking", where: bothOrigins, run: func(c *clientTest) {
+	{name: "leave frees a seat that a poll is just taking", where: bothOrigins, slow: true, run: func(c *clientTest) {
 		c.do(`holdAdmission(); begin("order", order())`)
 		c.Until("release")
 		c.roomHas(1, 1, 1)
@@ -218,5 +233,33 @@ var stopCases = []clientCase{
 		c.reload().gives("order()", ordered)
 		c.gives("room.leave()", "done")
 		c.roomHas(1, 1, 0)
+	}},
+}
+
+// Through ext_authz the sidecar sees no response, and so shows no redirect.
+var extAuthzCases = []clientCase{
+	{name: "an order goes once, and its token stays", where: bothOrigins, run: func(c *clientTest) {
+		free := c.fill()
+		c.do(`begin("order", order())`)
+		c.isTold("waiting")
+		free()
+		c.ends("order", ordered)
+
+		receipt, away := "unknown opaque", "unknown opaque"
+		if c.site == c.api {
+			receipt, away = "answered 200 redirected GET receipt", "unknown TypeError"
+		}
+		c.gives(fmt.Sprintf("order(%q)", "/order"+redirectTo(303, "receipt")), receipt)
+		c.gives(fmt.Sprintf("order(%q)", "/order"+redirectTo(303, c.stack.third.URL("pay.example")+"/"+c.room+"/pay")), away)
+		if n := len(c.received(c.stack.third, "pay")); n != 0 {
+			c.t.Errorf("the other origin got %d requests", n)
+		}
+		c.endSession(c.Eval(`stored("token")`))
+		c.gives("order()", "unknown ended")
+		for _, r := range c.wantOrders(3) {
+			if r.Header["Content-Language"] != nil {
+				c.t.Errorf("an order came with %v", r.Header)
+			}
+		}
 	}},
 }

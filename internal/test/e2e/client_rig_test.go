@@ -21,7 +21,7 @@ import (
 )
 
 // A clientCase is one test of client.js. It has a room of its own, and so storage and cookies
-// of its own, in a browser and a stack that all cases share.
+// of its own, in a browser and a stack that it shares with other cases.
 type clientCase struct {
 	name string
 	run  func(c *clientTest)
@@ -64,22 +64,35 @@ type clientTest struct {
 }
 
 func TestClientInABrowser(t *testing.T) {
-	var runs []clientRun
-	for _, c := range slices.Concat(orderCases, redirectCases, stopCases, tokenCases, accountCases, manualCases, outageCases) {
-		if c.where == nil {
-			c.where = []appPlacement{crossOrigin}
-		}
-		for _, origin := range c.where {
-			runs = append(runs, clientRun{c, origin, "r" + strconv.Itoa(len(runs))})
-		}
-	}
-	// The two browsers run side by side, since the cases mostly wait for the next poll.
+	// The two browsers run side by side, since the cases mostly wait for the network or the next poll.
 	var engines sync.WaitGroup
 	for _, engine := range []browser.Engine{browser.Chromium, browser.Firefox} {
-		engines.Go(func() { t.Run(string(engine), func(t *testing.T) { runClientCases(t, engine, runs) }) })
+		engines.Go(func() {
+			t.Run(string(engine), func(t *testing.T) {
+				tabs := []*browser.Tab{engine.Open(t, browser.Options{})}
+				for len(tabs) < clientVisitors {
+					tabs = append(tabs, tabs[0].NewVisitor())
+				}
+				var stacks sync.WaitGroup
+				stacks.Go(func() {
+					t.Run("alone", func(t *testing.T) { runClientCases(t, tabs[:1], stackCases) })
+					t.Run("ext_authz", func(t *testing.T) {
+						rig.UseExtAuthz(t)
+						runClientCases(t, tabs[:1], extAuthzCases)
+					})
+				})
+				t.Run("together", func(t *testing.T) {
+					runClientCases(t, tabs[1:], slices.Concat(redirectCases, orderCases, accountCases, stopCases, tokenCases, manualCases))
+				})
+				stacks.Wait()
+			})
+		})
 	}
 	engines.Wait()
 }
+
+// clientVisitors is how many cases run at once in a browser.
+const clientVisitors = 5
 
 // A clientRun is a case on one origin, with the name of its room.
 type clientRun struct {
@@ -88,20 +101,42 @@ type clientRun struct {
 	roomName string
 }
 
-func runClientCases(t *testing.T, engine browser.Engine, runs []clientRun) {
-	s, tab := startClientStack(t, runs), engine.Open(t, browser.Options{})
-	for _, r := range runs {
-		t.Run(r.name+"/"+string(r.origin), func(t *testing.T) {
-			c := &clientTest{Tab: tab.For(t), t: t, stack: s, room: r.roomName, api: s.URL("api.shop.example"), site: s.www.URL("www.shop.example")}
-			if r.slow {
-				c.api = s.slow.URL("api.shop.example")
+// runClientCases starts a stack, and gives each case to the next tab that is free. No two tabs share cookies or storage.
+func runClientCases(t *testing.T, tabs []*browser.Tab, cases []clientCase) {
+	var runs []clientRun
+	for _, c := range cases {
+		if c.where == nil {
+			c.where = []appPlacement{crossOrigin}
+		}
+		for _, origin := range c.where {
+			runs = append(runs, clientRun{c, origin, "r" + strconv.Itoa(len(runs))})
+		}
+	}
+	s, pending := startClientStack(t, runs), make(chan clientRun)
+	var visitors sync.WaitGroup
+	for _, tab := range tabs {
+		visitors.Go(func() {
+			for r := range pending {
+				t.Run(r.name+"/"+string(r.origin), func(t *testing.T) { r.runIn(t, s, tab) })
 			}
-			if r.origin == sameOrigin {
-				c.site = c.api
-			}
-			r.run(c.reload())
 		})
 	}
+	for _, r := range runs {
+		pending <- r
+	}
+	close(pending)
+	visitors.Wait()
+}
+
+func (r clientRun) runIn(t *testing.T, s *clientStack, tab *browser.Tab) {
+	c := &clientTest{Tab: tab.For(t), t: t, stack: s, room: r.roomName, api: s.URL("api.shop.example"), site: s.www.URL("www.shop.example")}
+	if r.slow {
+		c.api = s.slow.URL("api.shop.example")
+	}
+	if r.origin == sameOrigin {
+		c.site = c.api
+	}
+	r.run(c.reload())
 }
 
 func startClientStack(t *testing.T, runs []clientRun) *clientStack {

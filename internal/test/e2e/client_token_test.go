@@ -7,7 +7,7 @@ import (
 )
 
 var tokenCases = []clientCase{
-	{name: "a late response does not overwrite a newer token", room: "capacity: 1, session: 19s", run: func(c *clientTest) {
+	{name: "a late response does not overwrite a newer token", room: "capacity: 1, session: 19s", slow: true, run: func(c *clientTest) {
 		c.do("window.first = await room.enter()")
 		// The read is repeated until it brings a renewed token, and only that response is held back.
 		c.do(`const send = fetch
@@ -38,13 +38,13 @@ var tokenCases = []clientCase{
 		c.ends("late", "answered 200 GET cart")
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "enter gives no dead token", where: bothOrigins, run: func(c *clientTest) {
+	{name: "enter gives no dead token", where: bothOrigins, slow: true, run: func(c *clientTest) {
 		c.endSession(c.Eval("room.enter()"))
 		c.gives(`fetch(at("/cart"), {headers: {"Seawall-Token": await room.enter()}})`, "answered 200 GET cart")
 		c.do("await room.enter()")
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "every tab is told of a lapse", run: func(c *clientTest) {
+	{name: "every tab is told of a lapse", slow: true, run: func(c *clientTest) {
 		c.fill()
 		tabs := []*clientTest{c, c.otherTab()}
 		for _, tab := range tabs {
@@ -74,7 +74,7 @@ var tokenCases = []clientCase{
 		c.wantOrders(1)
 		c.roomHas(2, 2, 0)
 	}},
-	{name: "a full storage keeps the place and the pace", run: func(c *clientTest) {
+	{name: "a full storage keeps the place and the pace", slow: true, run: func(c *clientTest) {
 		free := c.fill()
 		c.t.Cleanup(func() { c.do("localStorage.clear(); sessionStorage.clear()") })
 		const fill = `for (let size = 1 << 22, n = 0; size; ) try { %s.setItem(n++, "x".repeat(size)) } catch { size >>= 1 }`
@@ -92,7 +92,7 @@ var tokenCases = []clientCase{
 		c.gives("order()", ordered)
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "a failed poll is reported, and a dead ticket is still replaced", run: func(c *clientTest) {
+	{name: "a failed poll is reported, and a dead ticket is still replaced", slow: true, run: func(c *clientTest) {
 		c.fill()
 		c.do(`begin("order", order())`)
 		c.isTold("waiting")
@@ -163,13 +163,13 @@ func (c *clientTest) wantBuyers(want string) {
 const withBearer = "window.login = %q; room = newRoom({bearer: () => login});"
 
 var accountCases = []clientCase{
-	{name: "the next bearer does not get the seat", room: twoAccounts, where: bothOrigins, run: func(c *clientTest) {
+	{name: "the next bearer does not get the seat", room: twoAccounts, where: bothOrigins, slow: true, run: func(c *clientTest) {
 		c.gives("order()", "not_sent login_required")
-		for _, login := range []string{c.loginOf("ann"), c.loginOf("ann"), "", c.loginOf("bob"), c.loginOf("ann")} {
+		for _, login := range []string{c.loginOf("ann"), c.loginOf("ann"), c.loginOf("bob"), c.loginOf("ann")} {
 			c.do(withBearer, login)
 			c.gives("order()", ordered)
 		}
-		c.wantBuyers("aaaba")
+		c.wantBuyers("aaba")
 		c.roomHas(2, 2, 2)
 	}},
 	{name: "the next bearer does not get the released client's seat", room: twoAccounts, run: func(c *clientTest) {
@@ -177,7 +177,7 @@ var accountCases = []clientCase{
 		c.reload().do(withBearer+"await order()", c.loginOf("bob"))
 		c.wantBuyers("ab")
 	}},
-	{name: "the next login cookie does not get the seat", room: twoAccounts, where: bothOrigins, run: func(c *clientTest) {
+	{name: "the next login cookie does not get the seat", room: twoAccounts, where: bothOrigins, slow: true, run: func(c *clientTest) {
 		for _, account := range []string{"ann", "bob", "bob"} {
 			c.logIn(account)
 			c.gives(`order("/order", {credentials: "include"})`, ordered)
@@ -187,21 +187,63 @@ var accountCases = []clientCase{
 		c.gives("room.leave()", "done")
 		c.roomHas(2, 2, 1)
 	}},
-	{name: "the next bearer gets neither the place nor the waiting order", room: twoAccounts, run: func(c *clientTest) {
+	{name: "the next bearer gets neither the place nor the waiting order", room: twoAccounts, slow: true, run: func(c *clientTest) {
 		c.changesAccountInLine(func(account string) { c.do(`window.login = %q`, c.loginOf(account)) }, "room = newRoom({bearer: () => login})")
 	}},
 	{name: "the next login cookie gets neither the place nor the waiting order", room: twoAccounts, where: bothOrigins, run: func(c *clientTest) {
 		c.changesAccountInLine(c.logIn, "")
 	}},
-	{name: "polls carry no cookies where any origin is allowed", room: twoAccounts, run: func(c *clientTest) {
-		s := c.stack
-		s.Reloading("ok", func() { s.Configure(strings.Replace(s.config, c.site, "*", 1)) })
-		defer s.Reloading("ok", func() { s.Configure(s.config) })
+	{name: "nor does it if the requests carry no cookies", room: twoAccounts, slow: true, run: func(c *clientTest) {
+		for _, account := range []string{"ann", "ann", "bob"} {
+			c.logIn(account)
+			c.gives("order()", ordered)
+		}
+		c.do("failNext(/account/)")
+		c.gives("order()", "not_sent unavailable")
+		c.gives(`order("/order?end")`, ordered)
+		c.gives(`order("/order?end")`, "unknown ended")
+		c.wantBuyers("aabb")
+		c.roomHas(2, 2, 1)
+	}},
+	{name: "a login cookie can order again after leave", room: twoAccounts, run: func(c *clientTest) {
 		c.logIn("ann")
-		c.gives(fmt.Sprintf(`fetch(api + "/.seawall/rooms/%s/poll", {method: "POST", credentials: "include"})`, c.room), "unknown TypeError")
-		c.gives("order()", "not_sent login_required")
+		for range 2 {
+			c.gives(`order("/order", {credentials: "include"})`, ordered)
+			c.gives("room.leave()", "done")
+		}
+	}},
+	{name: "after a logout nothing is sent, and the seat waits for its account", room: twoAccounts, where: bothOrigins, run: func(c *clientTest) {
+		c.steer("pause")
+		c.do(withBearer+`begin("order", order())`, c.loginOf("ann"))
+		c.isTold("waiting")
+		c.do("login = null")
+		c.ends("order", "not_sent login_required")
+		c.steer("resume")
+
 		c.do(withBearer, c.loginOf("ann"))
 		c.gives("order()", ordered)
+		c.do("login = null")
+		c.gives("order()", "not_sent login_required")
+		c.gives("room.enter()", "unknown login_required")
+		c.gives(`room.fetch(api + "/login", {method: "POST"})`, "answered 200 POST login")
+		c.do(withBearer, c.loginOf("ann"))
+		c.gives("order()", ordered)
+		c.wantBuyers("aa")
+		c.roomHas(1, 1, 1)
+	}},
+	{name: "a logout during the poll that admits stops the order", room: twoAccounts, run: func(c *clientTest) {
+		c.do(withBearer+`holdAdmission(); begin("order", order())`, c.loginOf("ann"))
+		c.Until("release").Eval("(login = null, release())")
+		c.ends("order", "not_sent login_required")
+		c.wantOrders(0)
+	}},
+	{name: "a login that expires in line is no logout", room: twoAccounts, run: func(c *clientTest) {
+		c.steer("pause")
+		c.do(withBearer+`begin("order", order())`, c.stack.login.token(c.t, "login.example", "shop", "ann", 50*time.Second))
+		c.isTold("waiting")
+		c.do("login = null")
+		c.steer("resume")
+		c.ends("order", ordered)
 	}},
 }
 
@@ -220,9 +262,19 @@ func (c *clientTest) changesAccountInLine(logIn func(account string), setUp stri
 	c.wantOrders(1)
 }
 
-// outageCases come last, since they kill the sidecar.
-var outageCases = []clientCase{
-	{name: "the sidecar is down", run: func(c *clientTest) {
+// stackCases run one at a time in a stack of their own, since they reconfigure or kill its sidecar.
+var stackCases = []clientCase{
+	{name: "polls carry no cookies where any origin is allowed", room: twoAccounts, run: func(c *clientTest) {
+		s := c.stack
+		s.Reloading("ok", func() { s.Configure(strings.Replace(s.config, c.site, "*", 1)) })
+		defer s.Reloading("ok", func() { s.Configure(s.config) })
+		c.logIn("ann")
+		c.gives(fmt.Sprintf(`fetch(api + "/.seawall/rooms/%s/poll", {method: "POST", credentials: "include"})`, c.room), "unknown TypeError")
+		c.gives("order()", "not_sent login_required")
+		c.do(withBearer, c.loginOf("ann"))
+		c.gives("order()", ordered)
+	}},
+	{name: "the sidecar is down", slow: true, run: func(c *clientTest) {
 		c.gives("order()", ordered)
 		c.do(`begin("underWay", order("/order?hang"))`)
 		c.awaitOrders(2)

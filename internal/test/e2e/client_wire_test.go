@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +41,39 @@ func TestRedirectsAreShownOnlyToAnAppThatAsks(t *testing.T) {
 	}
 }
 
+func TestRedirectsAreNotShownToAnotherSite(t *testing.T) {
+	t.Parallel()
+	opts := sale("capacity: 1", `cors: {origins: ["https://www.shop.example", "*"]}`)
+	opts.Handler = func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "https://login.example/?code=secret", http.StatusFound)
+	}
+	s := rig.Start(t, opts)
+	from := func(origin string, more ...string) []string {
+		return append(more, "Seawall-Token: "+s.Pass("sale", "ann"), showRedirects, "Sec-Fetch-Site: cross-site", "Origin: "+origin)
+	}
+
+	s.Get("/buy", from("https://www.shop.example", "Cookie: id=ann")...).Want(203)
+	s.Get("/buy", from("https://other.example")...).Want(203)
+	s.Get("/buy", from("https://other.example", "Cookie: id=ann")...).Want(302)
+	wantForwarded(t, s, "Content-Language:")
+}
+
+func TestAResetIsToldFromAnEnd(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, sale("capacity: 1", ""))
+	older := arrive(t, s.Client).is("admitted").token
+	rig.Extproc(t, "room", "reset", "sale", "--yes", "--config", s.File)
+	rig.Eventually(t, "the token is refused", func() bool { return s.Get("/buy", "Seawall-Token: "+older).Header.Get("Seawall-Reason") != "" })
+	wantText(t, s.Get("/buy", "Seawall-Token: "+older).WantRefusal(403, "token_ended").Body, `"reset":true`)
+
+	buyer := arrive(t, s.Client).becomes("admitted")
+	buyer.leave()
+	body := s.Get("/buy", "Seawall-Token: "+buyer.token, "Cookie: seawall_sale="+older).WantRefusal(403, "token_ended").Body
+	if strings.Contains(body, "reset") {
+		t.Errorf("a session that was left is refused with %s", body)
+	}
+}
+
 func TestASessionAdmitsNoOtherAccount(t *testing.T) {
 	t.Parallel()
 	login := newOutsider(t, "ES256")
@@ -58,7 +93,11 @@ func TestASessionAdmitsNoOtherAccount(t *testing.T) {
 	s.Get("/buy", "Seawall-Token: "+s.Pass("sale", "staff"), as("bob")).Want(200)
 }
 
-func TestClientTypesAreServed(t *testing.T) {
+func TestClientIsServedAsOneModuleWithItsTypes(t *testing.T) {
 	s := start(t, "", nil)
+	links := regexp.MustCompile(`(?m)^(import|export) .*`).FindAllString(s.Get("/.seawall/client.js").Want(200).Body, -1)
+	if got := strings.Join(links, " "); got != "export { RoomError }; export { Room, outcomeOf };" {
+		t.Errorf("the module's imports and exports are %s", got)
+	}
 	wantText(t, s.Get("/.seawall/client.d.ts").Want(200).Body, "export declare class Room ")
 }

@@ -28,6 +28,7 @@ async function describe(result) {
 Object.assign(window, {
   api,
   realFetch,
+  outcomeOf,
   /** @type {object[]} */
   updates: [],
   /** @type {Record<string, string>} The description of each call that has ended. */
