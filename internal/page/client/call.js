@@ -112,7 +112,7 @@ export class Call {
    */
   async #heldToken() {
     const visit = this.#visit, { credentials } = this.#request;
-    await this.guard.race(visit.leaving);
+    await this.guard.race(visit.finishLeaving());
     this.guard.check();
     if (!visit.get("token")) return null;
     const { bearer, loggedOut } = await this.guard.askLogin(this.#options), login = loginOf(bearer);

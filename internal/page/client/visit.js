@@ -18,6 +18,7 @@ const TIMEOUT_MS = 20_000;
  *   ticket, token        as Seawall gave them, which is how every release has stored them
  *   login, account       whose they are, by the app's login token and by Seawall's word
  *   expiry               from when a missing login token has merely expired, and is no logout
+ *   leaving              the token that leave() has yet to free
  *   left, lapsed, ended  a random mark that changes each time that happens, to tell other calls and tabs
  */
 export class Visit {
@@ -31,7 +32,7 @@ export class Visit {
   /** @type {Record<string, Promise<unknown>>} Each resolves when this tab's work of that kind has ended. */
   #turns = {};
   /** @type {Promise<unknown>} Resolves when the latest leave() has ended, in whatever way. */
-  leaving = Promise.resolve();
+  #leaving = Promise.resolve();
 
   /** Returns the one Visit that all Rooms of this URL share. @param {URL} base */
   static at(base) {
@@ -171,6 +172,7 @@ export class Visit {
 
   /** @returns {Promise<void>} */
   leave() {
+    this.#store.set("leaving", this.get("token"));
     this.#mark("left");
     this.#store.set("ticket", null);
     this.#notify();
@@ -178,8 +180,22 @@ export class Visit {
     // for, and the page may be about to close.
     const release = () => this.release(this.get("token"));
     const done = this.get("token") ? release() : this.exclusively("poll", release);
-    this.leaving = done.catch(() => {});
+    this.#leaving = done.catch(() => {});
     return done;
+  }
+
+  /**
+   * Waits for a leave() that is under way, and tries once more to finish one that was not confirmed.
+   * Its page may have closed before the answer came, and the dead token would then look like a purchase.
+   * @returns {Promise<unknown>}
+   */
+  finishLeaving() {
+    return (this.#leaving = this.#leaving.then(async () => {
+      const token = this.get("token");
+      if (!token || token !== this.get("leaving")) return;
+      await this.release(token).catch(() => {});
+      this.#store.set("leaving", null);
+    }));
   }
 
   /**
@@ -199,7 +215,7 @@ export class Visit {
       if (response.status !== 204 && !holdsNothing) throw new RoomError("unavailable", { cause: response });
     }
     if (this.get("token") !== token || this.get("ticket")) return; // the visit has moved on
-    for (const name of ["token", "login", "account", "expiry"]) this.#store.set(name, null);
+    for (const name of ["token", "login", "account", "expiry", "leaving"]) this.#store.set(name, null);
   }
 
   /** Calls back on any change, in this tab or another. @param {() => void} watcher @returns {() => void} what ends that */

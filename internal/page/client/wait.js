@@ -37,7 +37,7 @@ export class Wait {
   async run() {
     const guard = this.#guard;
     try {
-      await guard.race(this.#visit.leaving);
+      await guard.race(this.#visit.finishLeaving());
       for (let inARow = 1; ; inARow++) {
         const bearer = await guard.checkLogin(this.#options);
         // One tab polls at a time, so that all of them come to hold one ticket. A poll is never

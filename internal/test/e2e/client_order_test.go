@@ -59,7 +59,7 @@ var orderCases = []clientCase{
 	{name: "a write queues after a reset", where: bothOrigins, run: func(c *clientTest) {
 		c.gives("order()", ordered)
 		c.steer("reset", "--yes")
-		c.roomHas(0, 0, 0)
+		c.roomHas(0, 1, 0)
 		c.gives("order()", ordered)
 		c.wantBuyers("ab")
 	}},
@@ -227,6 +227,12 @@ var stopCases = []clientCase{
 		c.roomHas(1, 1, 0)
 		c.is(`stored("token")`, "null")
 		c.wantOrders(0)
+	}},
+	{name: "a page that closes while it leaves does not spoil the next order", run: func(c *clientTest) {
+		c.do("await room.enter(); holdNext(/leave/); room.leave()")
+		c.Until("release")
+		c.reload().gives("order()", ordered)
+		c.roomHas(2, 2, 1)
 	}},
 	{name: "leave frees a seat that only a cookie holds", where: []appPlacement{sameOrigin}, run: func(c *clientTest) {
 		c.Visit(c.api + "/" + c.room + "/cart").Shows("GET cart")

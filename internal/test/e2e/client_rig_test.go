@@ -69,9 +69,9 @@ func TestClientInABrowser(t *testing.T) {
 	for _, engine := range []browser.Engine{browser.Chromium, browser.Firefox} {
 		engines.Go(func() {
 			t.Run(string(engine), func(t *testing.T) {
-				tabs := []*browser.Tab{engine.Open(t, browser.Options{})}
-				for len(tabs) < clientVisitors {
-					tabs = append(tabs, tabs[0].NewVisitor())
+				first, tabs := engine.Open(t, browser.Options{}), make([]*browser.Tab, clientVisitors)
+				for i := range tabs {
+					tabs[i] = first.NewVisitor()
 				}
 				var stacks sync.WaitGroup
 				stacks.Go(func() {
@@ -92,7 +92,7 @@ func TestClientInABrowser(t *testing.T) {
 }
 
 // clientVisitors is how many cases run at once in a browser.
-const clientVisitors = 5
+const clientVisitors = 8
 
 // A clientRun is a case on one origin, with the name of its room.
 type clientRun struct {

@@ -96,7 +96,7 @@ func TestASessionAdmitsNoOtherAccount(t *testing.T) {
 func TestClientIsServedAsOneModuleWithItsTypes(t *testing.T) {
 	s := start(t, "", nil)
 	links := regexp.MustCompile(`(?m)^(import|export) .*`).FindAllString(s.Get("/.seawall/client.js").Want(200).Body, -1)
-	if got := strings.Join(links, " "); got != "export { RoomError }; export { Room, outcomeOf };" {
+	if got := strings.Join(links, " "); got != "export { RoomError }; export { Room, outcomeOf }; export {};" {
 		t.Errorf("the module's imports and exports are %s", got)
 	}
 	wantText(t, s.Get("/.seawall/client.d.ts").Want(200).Body, "export declare class Room ")
