@@ -85,6 +85,23 @@ export class Visit {
     return result;
   }
 
+  /**
+   * Runs a poll in its turn. A tab that holds nothing first makes sure that no other has just got
+   * a ticket or a token, since it would otherwise take a second place.
+   * @template T
+   * @param {() => Promise<T>} poll
+   * @returns {Promise<T>}
+   */
+  pollInTurn(poll) {
+    const holds = () => this.get("ticket") || this.get("token");
+    return this.exclusively("poll", async () => {
+      await this.#store.catchUp("ticket", "token");
+      const held = holds(), answer = await poll();
+      if (!held && holds()) await this.#store.announce();
+      return answer;
+    });
+  }
+
   /** @returns {Record<"ticket" | "token" | "login" | "left", string | null>} what a poll's answer depends on */
   snapshot() {
     return { ticket: this.get("ticket"), token: this.get("token"), login: this.get("login"), left: this.get("left") };

@@ -42,7 +42,7 @@ export class Wait {
         const bearer = await guard.checkLogin(this.#options);
         // One tab polls at a time, so that all of them come to hold one ticket. A poll is never
         // cut short, since its answer may hold a seat.
-        const answer = await guard.race(this.#visit.exclusively("poll", () => this.#poll(bearer)));
+        const answer = await guard.race(this.#visit.pollInTurn(() => this.#poll(bearer)));
         const token = answer && this.#advance(answer);
         if (token) return token;
         const seconds = answer?.poll_seconds || (inARow < MAX_POLLS_IN_A_ROW ? 0 : 1);

@@ -92,7 +92,7 @@ func TestClientInABrowser(t *testing.T) {
 }
 
 // clientVisitors is how many cases run at once in a browser.
-const clientVisitors = 8
+const clientVisitors = 6
 
 // A clientRun is a case on one origin, with the name of its room.
 type clientRun struct {

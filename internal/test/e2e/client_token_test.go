@@ -62,6 +62,19 @@ var tokenCases = []clientCase{
 		c.roomHas(2, 1, 1)
 		c.wantOrders(0)
 	}},
+	{name: "a tab that sees the storage late takes no second place", run: func(c *clientTest) {
+		c.fill()
+		late := c.otherTab()
+		late.do(`const {getItem} = Storage.prototype
+			Storage.prototype.getItem = () => null
+			addEventListener("storage", () => {
+				begin("order", order())
+				setTimeout(() => (Storage.prototype.getItem = getItem), 700)
+			}, {once: true})`)
+		c.do(`begin("order", order())`)
+		late.isTold("waiting")
+		c.roomHas(2, 1, 1)
+	}},
 	{name: "a tab that slept through a purchase takes no second seat", run: func(c *clientTest) {
 		free, sleeper := c.fill(), c.otherTab()
 		sleeper.do(`room = newRoom({bearer: () => updates.length ? new Promise((wake) => (window.wake = wake)) : window.woken})
