@@ -20,6 +20,8 @@ func chromiumCommand(t testing.TB, opts Options, profile string, address config.
 		"--host-resolver-rules=MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--no-proxy-server", "--disable-quic", "--disable-background-networking", "--disable-component-update",
 		"--ignore-certificate-errors", "--accept-lang=" + opts.Languages,
+		// Each of these costs a process for every window.
+		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // Chromium refuses to run as root with its sandbox
