@@ -220,6 +220,11 @@ var accountCases = []clientCase{
 	}},
 	{name: "a login cookie can order again after leave", room: twoAccounts, run: func(c *clientTest) {
 		c.logIn("ann")
+		c.steer("pause")
+		c.do(`begin("first", order())`)
+		c.isTold("waiting")
+		c.gives("room.leave()", "done")
+		c.steer("resume")
 		for range 2 {
 			c.gives(`order("/order", {credentials: "include"})`, ordered)
 			c.gives("room.leave()", "done")
