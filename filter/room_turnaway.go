@@ -46,6 +46,7 @@ func (lr lineResponder) refuseSeat(path string) step {
 	if a.ended && a.inCookie && !web.IsSafe(lr.req.Method) {
 		lr.cookies().markEnded(a.room, "")
 	}
+	details.Reset = why == &tokenEnded && !a.ended && a.sequel == noEnd
 	onward := noDetour
 	if a.sequel != noEnd && why != &keysUnavailable {
 		why, onward = &tokenEnded, sayEnded
