@@ -5,6 +5,9 @@ import (
 	"log/slog"
 	"time"
 
+	"seawall/internal/page"
+	"seawall/internal/web"
+
 	"seawall/internal/stranger"
 )
 
@@ -170,7 +173,11 @@ func (x *Exchange) conclude(ctx context.Context, s step) Decision {
 // Fail returns the refusal for an exchange that cannot be decided.
 func (x *Exchange) Fail(ctx context.Context, cause error) Decision {
 	x.services.Log.ErrorContext(ctx, "cannot decide a request", "route", x.route.Label(), "reason", internalError.reason, "error", cause)
-	d := x.refuse(&internalError, problem{})
+	why := internalError
+	if !web.IsSafe(x.req.Method) {
+		why.topic = page.InDoubt // the failure may have come after the form was forwarded
+	}
+	d := x.refuse(&why, problem{})
 	x.record(ctx, d, nil)
 	return d
 }

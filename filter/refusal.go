@@ -106,5 +106,5 @@ var (
 	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable, page.Unavailable,
 		"This replica is shutting down. The request was not processed."}
 	internalError = refusal{"internal_error", http.StatusServiceUnavailable, page.Unavailable,
-		"The request could not be checked, and was not processed."}
+		"Seawall has failed. The request may or may not have been processed."}
 )
