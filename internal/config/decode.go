@@ -134,9 +134,12 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 	parse := scalarParser(v)
 	switch {
 	case isNull(n):
+		if strings.HasSuffix(key, ".color") && d.failOnUnquotedColor(key, d.lines[key]) {
+			return
+		}
 		// A whole section may be left empty. Deeper down, a key without a
 		// value is more likely a guard that was lost in an edit.
-		if (parse != nil || strings.ContainsAny(key, ".[")) && !(strings.HasSuffix(key, ".color") && d.failOnUnquotedColor(key, d.lines[key])) {
+		if parse != nil || strings.ContainsAny(key, ".[") {
 			d.fail(key, "expected a value; remove the key, or write {} for a section with no settings")
 		}
 	case parse != nil:

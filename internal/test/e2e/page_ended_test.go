@@ -46,9 +46,9 @@ func (s checkout) wantOrders(want int64) {
 	}
 }
 
-func (s checkout) awaitInside(n int64) {
+func (s checkout) awaitEmpty() {
 	s.t.Helper()
-	awaitRoom(s.t, s.Stack, fmt.Sprint(n, " are inside"), func(r room.Status) bool { return r.Inside == n })
+	awaitRoom(s.t, s.Stack, "nobody is inside", func(r room.Status) bool { return r.Inside == 0 })
 }
 
 func wantEndedPage(t *testing.T, tab *browser.Tab) {
@@ -68,13 +68,13 @@ func TestABuyerIsNeverToldThatNothingWasSent(t *testing.T) {
 		// The second tap leaves before the first has its answer. A seat is free all along.
 		tab.Eval(`(pay.click(), setTimeout(() => pay.click(), 150))`)
 		wantEndedPage(t, tab)
-		s.awaitInside(0)
+		s.awaitEmpty()
 		wantEndedPage(t, tab.Reload())
 		s.wantOrders(1)
 
 		// The link leads back in, and reloading the thank-you page orders nothing.
 		tab.Click("a").Shows("GET /buy").Click("#pay").Shows("POST /buy/paid")
-		s.awaitInside(0)
+		s.awaitEmpty()
 		wantEndedPage(t, tab.Reload())
 		s.wantOrders(2)
 
@@ -134,7 +134,7 @@ func TestEachKindOfLostSessionHasItsOwnWords(t *testing.T) {
 	bought.join(s.Stack).Want(200)
 	bought.send(s.Stack, "POST", "/buy/paid", "", byForm...).Want(200)
 	steer(t, s.Stack, "pause")
-	s.awaitInside(0)
+	s.awaitEmpty()
 	s.Get("/buy", "Seawall-Token: "+expiring).WantRefusal(403, "token_expired")
 
 	titles := func(j jar, header ...string) string {
@@ -177,7 +177,9 @@ func TestWhatTheThankYouPageLoadsDoesNotLetTheOrderThroughAgain(t *testing.T) {
 	t.Parallel()
 	s := startCheckout(t, false, "capacity: 1")
 	buyer := jar{}
-	pay := func(path string, header ...string) *rig.Response { return buyer.send(s.Stack, "POST", path, "", header...) }
+	pay := func(path string, header ...string) *rig.Response {
+		return buyer.send(s.Stack, "POST", path, "", header...)
+	}
 	buyer.join(s.Stack).Want(200)
 
 	// The receipt takes a free seat.
@@ -187,7 +189,7 @@ func TestWhatTheThankYouPageLoadsDoesNotLetTheOrderThroughAgain(t *testing.T) {
 
 	// A new purchase begins with something else. The thank-you page's own script takes a seat too.
 	pay("/buy/paid", byForm...).Want(200)
-	s.awaitInside(0)
+	s.awaitEmpty()
 	buyer.send(s.Stack, "GET", "/buy/cart", "", byScript...).Want(200)
 	pay("/buy/paid", byForm...).Want(403, "Seawall-Reason: token_ended")
 	pay("/buy/paid", byScript...).WantRefusal(403, "token_ended")
