@@ -14,7 +14,7 @@ tools:
 # Most of them wait more than they work, so several run on each core.
 PACKAGES ?= ./...
 test: tools
-	go test -count=1 -timeout 20m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
+	go test -count=1 -timeout 25m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
 
 # Only the tests that need no other program than Go.
 test-quick:

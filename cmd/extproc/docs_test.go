@@ -30,6 +30,7 @@ func blocks(page, language string) []string {
 func exampleFile(t *testing.T, example string) string {
 	path := folder(t, example)
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "admin.token"), strings.Repeat("a", 64)+"\n")
+	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "logo.svg"), `<svg xmlns="http://www.w3.org/2000/svg"/>`)
 	return path
 }
 

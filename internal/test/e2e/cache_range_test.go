@@ -169,6 +169,12 @@ func TestConnectionIsReusedAfterACutRange(t *testing.T) {
 				req.Header.Set("Range", fmt.Sprint("bytes=7-", last))
 				resp, err := transport.RoundTrip(req)
 				rig.Must(t, err)
+				// Over HTTP/2 Envoy's buffer is smaller, and the first body that overflows it is asked for again.
+				if http2 && resp.StatusCode == http.StatusTemporaryRedirect {
+					resp.Body.Close()
+					resp, err = transport.RoundTrip(req)
+					rig.Must(t, err)
+				}
 				body, err := io.ReadAll(resp.Body)
 				rig.Must(t, err)
 				if resp.Body.Close(); resp.StatusCode != 206 || !bytes.Equal(body, video[7:last+1]) {

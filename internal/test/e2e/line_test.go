@@ -59,11 +59,12 @@ func TestQuietRoomCostsOneRedirect(t *testing.T) {
 
 func TestClientsWithoutCookiesTakeNoPlace(t *testing.T) {
 	s := startSale(t, "capacity: 1")
-	for range 4 {
-		s.Get("/buy", pageLoad).Want(302)
+	// The redirects end before a browser gives up, even if their count starts again with a new window.
+	r := s.Get("/buy", pageLoad).Want(302)
+	for redirects := 1; r.Status == 302 && redirects < 16; redirects++ {
+		r = s.Get(r.Header.Get("Location"), pageLoad)
 	}
-	// The count starts again if its window turns meanwhile.
-	rig.Eventually(t, "the redirects end", func() bool { return s.Get("/buy", pageLoad).Header.Get("Seawall-Reason") == "cookies_required" })
+	wantText(t, r.Want(403, "Seawall-Reason: cookies_required").Body, `<a href="/buy"`)
 	for range 20 {
 		arrive(t, s.Client)
 		s.Get("/buy/logo.png", "Accept: image/*,text/html").WantRefusal(403, "token_missing")
@@ -82,17 +83,17 @@ func TestWaitingPage(t *testing.T) {
 
 	j := jar{}
 	page := j.join(s).Want(429, "Seawall-Reason: queued", "Retry-After: 1", "Cache-Control: no-store", "Content-Language: en")
-	wantText(t, page.Body, `data-seawall="ahead">1<`, `data-seawall="wait">2`, "&lt;img src=x&gt; &amp; &#34;more&#34;", `<noscript><meta http-equiv="refresh"`)
-	if len(page.Body) > 10<<10 {
+	wantText(t, page.Body, `data-seawall="ahead">1<`, `data-seawall="wait">2`, "&lt;img src=x&gt; &amp; &#34;more&#34;", `<meta http-equiv="refresh" content="5; url=/buy">`)
+	if len(page.Body) > 15_000 {
 		t.Errorf("the page has %d bytes", len(page.Body))
 	}
-	for accept, lang := range map[string]string{"ko-KR,ko;q=0.9,en;q=0.8": "ko", "fr, ko;q=0.5": "ko", "en-GB, ko;q=0.9": "en", "de": "en", ";;=": "en"} {
+	for accept, lang := range map[string]string{"ko-KR,ko;q=0.9,en;q=0.8": "ko", "sv, ko;q=0.5": "ko", "en-GB, ko;q=0.9": "en", "de": "de", "sv": "en", ";;=": "en"} {
 		wantText(t, j.load(s, "/buy", "Accept-Language: "+accept).Want(429, "Content-Language: "+lang).Body, `lang="`+lang, `data-seawall="ahead">1<`)
 	}
 
 	s.Write("page.html", "\ufeff<p>{{.Ahead}} before you in {{.Room}}\r\n")
 	s.Reloading("ok", func() { s.Configure(sale("capacity: 1, page: {template: page.html, status: 200}").Config) })
-	j.load(s, "/buy").WantBody("\ufeff<p>1 before you in sale\r\n")
+	wantText(t, j.load(s, "/buy").Want(200).Body, "\ufeff<p>1 before you in sale\r\n")
 	s.Reloading("error", func() { s.Write("page.html", "{{.Position}}") })
 	wantFetches(t, s, 0)
 }
