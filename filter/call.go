@@ -52,6 +52,9 @@ func (c *call) kind() web.Kind {
 	return kind
 }
 
+// isPageLoad reports whether the request asks for a whole page, and so can be answered with one that waits.
+func (c *call) isPageLoad() bool { return c.req.Method == "GET" && c.kind().LoadsPage() }
+
 // ownURL returns a link to the request's own URL.
 func (c *call) ownURL() string { return web.Reference(c.req.Target) }
 

@@ -134,9 +134,10 @@ func (s *roomStage) tryLine(now time.Time, a *admission) (err error) {
 	switch kind := s.kind(); {
 	case a.refusal == &keysUnavailable:
 	case a.sequel == repeat:
+		// This may be a second tap on Pay, and must not get a new seat.
 	case a.sequel == revisit:
 		err = s.queue(now, a, room.WalkIn)
-	case s.req.Method == "GET" && kind.LoadsPage():
+	case s.isPageLoad():
 		err = s.queue(now, a, room.Queue)
 	case observing:
 		// Only page loads are counted while the room observes.

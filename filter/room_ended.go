@@ -94,7 +94,8 @@ func (j cookieJar) acknowledgeEnd(a *admission) {
 	}
 }
 
-// A sequel says how a request stands to a session that has been ended.
+// A sequel says what a request is to a session that has been ended: the same order again,
+// a look at the receipt, or the start of another purchase.
 type sequel int
 
 const (
@@ -117,7 +118,7 @@ func (c *call) sequelOf(a *admission) sequel {
 	if !mark.exists() && !a.ended {
 		return noEnd
 	}
-	marked, loadsPage := mark.has(c.req.Method, c.req.Target), c.req.Method == "GET" && kind.LoadsPage()
+	marked, loadsPage := mark.has(c.req.Method, c.req.Target), c.isPageLoad()
 	switch {
 	case !loadsPage && a.ended:
 		return repeat

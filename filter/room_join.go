@@ -85,7 +85,7 @@ func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 // is back to the shop.
 func (lr lineResponder) afterJoin(back page.Return, d detour) step {
 	visit := page.Visit{Return: back}
-	switch a, loadsPage := lr.admission, lr.req.Method == "GET" && lr.kind().LoadsPage(); {
+	switch a, loadsPage := lr.admission, lr.isPageLoad(); {
 	case a.admitted() && !loadsPage:
 		return decide(lr.redirect(http.StatusTemporaryRedirect, back.Next))
 	case a.admitted() && visit.Unsent && lr.kind() == web.Navigation && (a.polled == nil || a.polled.WalkedIn):

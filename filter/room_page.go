@@ -34,7 +34,7 @@ func (lr lineResponder) showLine(back page.Return) step {
 	case q.NoPlace:
 		visit.State = page.Busy
 	case q.State == room.New:
-		return lr.fetchTicketBack(back)
+		return lr.redirectWithTicket(back)
 	case q.State == room.Closed:
 		why = &roomClosed
 	}
@@ -56,14 +56,14 @@ func (lr lineResponder) waitingVisit(back page.Return) page.Visit {
 	return visit
 }
 
-// fetchTicketBack redirects a browser that has been given its first ticket, so that it returns with it.
-func (lr lineResponder) fetchTicketBack(back page.Return) step {
+// redirectWithTicket redirects a browser that has been given its first ticket, so that it returns with it.
+func (lr lineResponder) redirectWithTicket(back page.Return) step {
 	own := lr.ownURL()
 	switch {
 	case lr.filter.redirects.allow(lr.call):
 		return decide(lr.redirect(http.StatusFound, own))
 	case lr.req.LocalURL(own) != "":
-		// Either it goes round in a circle, or several like it have come from one address.
+		// Either the browser drops cookies, or several of the same make have come from one address.
 		return decide(lr.redirect(http.StatusFound, joinURL(lr.admission.room, page.Return{Next: own}, checkCookies)))
 	}
 	return lr.showCookiesAreNeeded(back)

@@ -17,8 +17,8 @@ const (
 // cookie. The redirect goes to the very same URL, so nothing else can show that
 // it is going round in a circle.
 //
-// The table is fixed in size, and cannot tell apart like browsers behind one address. That does
-// little harm: one that is over the count takes a redirect more, to have its cookies checked.
+// The table is fixed in size, and counts browsers of the same make behind one address as one. That
+// does little harm: a browser that is over the count is redirected once more, to have its cookies checked.
 type redirectCounter struct {
 	seed  maphash.Seed
 	slots [1 << 18]atomic.Uint32 // the window's number in the high 24 bits, and a count in the low 8

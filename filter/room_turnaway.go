@@ -31,7 +31,7 @@ func (lr lineResponder) turnAway() step {
 		// A 307 keeps the method and the body. It leads to the join URL, and not back to this
 		// one, so that a client which drops the ticket is detected there and does not loop.
 		return decide(lr.redirect(http.StatusTemporaryRedirect, joinURL(a.room, page.Return{Next: lr.ownURL()}, noDetour)))
-	case (a.sequel == repeat || a.sequel == revisit) && lr.req.Method == "GET" && lr.kind().LoadsPage() && a.refusal != &keysUnavailable:
+	case (a.sequel == repeat || a.sequel == revisit) && lr.isPageLoad() && a.refusal != &keysUnavailable:
 		return lr.showEnded(lr.req.LocalURL(lr.ownURL()))
 	}
 	return lr.refuseSeat(lr.req.Path())
@@ -41,8 +41,8 @@ func (lr lineResponder) turnAway() step {
 func (lr lineResponder) refuseSeat(path string) step {
 	a, kind := lr.admission, lr.kind()
 	why, details := a.refusal, problem{Room: a.room.Name, PollURL: a.room.PollPath()}
-	// The browser may have missed the response that ended its session. A read may only have crossed
-	// that response, and must not replace the mark that it brought.
+	// The browser may have missed the response that ended its session. A read is left out: it may
+	// have been sent just before that response arrived, and would overwrite the order's end mark.
 	if a.ended && a.inCookie && !web.IsSafe(lr.req.Method) {
 		lr.cookies().markEnded(a.room, "")
 	}

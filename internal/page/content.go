@@ -32,11 +32,11 @@ type details struct {
 	Room                        string
 	Ahead, Wait, Opens, OpensAt string
 	Message, Reference          string
-	Link, Refresh               string
+	Link, RetryURL, Refresh     string
 
-	// These are for the built-in page alone. Handoff is a refresh directive that
+	// Handoff is for the built-in page alone. It is a refresh directive that
 	// works even when a script has put the page into another document.
-	RetryURL, Handoff string
+	Handoff string
 	// setup is the JSON that the page's script starts from.
 	setup string
 	// styleURL and scriptURL are set if the page links to these, and does not hold them.

@@ -10,7 +10,7 @@ import (
 
 var (
 	//go:embed page.css
-	pageCSS string
+	styleSource string
 	//go:embed page.js
 	pageSource string
 	//go:embed retry.js
@@ -20,8 +20,8 @@ var (
 	guardJS []byte
 )
 
-// These are the scripts as they stand in a page.
-var pageJS, retryJS = compact(pageSource), compact(retrySource)
+// These are the style sheet and the scripts as they stand in a page.
+var pageCSS, pageJS, retryJS = compact(styleSource), compact(pageSource), compact(retrySource)
 
 // Script returns the script that is served under this name in /.seawall/, or nil.
 func Script(name string) []byte {

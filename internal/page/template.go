@@ -18,9 +18,9 @@ type Template struct {
 	showsHint bool
 }
 
-// requiredParts are appended to a template that does not have their mark. A visitor must be
+// requiredParts are appended to a template whose source does not contain their field. A visitor must be
 // told that a form was not sent or that the line is out of reach, and must have a way to go on.
-var requiredParts = []struct{ mark, html string }{
+var requiredParts = []struct{ field, html string }{
 	{".Hint", `{{if eq .State "expired"}}<p>{{.Hint}}</p>{{end}}`},
 	{".Notice", `{{with .Notice}}<p role="alert" data-seawall-if="notice">{{.}}</p>{{end}}`},
 	{`data-seawall="status"`, `<div role="status"><p data-seawall="status" data-seawall-if="status"{{if not .Status}} hidden{{end}}>{{.Status}}</p></div>`},
@@ -39,7 +39,7 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 	unquoted := strings.NewReplacer(`"`, "", `'`, "").Replace
 	written := unquoted(source)
 	for _, part := range requiredParts {
-		if !strings.Contains(written, unquoted(part.mark)) {
+		if !strings.Contains(written, unquoted(part.field)) {
 			source += part.html
 		}
 	}

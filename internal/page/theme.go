@@ -50,7 +50,7 @@ var Default = sync.OnceValue(func() *Theme { return NewTheme(Options{}) })
 // NewTheme returns the theme that has these options.
 func NewTheme(opts Options) *Theme {
 	opts.Language = cmp.Or(opts.Language, english)
-	css := cmp.Or(opts.Color, &seaColor).rules() + compact(pageCSS)
+	css := cmp.Or(opts.Color, &seaColor).rules() + pageCSS
 	t := &Theme{opts: opts, style: template.HTML("<style>" + css + "</style>"), wordings: map[string]func() *wording{}}
 	const rest = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
 	t.inlinePolicy = rest + "style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS)
