@@ -16,6 +16,7 @@ import (
 
 	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
+	"seawall/buffer/internal/seal"
 	"seawall/internal/web"
 )
 
@@ -93,7 +94,7 @@ func (b *Buffer) Accept(w *Write) (receipt string, repeat bool, err error) {
 		receipt = rand.Text()
 		err = b.store(w, sender, receipt, digest(receipt))
 		if err == nil {
-			b.receipts.Queue(receipt)
+			b.receipts.Queue(receipt, receiptstore.Place{})
 		}
 		return receipt, false, err
 	}
@@ -113,7 +114,7 @@ func (b *Buffer) Accept(w *Write) (receipt string, repeat bool, err error) {
 		b.keys.confirm(attempt)
 	case !errors.Is(err, ErrUnknown):
 		b.keys.withdraw(attempt)
-		if status == receiptstore.InDoubt {
+		if status == receiptstore.Open {
 			err = ErrUnknown
 		}
 	}
@@ -132,7 +133,7 @@ func (b *Buffer) store(w *Write, sender, receipt, key string) error {
 	return b.producer.produce(record.Encode(&record.Write{
 		Method: w.Request.Method, Host: w.Request.Host, Target: w.Request.Target,
 		Receipt: receipt, Time: time.Now(), Header: append(header, w.Header...), Body: w.Body,
-	}, w.Topic, cmp.Or(sender, key)))
+	}, w.Topic, cmp.Or(sender, key), seal.New(nil)))
 }
 
 // Drained reports whether a drain has sent the request. Storing such a request again

@@ -78,13 +78,13 @@ func (k *keys) beginLocally(a receiptstore.Attempt) (receiptstore.KeyStatus, str
 		return receiptstore.Stored, s.receipt
 	default:
 		s.open++
-		return receiptstore.InDoubt, s.receipt
+		return receiptstore.Open, s.receipt
 	}
 }
 
 func (k *keys) confirm(a receiptstore.Attempt) {
 	k.update(a, func(s *keyState) { s.receipt, s.stored = a.Receipt, true })
-	k.store.Confirm(a)
+	k.store.Confirm(a, receiptstore.Place{})
 }
 
 func (k *keys) withdraw(a receiptstore.Attempt) {

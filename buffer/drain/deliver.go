@@ -10,6 +10,7 @@ import (
 
 	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
+	"seawall/buffer/internal/seal"
 	"seawall/internal/loop"
 )
 
@@ -112,7 +113,7 @@ func (d *Drain) deliver(j *job) bool {
 func (d *Drain) deadLetter(j *job, w *record.Write, status int, why string) bool {
 	for failures := 0; ; failures++ {
 		stored := make(chan error, 1)
-		d.client.Produce(context.Background(), record.DeadLetter(j.Record, d.opts.DeadLetter, why), func(_ *kgo.Record, err error) { stored <- err })
+		d.client.Produce(context.Background(), record.DeadLetter(j.Record, d.opts.DeadLetter, record.Failure{State: receiptstore.Failed, Status: status, Reason: why}, seal.New(nil)), func(_ *kgo.Record, err error) { stored <- err })
 		select {
 		case <-j.from.ctx.Done():
 			return false

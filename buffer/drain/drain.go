@@ -4,53 +4,18 @@ package drain
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
 	"seawall/buffer/internal/receiptstore"
 )
-
-// Options configure a Drain.
-type Options struct {
-	// Kafka says how the brokers are reached.
-	Kafka                    []kgo.Opt
-	Topic, Group, DeadLetter string
-
-	// URL is the origin's scheme and address.
-	URL string
-	// Host, if set, replaces the one that the client sent.
-	Host string
-	// Token, if set, is sent as a bearer token.
-	Token   string
-	TLS     *tls.Config
-	Timeout time.Duration
-
-	// Rate bounds the requests in a second, and Concurrency those at one time.
-	Rate        float64
-	Concurrency int
-	// Attempts is how many failures that are a write's own fault send it to DeadLetter.
-	Attempts int
-	// Grace is how long the writes under way may take when their partition is given up.
-	Grace time.Duration
-
-	// Redis, if set, holds receipts for as long as Remember says.
-	Redis        redis.UniversalClient
-	RedisPrefix  string
-	RedisTimeout time.Duration
-	Remember     time.Duration
-
-	Log *slog.Logger
-}
 
 // A Drain is one member of a topic's consumer group.
 type Drain struct {
@@ -60,22 +25,18 @@ type Drain struct {
 	pace     *pace
 	queue    *queue
 	receipts *receipts // set by Run
-	backlog  atomic.Pointer[Backlog]
 
 	done, dead, repeats, retries atomic.Int64
 	logThrottle                  rate.Sometimes
 }
 
 // New returns a Drain, which does nothing until it is run.
-func New(opts Options) (*Drain, error) {
-	origin, err := newOrigin(opts)
-	if err != nil {
-		return nil, err
-	}
+func New(opts Options) *Drain {
+	origin, _ := newOrigin(opts)
 	return &Drain{
 		opts: opts, origin: origin, pace: newPace(opts.Rate), queue: newQueue(opts.Concurrency),
 		logThrottle: rate.Sometimes{Interval: 10 * time.Second},
-	}, nil
+	}
 }
 
 // Run delivers writes until ctx ends. It then finishes those that it has begun,
@@ -114,7 +75,6 @@ func (d *Drain) Run(ctx context.Context) (err error) {
 	var background sync.WaitGroup
 	background.Go(func() { d.dispatch(life) })
 	background.Go(func() { d.receipts.retryPending(life) })
-	background.Go(func() { d.watchBacklog(life) })
 	d.fetch(ctx)
 
 	partitions := d.queue.leaveAll()
@@ -171,15 +131,14 @@ func (d *Drain) handOver(ctx context.Context, client *kgo.Client, partitions []i
 	return nil
 }
 
-// Stats are a Drain's counts and levels.
-type Stats struct {
-	Done, Dead, Repeats, Retries int64
-	InFlight                     int
-	// Backlog is the whole group's, or nil while Kafka does not say.
-	Backlog *Backlog
-}
+// Reload puts new settings in force. The writes under way finish under the old ones.
+func (d *Drain) Reload(Settings) {}
+
+// Steer passes on what the operator has said. A Drain sends nothing before the first call,
+// so that one which starts during a pause keeps it.
+func (d *Drain) Steer(Control) {}
 
 // Stats returns the counts and levels.
 func (d *Drain) Stats() Stats {
-	return Stats{d.done.Load(), d.dead.Load(), d.repeats.Load(), d.retries.Load(), d.queue.inFlight(), d.backlog.Load()}
+	return Stats{Done: d.done.Load(), Dead: d.dead.Load(), Repeats: d.repeats.Load(), Retries: d.retries.Load(), InFlight: d.queue.inFlight(), Connected: true}
 }

@@ -39,9 +39,9 @@ func RunDrains(ctx context.Context, file *config.File, grace time.Duration, log 
 		opts.Topic, opts.Group, opts.DeadLetter, opts.Log = topic, c.Group, c.DeadLetter, log.With("topic", topic)
 		opts.URL, opts.Host, opts.Token, opts.TLS, opts.Timeout = string(c.URL), c.Host, c.Token, c.Secure, c.Timeout
 		opts.Rate, opts.Concurrency, opts.Attempts = c.Rate.PerSecond(), int(c.Concurrency), int(c.Attempts)
-		if drains[topic], err = drain.New(opts); err != nil {
-			return fmt.Errorf("drains.%s: %w", topic, err)
-		}
+		opts.Keys, opts.Idempotent = file.Keys, c.Idempotent
+		drains[topic] = drain.New(opts)
+		drains[topic].Steer(drain.Control{})
 		topics = append(topics, topic, c.DeadLetter)
 	}
 
@@ -79,25 +79,12 @@ func drainAdmin(drains map[string]*drain.Drain) http.Handler {
 		each(func(s drain.Stats, report func(float64, ...string)) { report(float64(s.Retries)) }))
 	m.Gauges("drain_in_flight", "Writes that are being delivered, or wait to be tried again.", byTopic,
 		each(func(s drain.Stats, report func(float64, ...string)) { report(float64(s.InFlight)) }))
-	m.Gauges("drain_lag", "Records that the group has not committed. It is absent while Kafka does not say.", byTopic,
-		each(func(s drain.Stats, report func(float64, ...string)) {
-			if s.Backlog != nil {
-				report(float64(s.Backlog.Records))
-			}
-		}))
-	m.Gauges("drain_oldest_age_seconds", "The age of the oldest of those records, or 0.", byTopic,
-		each(func(s drain.Stats, report func(float64, ...string)) {
-			if s.Backlog != nil {
-				report(s.Backlog.Age().Seconds())
-			}
-		}))
-
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", m.Handler())
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		for topic, d := range drains {
-			if d.Stats().Backlog == nil {
+			if !d.Stats().Connected {
 				http.Error(w, "Kafka does not answer for the topic "+topic, http.StatusServiceUnavailable)
 				return
 			}

@@ -128,7 +128,7 @@ func (f *File) LongestHold() time.Duration {
 			wait += w.Hold
 		}
 		if r.Buffer != nil {
-			wait = max(wait, f.Kafka.Timeout)
+			wait = max(wait, f.Kafka.Timeout, r.Buffer.LongestWait())
 		}
 		longest = max(longest, wait)
 	}

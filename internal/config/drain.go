@@ -19,8 +19,10 @@ type Drain struct {
 	Concurrency Count         `yaml:"concurrency"`
 	Timeout     time.Duration `yaml:"timeout"`
 	Attempts    Count         `yaml:"attempts"`
-	DeadLetter  string        `yaml:"dead_letter"`
-	Group       string        `yaml:"group"`
+	// Idempotent says that the origin drops repeats by Idempotency-Key.
+	Idempotent bool   `yaml:"idempotent"`
+	DeadLetter string `yaml:"dead_letter"`
+	Group      string `yaml:"group"`
 
 	Token  string
 	Secure *tls.Config

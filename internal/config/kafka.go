@@ -20,6 +20,8 @@ const (
 	// largestBody leaves room for headers within Kafka's default of 1 MB a batch,
 	// and is within Envoy's default buffer of 1 MiB.
 	largestBody = 900 << 10
+	// longestPreferredWait is short because Envoy must wait that long for a sidecar that hangs.
+	longestPreferredWait = 20 * time.Second
 )
 
 // Kafka says where writes are kept.
@@ -95,9 +97,14 @@ func (m *Mechanism) parse(text string) error {
 type RouteBuffer struct {
 	Topic   string `yaml:"topic"`
 	MaxBody Size   `yaml:"max_body"`
-	// Headers travel with a write, beside those that always do.
+	// Wait is how long a write waits for the origin's response, before it gets a receipt instead.
+	Wait time.Duration `yaml:"wait"`
+	// Headers are stored where any consumer can read them, unless they are credentials.
 	Headers []HeaderName `yaml:"headers"`
 }
+
+// LongestWait returns the most that a client is granted of the wait that it prefers.
+func (b *RouteBuffer) LongestWait() time.Duration { return max(b.Wait, longestPreferredWait) }
 
 // Topics returns the topics that routes write to.
 func (f *File) Topics() (topics []string) {
@@ -158,6 +165,8 @@ func (l *loader) checkRouteBuffer(key string, r *Route) {
 	l.checkTopic(key+".topic", b.Topic)
 	b.MaxBody = cmp.Or(b.MaxBody, defaultMaxBody)
 	l.require(b.MaxBody <= largestBody, key+".max_body", "expected at most 900KiB")
+	l.require(b.Wait <= time.Minute, key+".wait", "expected at most 1m")
+	l.require(b.Wait == 0 || l.given("redis"), key+".wait", "expected redis at the top of the file, since the origin's response comes back through it")
 	for i, name := range b.Headers {
 		l.require(!slices.Contains(reservedHeaders, name) && !strings.HasPrefix(string(name), "seawall-"), index(key+".headers", i),
 			"expected a header other than %s, which Seawall sets or which belongs to one connection", name)

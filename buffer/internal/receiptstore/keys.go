@@ -25,10 +25,10 @@ type KeyStatus string
 
 // The statuses, as key.lua returns them.
 const (
-	Fresh   KeyStatus = "fresh"    // no attempt can have stored anything
-	InDoubt KeyStatus = "doubtful" // one is under way, or its outcome is unknown
-	Stored  KeyStatus = "stored"
-	Taken   KeyStatus = "taken" // the key belongs to a different request
+	Fresh  KeyStatus = "fresh"    // no attempt can have stored anything
+	Open   KeyStatus = "doubtful" // one is under way, or its outcome is unknown
+	Stored KeyStatus = "stored"
+	Taken  KeyStatus = "taken" // the key belongs to a different request
 )
 
 // Begin records an attempt, and returns the key's status and its receipt.
@@ -45,11 +45,11 @@ func (s *Store) Begin(a Attempt) (KeyStatus, string, error) {
 }
 
 // Confirm notes that an attempt has stored its write, and opens its receipt.
-func (s *Store) Confirm(a Attempt) {
+func (s *Store) Confirm(a Attempt, at Place) {
 	// If this fails, a repeat on another replica is stored again.
 	_ = s.do(func(ctx context.Context, pipe redis.Pipeliner) {
 		s.step(ctx, pipe, "confirm", a)
-		s.queue(ctx, pipe, a.Receipt)
+		s.queue(ctx, pipe, a.Receipt, at)
 	})
 }
 

@@ -4,12 +4,14 @@ package record
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/net/http/httpguts"
 
+	"seawall/buffer/internal/seal"
 	"seawall/internal/web"
 )
 
@@ -18,31 +20,54 @@ const version = "1"
 
 // The names of the headers that a reader needs.
 const (
-	formatHeader  = "seawall-format"
-	methodHeader  = "seawall-method"
-	hostHeader    = "seawall-host"
-	pathHeader    = "seawall-path"
-	receiptHeader = "seawall-receipt"
-	timeHeader    = "seawall-time"
+	formatHeader   = "seawall-format"
+	methodHeader   = "seawall-method"
+	hostHeader     = "seawall-host"
+	pathHeader     = "seawall-path"
+	receiptHeader  = "seawall-receipt"
+	timeHeader     = "seawall-time"
+	envelopeHeader = "seawall-sealed"
+	againHeader    = "seawall-again"
+)
+
+// The fields of Write.Header that say who sent a write, and which write it is.
+const (
+	KeyHeader     = "idempotency-key"
+	VisitorHeader = "seawall-visitor"
+	RoomHeader    = "seawall-room"
 )
 
 // Via marks a request that a drain sends.
 const Via = "1.1 seawall-drain"
+
+// MaxSize bounds a record's Size. It leaves room, within Kafka's default limit, for
+// what a dead letter adds.
+const MaxSize = 990_000
 
 // A Write is a request that is delivered later.
 type Write struct {
 	Method, Host, Target string
 	Receipt              string
 	Time                 time.Time
-	// Header is all else that the origin is told.
+	// Again is set if the write has been delivered before, and may be delivered once more.
+	// It is the state in which that delivery ended: failed or in_doubt.
+	Again string
+	// Header holds the fields that any consumer can read.
 	Header web.Header
-	Body   []byte
+	// Envelope is empty in a decoded write until that is opened.
+	Envelope Envelope
+	Body     []byte
+
+	sealed []byte // the envelope, as a decoded record had it
 }
+
+// ID returns what all copies of a write have in common.
+func (w *Write) ID() string { return cmp.Or(w.Header.Get(KeyHeader), w.Receipt) }
 
 // Encode returns the record of w, which shares only its body with it. Records of
 // one key keep their order.
-func Encode(w *Write, topic, key string) *kgo.Record {
-	r := &kgo.Record{Topic: topic, Key: []byte(key), Value: w.Body, Timestamp: w.Time, Headers: make([]kgo.RecordHeader, 0, 6+len(w.Header))}
+func Encode(w *Write, topic, key string, keys *seal.Keys) *kgo.Record {
+	r := &kgo.Record{Topic: topic, Key: []byte(key), Value: w.Body, Timestamp: w.Time, Headers: make([]kgo.RecordHeader, 0, 8+len(w.Header))}
 	if r.Value == nil {
 		r.Value = []byte{} // nil would be a tombstone
 	}
@@ -54,9 +79,13 @@ func Encode(w *Write, topic, key string) *kgo.Record {
 		{Name: receiptHeader, Value: w.Receipt},
 		{Name: timeHeader, Value: formatTime(w.Time)},
 	}
+	if w.Again != "" {
+		own.Add(againHeader, w.Again)
+	}
 	for _, f := range append(own, w.Header...) {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: strings.Clone(f.Name), Value: []byte(f.Value)})
 	}
+	r.Headers = append(r.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: w.seal(keys)})
 	return r
 }
 
@@ -71,6 +100,18 @@ func Size(r *kgo.Record) int {
 	return size
 }
 
+// Clone returns a copy of a fetched record. The original keeps all that was fetched with it in memory.
+func Clone(r *kgo.Record) *kgo.Record {
+	c := &kgo.Record{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
+		Key: slices.Clone(r.Key), Value: slices.Clone(r.Value), Headers: make([]kgo.RecordHeader, len(r.Headers)),
+	}
+	for i, h := range r.Headers {
+		c.Headers[i] = kgo.RecordHeader{Key: strings.Clone(h.Key), Value: slices.Clone(h.Value)}
+	}
+	return c
+}
+
 // Decode returns the write that a record holds. If it holds none that can be
 // sent, the write may still have its Receipt.
 func Decode(r *kgo.Record) (*Write, error) {
@@ -78,22 +119,29 @@ func Decode(r *kgo.Record) (*Write, error) {
 	var format string
 	var err error
 	for _, h := range r.Headers {
-		switch value := string(h.Value); h.Key {
+		switch h.Key {
 		case formatHeader:
-			format = value
+			format = string(h.Value)
 		case methodHeader:
-			w.Method = value
+			w.Method = string(h.Value)
 		case hostHeader:
-			w.Host = value
+			w.Host = string(h.Value)
 		case pathHeader:
-			w.Target = value
+			w.Target = string(h.Value)
 		case receiptHeader:
-			w.Receipt = value
+			w.Receipt = string(h.Value)
 		case timeHeader:
-			w.Time, _ = time.Parse(time.RFC3339, value) // the record's own time stands in
-		case failureHeader, sourceHeader:
+			w.Time, _ = time.Parse(time.RFC3339, string(h.Value)) // the record's own time stands in
+		case againHeader:
+			w.Again = string(h.Value)
+		case envelopeHeader:
+			w.sealed = h.Value
+			continue
 		default:
-			w.Header.Add(h.Key, value)
+			if isLetterHeader(h) {
+				continue
+			}
+			w.Header.Add(h.Key, string(h.Value))
 		}
 		if !httpguts.ValidHeaderFieldName(h.Key) || !httpguts.ValidHeaderFieldValue(string(h.Value)) {
 			err = errors.New("a header cannot be sent in HTTP")
@@ -109,7 +157,8 @@ func Decode(r *kgo.Record) (*Write, error) {
 	return w, err
 }
 
-// Sent returns the header that the origin receives.
+// Sent returns the header that the origin receives, once the write has been opened.
 func (w *Write) Sent() web.Header {
-	return append(web.Header{{Name: receiptHeader, Value: w.Receipt}, {Name: timeHeader, Value: formatTime(w.Time)}, {Name: "via", Value: Via}}, w.Header...)
+	own := web.Header{{Name: receiptHeader, Value: w.Receipt}, {Name: timeHeader, Value: formatTime(w.Time)}, {Name: "via", Value: Via}}
+	return slices.Concat(w.Header, w.Envelope.Header, own)
 }
