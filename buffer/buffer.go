@@ -1,14 +1,16 @@
-// Package buffer accepts writes into Kafka, for a drain or any other consumer to
-// deliver later, at least once.
+// Package buffer accepts writes into Kafka, for a drain or any other consumer to deliver later,
+// and tells their senders what became of them.
+//
+// Accept stores a write and gives its receipt. A drain, in package drain, sends the write to the origin
+// and leaves the outcome and the response in Redis, where Lookup, Await and Response find them.
 package buffer
 
 import (
-	"cmp"
-	"crypto/rand"
-	"errors"
+	"context"
 	"log/slog"
-	"regexp"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,16 +19,8 @@ import (
 	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
 	"seawall/buffer/internal/seal"
+	"seawall/internal/keyring"
 	"seawall/internal/web"
-)
-
-// The ways in which Accept fails. Only after ErrUnknown can the write be in Kafka.
-var (
-	ErrUnknown   = errors.New("the write may or may not have been stored")
-	ErrNotStored = errors.New("the write was not stored")
-	ErrFull      = errors.New("too many writes are waiting for Kafka")
-	ErrTooLarge  = errors.New("the write is larger than Kafka takes")
-	ErrKeyTaken  = errors.New("the idempotency key belongs to another request")
 )
 
 // Options configure a Buffer.
@@ -35,12 +29,12 @@ type Options struct {
 	Kafka []kgo.Opt
 	// Timeout is how long a write waits for its acknowledgement.
 	Timeout time.Duration
-	// Memory bounds the bytes of the writes that Kafka has not answered for.
+	// Memory bounds the bytes of the writes that wait for Kafka, or for the origin's response.
 	Memory int64
 	// Remember is how long receipts and idempotency keys last.
 	Remember time.Duration
 
-	// Redis, if set, holds receipts, and shares idempotency keys among replicas.
+	// Redis, if set, holds receipts and responses, and shares idempotency keys among replicas.
 	Redis        redis.UniversalClient
 	RedisPrefix  string
 	RedisTimeout time.Duration
@@ -51,124 +45,58 @@ type Options struct {
 // A Buffer is safe for concurrent use.
 type Buffer struct {
 	producer *producer
+	topics   *topics
 	receipts *receiptstore.Store
 	keys     *keys
+	sealer   atomic.Pointer[seal.Keys]
+	remember time.Duration
+	tracks   bool // there is a Redis
+	log      *slog.Logger
+
 	// readers is a semaphore, so that polls of receipts cannot crowd the writes out of a batch.
 	readers chan struct{}
+	// awaiting counts the bytes of the writes that are in Await.
+	awaiting atomic.Int64
+
+	stopped  context.Context
+	stop     context.CancelFunc
+	watching sync.WaitGroup
 }
 
-// New returns a Buffer, which connects when it is first used and must be closed.
+// New returns a Buffer, which must be configured before it is used, and closed.
 func New(opts Options) (*Buffer, error) {
 	p, err := newProducer(opts)
 	if err != nil {
 		return nil, err
 	}
+	topics, err := newTopics(opts.Kafka, p)
+	if err != nil {
+		p.close()
+		return nil, err
+	}
 	receipts := receiptstore.New(receiptstore.Options{
 		Redis: opts.Redis, Prefix: opts.RedisPrefix, Timeout: opts.RedisTimeout, Remember: opts.Remember, Log: opts.Log,
 	})
-	return &Buffer{producer: p, receipts: receipts, keys: newKeys(receipts, opts.Remember), readers: make(chan struct{}, 64)}, nil
+	b := &Buffer{
+		producer: p, topics: topics, receipts: receipts, keys: newKeys(receipts), remember: opts.Remember, tracks: opts.Redis != nil,
+		log: opts.Log, readers: make(chan struct{}, 64),
+	}
+	b.sealer.Store(seal.New(nil))
+	b.stopped, b.stop = context.WithCancel(context.Background())
+	b.watching.Go(func() { topics.watch(b.stopped) })
+	return b, nil
 }
 
-// A Write is a request to be stored.
-type Write struct {
-	Topic   string
-	Request *web.Request
-	// Body is kept, and must not change.
-	Body []byte
-	// Header holds the fields of the request that the origin will receive.
-	Header web.Header
-	// Room and Visitor are empty if the request came without a token.
-	Room, Visitor string
-	// Key is the client's idempotency key, from ParseKey, or empty.
-	Key string
-}
-
-// Accept stores a write and returns its receipt. repeat says that it had been
-// stored before.
-//
-// It takes no context. Cancelling a record fails every other of its partition,
-// and a client that has hung up will retry, and should then find the outcome.
-func (b *Buffer) Accept(w *Write) (receipt string, repeat bool, err error) {
-	sender := w.sender()
-	if w.Key == "" {
-		receipt = rand.Text()
-		err = b.store(w, sender, receipt, digest(receipt))
-		if err == nil {
-			b.receipts.Queue(receipt, receiptstore.Place{})
-		}
-		return receipt, false, err
-	}
-
-	attempt := receiptstore.Attempt{ID: rand.Text(), Key: digest(sender, w.Key), Fingerprint: w.fingerprint()}
-	var status receiptstore.KeyStatus
-	status, attempt.Receipt = b.keys.begin(attempt)
-	switch status {
-	case receiptstore.Taken:
-		return "", false, ErrKeyTaken
-	case receiptstore.Stored:
-		return attempt.Receipt, true, nil
-	}
-	err = b.store(w, sender, attempt.Receipt, attempt.Key)
-	switch {
-	case err == nil:
-		b.keys.confirm(attempt)
-	case !errors.Is(err, ErrUnknown):
-		b.keys.withdraw(attempt)
-		if status == receiptstore.Open {
-			err = ErrUnknown
-		}
-	}
-	return attempt.Receipt, false, err
-}
-
-func (b *Buffer) store(w *Write, sender, receipt, key string) error {
-	header := append(make(web.Header, 0, 4+len(w.Header)), web.Field{Name: "idempotency-key", Value: uuid(key)})
-	if w.Key != "" {
-		header.Add("seawall-client-key", w.Key)
-	}
-	if w.Visitor != "" {
-		header.Add("seawall-visitor", w.Visitor)
-		header.Add("seawall-room", w.Room)
-	}
-	return b.producer.produce(record.Encode(&record.Write{
-		Method: w.Request.Method, Host: w.Request.Host, Target: w.Request.Target,
-		Receipt: receipt, Time: time.Now(), Header: append(header, w.Header...), Body: w.Body,
-	}, w.Topic, cmp.Or(sender, key), seal.New(nil)))
+// Configure sets the keys that seal, and the topics that will be written to.
+func (b *Buffer) Configure(keys keyring.Set, topics []string) {
+	b.sealer.Store(seal.New(keys))
+	b.topics.follow(topics)
 }
 
 // Drained reports whether a drain has sent the request. Storing such a request again
 // would make it loop for ever.
 func Drained(req *web.Request) bool {
 	return slices.Contains(slices.Collect(req.Header.Members("via")), record.Via)
-}
-
-// A Receipt says what has become of a write.
-type Receipt struct {
-	ID string `json:"receipt"`
-	// State is queued, done, failed or unknown.
-	State string `json:"state"`
-	// Status is the origin's, if it has answered.
-	Status int `json:"status,omitzero"`
-}
-
-// Queued is the State of a write that waits in Kafka.
-const Queued = receiptstore.Queued
-
-var receiptPattern = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
-
-// Lookup reads a receipt. It returns false if id cannot be one.
-func (b *Buffer) Lookup(id string) (Receipt, bool) {
-	if !receiptPattern.MatchString(id) {
-		return Receipt{}, false
-	}
-	select {
-	case b.readers <- struct{}{}:
-		defer func() { <-b.readers }()
-	case <-time.After(time.Second):
-		return Receipt{ID: id, State: receiptstore.Unknown}, true
-	}
-	o := b.receipts.Lookup(id)
-	return Receipt{id, o.State, o.Status}, true
 }
 
 // Stats are a Buffer's levels.
@@ -182,11 +110,16 @@ type Stats struct {
 // Stats returns the levels.
 func (b *Buffer) Stats() Stats { return Stats{b.producer.bytes.Load(), b.receipts.Up()} }
 
-// Stop refuses new writes, and gives those under way one more second.
-func (b *Buffer) Stop() { b.producer.stop() }
+// Stop refuses new writes, gives those under way one more second, and ends every Await.
+func (b *Buffer) Stop() {
+	b.producer.stop()
+	b.stop()
+}
 
 // Close disconnects, once no call is under way.
 func (b *Buffer) Close() {
+	b.Stop()
+	b.watching.Wait()
 	b.producer.close()
 	b.receipts.Close()
 }

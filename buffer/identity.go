@@ -37,23 +37,6 @@ func unquote(field string) string {
 	return field[1 : len(field)-1]
 }
 
-// sender returns a hash of the write's visitor or else its address, or "" if it has neither.
-func (w *Write) sender() string {
-	switch {
-	case w.Visitor != "":
-		return digest("visitor", w.Room, w.Visitor)
-	case w.Request.Client.IsValid():
-		return digest("address", w.Request.Client.String())
-	}
-	return ""
-}
-
-// fingerprint returns a hash of the request, which tells a repeat from a reuse of its key.
-func (w *Write) fingerprint() string {
-	body := sha256.Sum256(w.Body)
-	return digest(w.Request.Method, web.Hostname(w.Request.Host), w.Request.Target, string(body[:]))
-}
-
 // digest returns 32 hexadecimal digits. Stored keys depend on it.
 func digest(parts ...string) string {
 	text := make([]byte, 0, 256)

@@ -19,8 +19,7 @@ const maxKeys = 100_000
 // A key counts as stored only once Kafka has said so. Until then every attempt
 // stores the write again, under the same receipt.
 type keys struct {
-	store    *receiptstore.Store
-	remember time.Duration
+	store *receiptstore.Store
 
 	mu    sync.Mutex // guards known and its values
 	known *simplelru.LRU[string, *keyState]
@@ -30,16 +29,16 @@ type keyState struct {
 	fingerprint, receipt string
 	open                 int // attempts that may have stored the write
 	stored               bool
-	expires              time.Time
+	begun                time.Time
 }
 
-func newKeys(store *receiptstore.Store, remember time.Duration) *keys {
+func newKeys(store *receiptstore.Store) *keys {
 	known, _ := simplelru.NewLRU[string, *keyState](maxKeys, nil) // only a size of zero fails
-	return &keys{store: store, remember: remember, known: known}
+	return &keys{store: store, known: known}
 }
 
 // begin returns the status of the attempt's key, and its receipt. If that is
-// Fresh or InDoubt, the attempt is open until it is confirmed or withdrawn.
+// Fresh or Open, the attempt is open until it is confirmed or withdrawn.
 func (k *keys) begin(a receiptstore.Attempt) (receiptstore.KeyStatus, string) {
 	var local receiptstore.KeyStatus
 	local, a.Receipt = k.beginLocally(a)
@@ -68,8 +67,8 @@ func (k *keys) beginLocally(a receiptstore.Attempt) (receiptstore.KeyStatus, str
 	defer k.mu.Unlock()
 	now := time.Now()
 	switch s, ok := k.known.Get(a.Key); {
-	case !ok || now.After(s.expires):
-		s = &keyState{fingerprint: a.Fingerprint, receipt: rand.Text(), open: 1, expires: now.Add(k.remember)}
+	case !ok || now.Sub(s.begun) > a.Life:
+		s = &keyState{fingerprint: a.Fingerprint, receipt: rand.Text(), open: 1, begun: now}
 		k.known.Add(a.Key, s)
 		return receiptstore.Fresh, s.receipt
 	case s.fingerprint != a.Fingerprint:
@@ -82,14 +81,36 @@ func (k *keys) beginLocally(a receiptstore.Attempt) (receiptstore.KeyStatus, str
 	}
 }
 
-func (k *keys) confirm(a receiptstore.Attempt) {
+func (k *keys) confirm(a receiptstore.Attempt, at receiptstore.Place) {
 	k.update(a, func(s *keyState) { s.receipt, s.stored = a.Receipt, true })
-	k.store.Confirm(a, receiptstore.Place{})
+	k.store.Confirm(a, at)
 }
 
 func (k *keys) withdraw(a receiptstore.Attempt) {
 	k.update(a, func(s *keyState) { s.open-- })
 	k.store.Withdraw(a)
+}
+
+// alias makes one more key stand for a write that is stored.
+func (k *keys) alias(a receiptstore.Attempt) {
+	k.beginLocally(a)
+	k.confirm(a, receiptstore.Place{})
+}
+
+// forget frees a key for a new write, if it still stands for the attempt's receipt.
+func (k *keys) forget(a receiptstore.Attempt) {
+	k.update(a, func(s *keyState) {
+		if s.receipt == a.Receipt {
+			s.open, s.stored = 0, false
+		}
+	})
+	k.store.Forget(a)
+}
+
+// age returns how long this replica has known a key.
+func (k *keys) age(a receiptstore.Attempt) (age time.Duration) {
+	k.update(a, func(s *keyState) { age = time.Since(s.begun) })
+	return age
 }
 
 // update changes the state of an attempt's key, and forgets a key that has no

@@ -25,7 +25,7 @@ func TestKeyIsStoredOnlyOnceConfirmed(t *testing.T) {
 		for range count {
 			store := receiptstore.New(opts)
 			t.Cleanup(store.Close)
-			replicas = append(replicas, newKeys(store, time.Hour))
+			replicas = append(replicas, newKeys(store))
 		}
 
 		type open struct {
@@ -41,15 +41,15 @@ func TestKeyIsStoredOnlyOnceConfirmed(t *testing.T) {
 				a := underWay[i]
 				underWay = slices.Delete(underWay, i, i+1)
 				if random.IntN(8) == 0 {
-					a.on.confirm(a.Attempt)
+					a.on.confirm(a.Attempt, receiptstore.Place{})
 					stored = true
 				} else {
 					a.on.withdraw(a.Attempt)
 				}
 				continue
 			}
-			a := open{receiptstore.Attempt{ID: fmt.Sprint(step), Key: fmt.Sprint(seed), Fingerprint: fmt.Sprint(random.IntN(2))}, replicas[random.IntN(count)]}
-			want := receiptstore.InDoubt
+			a := open{receiptstore.Attempt{ID: fmt.Sprint(step), Key: fmt.Sprint(seed), Fingerprint: fmt.Sprint(random.IntN(2)), Life: time.Hour}, replicas[random.IntN(count)]}
+			want := receiptstore.Open
 			switch {
 			case !stored && len(underWay) == 0:
 				want = receiptstore.Fresh
@@ -66,7 +66,7 @@ func TestKeyIsStoredOnlyOnceConfirmed(t *testing.T) {
 			if got != want || got != receiptstore.Taken && a.Receipt != owner.Receipt {
 				t.Fatalf("seed %d, step %d: got %s with %s, want %s with %s", seed, step, got, a.Receipt, want, owner.Receipt)
 			}
-			if got == receiptstore.Fresh || got == receiptstore.InDoubt {
+			if got == receiptstore.Fresh || got == receiptstore.Open {
 				underWay = append(underWay, a)
 			}
 		}

@@ -28,12 +28,13 @@ const (
 // A producer gives records to Kafka, and says within a bounded time what is known
 // of each.
 type producer struct {
-	client  *kgo.Client
+	client  atomic.Pointer[kgo.Client]
+	options []kgo.Opt
 	timeout time.Duration
 	memory  int64
 	log     *slog.Logger
 
-	bytes       atomic.Int64 // of the records that Kafka has not answered for
+	bytes       atomic.Int64 // of the records that Kafka has not answered for, and of the writes in Await
 	records     atomic.Int64 // ever given to the client
 	sent        atomic.Int64 // requests that carried batches
 	lostReplies atomic.Int64
@@ -44,12 +45,12 @@ type producer struct {
 	givenUp  chan struct{} // closed stopGrace after stop
 }
 
-func newProducer(opts Options) (_ *producer, err error) {
+func newProducer(opts Options) (*producer, error) {
 	p := &producer{
 		timeout: opts.Timeout, memory: opts.Memory, log: opts.Log,
 		logThrottle: rate.Sometimes{Interval: 10 * time.Second}, givenUp: make(chan struct{}),
 	}
-	p.client, err = kgo.NewClient(slices.Concat(opts.Kafka, []kgo.Opt{
+	p.options = slices.Concat(opts.Kafka, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		// A request for each record costs both ends more time than this.
 		kgo.ProducerLinger(3 * time.Millisecond),
@@ -58,8 +59,18 @@ func newProducer(opts Options) (_ *producer, err error) {
 		kgo.RecordDeliveryTimeout(max(opts.Timeout/2, time.Second)),
 		kgo.MaxBufferedRecords(math.MaxInt32), // memory is the bound
 		kgo.WithHooks(p),
-	})...)
+	})
+	client, err := kgo.NewClient(p.options...)
+	p.client.Store(client)
 	return p, err
+}
+
+// renew replaces the client after a topic has been made again, since franz-go holds on to the old one.
+// Purging the topic would reuse sequence numbers, and a broker may then drop new records as repeats.
+func (p *producer) renew(topic string) {
+	p.log.Warn("the topic has been deleted and made again", "topic", topic)
+	client, _ := kgo.NewClient(p.options...) // they have made a client before
+	time.AfterFunc(p.timeout, p.client.Swap(client).Close)
 }
 
 // produce returns nil once all in-sync replicas have the record. A record that it
@@ -76,7 +87,7 @@ func (p *producer) produce(r *kgo.Record) error {
 	}
 	topic, sentBefore, lostBefore, answer := r.Topic, p.sent.Load(), p.lostReplies.Load(), make(chan error, 1)
 	r.Partition = -1 // until the client has found it one
-	p.client.TryProduce(context.Background(), r, func(_ *kgo.Record, err error) {
+	p.client.Load().TryProduce(context.Background(), r, func(_ *kgo.Record, err error) {
 		p.bytes.Add(-size)
 		answer <- err
 	})
@@ -151,5 +162,5 @@ func (p *producer) stop() {
 // close flushes nothing: the client of any record that is left has been told to retry.
 func (p *producer) close() {
 	p.stop()
-	p.client.Close()
+	p.client.Load().Close()
 }

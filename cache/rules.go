@@ -179,12 +179,10 @@ func storedFields(header web.Header, withheld string) web.Header {
 	stored := make(web.Header, 0, len(header)+1)
 	for _, f := range header {
 		switch f.Name {
-		case "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade",
-			"proxy-authenticate", "proxy-authentication-info", "proxy-authorization",
-			"content-length", "age", "ratelimit", "ratelimit-policy", "x-request-id":
+		case "proxy-authenticate", "proxy-authentication-info", "proxy-authorization", "age", "ratelimit", "ratelimit-policy", "x-request-id":
 			continue
 		}
-		if !named.has(f.Name) && !strings.HasPrefix(f.Name, "x-envoy-") && !isOwnHeader(f.Name) {
+		if !web.IsFraming(f.Name) && !named.has(f.Name) && !strings.HasPrefix(f.Name, "x-envoy-") && !isOwnHeader(f.Name) {
 			stored.Add(strings.Clone(f.Name), strings.Clone(f.Value))
 		}
 	}

@@ -16,7 +16,7 @@ func (x *Exchange) RequestBody(ctx context.Context, body []byte, end bool) Decis
 	if x.doctor.wantsBody {
 		d = x.doctor.takeBody(body)
 	} else {
-		d = x.buffer.takeBody(body, end)
+		d = x.buffer.takeBody(ctx, body, end)
 	}
 	x.record(ctx, d, nil)
 	return d

@@ -1,43 +1,36 @@
 package filter
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"seawall/buffer"
 	"seawall/internal/config"
-	"seawall/internal/page"
 	"seawall/internal/web"
 )
-
-const receiptsPath = "receipts/"
-
-// carriedHeaders are stored with every buffered write.
-var carriedHeaders = []config.HeaderName{"content-type", "content-encoding", "traceparent", "tracestate"}
 
 // bufferStage takes a write into Kafka, in place of the origin.
 type bufferStage struct {
 	*call
-	visitor *admission
-	key     string // the Idempotency-Key
-	counted bool   // this write is counted in Services.Writes
+	write   *buffer.Write
+	counted bool // this write is counted in Services.Writes
 }
 
 // applies reports whether the request is a write on a buffered route.
 func (s *bufferStage) applies() bool { return s.route.Buffer != nil && !web.IsSafe(s.req.Method) }
 
-// begin refuses a write whose headers already rule it out, and otherwise asks for its body.
-func (s *bufferStage) begin(visitor *admission) step {
+// begin refuses a write whose headers already rule it out, passes on one that cannot wait, and
+// otherwise asks for its body.
+func (s *bufferStage) begin(now time.Time, visitor *admission) step {
 	if !s.applies() {
 		return step{}
 	}
-	var validKey bool
-	s.key, validKey = buffer.ParseKey(s.req.Header)
+	key, validKey := buffer.ParseKey(s.req.Header)
 	switch {
 	case s.requestOnly:
 		return decide(s.refuse(&needsExtProc, problem{}))
@@ -52,12 +45,58 @@ func (s *bufferStage) begin(visitor *admission) step {
 	case s.req.ContentLength() > int64(s.route.Buffer.MaxBody):
 		return decide(s.refuse(&bodyTooLarge, problem{MaxBytes: int64(s.route.Buffer.MaxBody)}))
 	}
-	s.visitor, s.counted = visitor, true
+
+	s.write = s.newWrite()
+	if why := s.write.MustForward(len(s.policy.File.Keys) > 0); why != "" {
+		s.services.Metrics.BufferWrites.WithLabelValues(s.route.Name, why).Inc()
+		return step{}
+	}
+	s.write.Key, s.write.Account, s.write.Browser = key, s.account(now), s.browserCookie()
+	if visitor.Visitor != "" {
+		s.write.Room, s.write.Visitor = visitor.room.Name, visitor.Visitor
+	}
+	s.counted = true
 	s.services.Writes.Add(1)
 	if !s.req.HasBody {
-		return step{wait: func(context.Context) step { return decide(s.store(nil)) }}
+		return step{wait: func(ctx context.Context) step { return decide(s.store(ctx, nil)) }}
 	}
 	return decide(Decision{WantBody: true})
+}
+
+// newWrite returns the request as the origin would have received it, but without our own tokens
+// and cookies, which will have expired.
+func (s *bufferStage) newWrite() *buffer.Write {
+	req := *s.req
+	req.Target, _ = cutReceiptParameter(req.Target) // a form on a kept response's page posts to that page's URL
+	req.Header = make(web.Header, 0, len(s.req.Header)+2)
+	for _, f := range s.req.Header {
+		if !web.IsFraming(f.Name) && f.Name != "host" && f.Name != "expect" && f.Name != "trailer" && f.Name != "cookie" && f.Name != tokenHeader {
+			req.Header = append(req.Header, f)
+		}
+	}
+	req.Header = s.edits.Apply(req.Header)
+
+	var cookies []string
+	for cookie := range s.req.Header.Cookies() {
+		if !s.policy.OwnsCookie(cookie.Name()) {
+			cookies = append(cookies, string(cookie))
+		}
+	}
+	if len(cookies) > 0 {
+		req.Header.Add("cookie", strings.Join(cookies, "; "))
+	}
+	// Envoy has added these by now, unless it is set not to.
+	if !req.Header.Has("x-forwarded-for") && req.Client.IsValid() {
+		req.Header.Add("x-forwarded-for", req.Client.String())
+	}
+	if !req.Header.Has("x-forwarded-proto") {
+		req.Header.Add("x-forwarded-proto", cmp.Or(req.Scheme, "http"))
+	}
+	settings := s.route.Buffer
+	return &buffer.Write{
+		Topic: settings.Topic, Request: &req, Form: s.kind().LoadsPage(),
+		Readable: func(name string) bool { return slices.Contains(settings.Headers, config.HeaderName(name)) },
+	}
 }
 
 func (s *bufferStage) close() {
@@ -67,24 +106,47 @@ func (s *bufferStage) close() {
 	}
 }
 
-func (s *bufferStage) takeBody(body []byte, end bool) Decision {
+func (s *bufferStage) takeBody(ctx context.Context, body []byte, end bool) Decision {
 	switch length := int64(len(body)); {
 	case length > int64(s.route.Buffer.MaxBody):
 		return s.refuse(&bodyTooLarge, problem{MaxBytes: int64(s.route.Buffer.MaxBody)})
 	case !end && length != s.req.ContentLength():
 		return s.refuse(&bodyNotWhole, problem{})
 	}
-	return s.store(body)
+	return s.store(ctx, body)
 }
 
-// store blocks until Kafka has answered.
-func (s *bufferStage) store(body []byte) Decision {
-	w := &buffer.Write{Topic: s.route.Buffer.Topic, Request: s.req, Body: body, Header: s.carriedHeader(), Key: s.key}
-	if a := s.visitor; a.Visitor != "" {
-		w.Room, w.Visitor = a.room.Name, a.Visitor
-	}
+// store blocks until Kafka has answered, and then for as long as the write may wait for the origin.
+func (s *bufferStage) store(ctx context.Context, body []byte) Decision {
 	began := time.Now()
-	receipt, repeat, err := s.services.Buffer.Accept(w)
+	s.write.Body = body
+	accepted, err := s.services.Buffer.Accept(s.write)
+	if err != nil {
+		return s.refuseWrite(err)
+	}
+	result := "repeat"
+	if !accepted.Repeat {
+		result = "stored"
+		s.services.Metrics.BufferSeconds.Observe(time.Since(began).Seconds())
+	}
+	s.services.Metrics.BufferWrites.WithLabelValues(s.route.Name, result).Inc()
+	if accepted.Browser != s.write.Browser {
+		s.cookies().set(browserCookie, accepted.Browser, browserCookieLife)
+	}
+
+	reader := receiptReader{call: s.call, receipt: accepted.Receipt, browserID: accepted.Browser, sent: true}
+	if wait := s.wait(); wait > 0 {
+		ctx, cancel := context.WithDeadline(ctx, began.Add(wait))
+		defer cancel()
+		reader.receipt = s.services.Buffer.Await(ctx, accepted.Receipt, len(body))
+		if d, ok := reader.answerInPlaceOfReceipt(); ok {
+			return d
+		}
+	}
+	return reader.answerAccepted()
+}
+
+func (s *bufferStage) refuseWrite(err error) Decision {
 	switch {
 	case errors.Is(err, buffer.ErrKeyTaken):
 		return s.refuse(&keyReused, problem{})
@@ -94,63 +156,24 @@ func (s *bufferStage) store(body []byte) Decision {
 		return s.refuse(&bufferFull, problem{Outcome: "not_stored"})
 	case errors.Is(err, buffer.ErrNotStored):
 		return s.refuse(&writeNotStored, problem{Outcome: "not_stored"})
-	case err != nil:
-		return s.refuse(&writeUnknown, problem{Outcome: "unknown"})
 	}
-
-	state, result := buffer.Receipt{ID: receipt, State: buffer.Queued}, "stored"
-	if repeat {
-		result = "repeat"
-	} else {
-		s.services.Metrics.BufferSeconds.Observe(time.Since(began).Seconds())
-	}
-	s.services.Metrics.BufferWrites.WithLabelValues(s.route.Name, result).Inc()
-	s.responseHeader.Add("location", config.OwnPrefix+"/"+receiptsPath+receipt)
-	if kind := s.kind(); kind.ShowsHTML() {
-		return s.answerWithReport(http.StatusAccepted, page.Report{Topic: page.Received, Reference: receipt, Handoff: kind != web.Navigation})
-	}
-	return s.answerWithReceipt(http.StatusAccepted, state)
+	return s.refuse(&writeUnknown, problem{Outcome: "unknown"})
 }
 
-// carriedHeader returns the fields that go into the record. Our own cookies never do.
-func (s *bufferStage) carriedHeader() (header web.Header) {
-	listed := s.route.Buffer.Headers
-	for _, f := range s.req.Header {
-		if name := config.HeaderName(f.Name); name != "cookie" && (slices.Contains(carriedHeaders, name) || slices.Contains(listed, name)) {
-			header = append(header, f)
+// wait returns how long the write waits for the origin's response: what the client prefers
+// (RFC 7240), or else what the route says.
+func (s *bufferStage) wait() time.Duration {
+	wait := s.route.Buffer.Wait
+	for preference := range s.req.Header.Members("prefer") {
+		preference, _, _ = strings.Cut(preference, ";")
+		name, value, _ := strings.Cut(preference, "=")
+		seconds, err := strconv.ParseUint(strings.Trim(value, "\" \t"), 10, 32)
+		switch name = strings.ToLower(web.TrimSpace(name)); {
+		case name == "wait" && err == nil:
+			return min(time.Duration(seconds)*time.Second, s.route.Buffer.LongestWait())
+		case name == "respond-async":
+			wait = 0
 		}
 	}
-	if !slices.Contains(listed, "cookie") {
-		return header
-	}
-	var cookies []string
-	for cookie := range s.req.Header.Cookies() {
-		if !s.policy.OwnsCookie(cookie.Name()) {
-			cookies = append(cookies, string(cookie))
-		}
-	}
-	if len(cookies) > 0 {
-		header.Add("cookie", strings.Join(cookies, "; "))
-	}
-	return header
-}
-
-// answerReceipt answers a request for a receipt, which may be in Redis.
-func (s *bufferStage) answerReceipt(id string) step {
-	if s.req.Method != "GET" && s.req.Method != "HEAD" {
-		s.responseHeader.Add("allow", "GET, HEAD")
-		return decide(s.refuse(&wrongMethod, problem{}))
-	}
-	return step{wait: func(context.Context) step {
-		receipt, ok := s.services.Buffer.Lookup(id)
-		if !ok {
-			return decide(s.refuse(&notFound, problem{}))
-		}
-		return decide(s.answerWithReceipt(http.StatusOK, receipt))
-	}}
-}
-
-func (s *bufferStage) answerWithReceipt(status int, receipt buffer.Receipt) Decision {
-	text, _ := json.Marshal(receipt) // strings and numbers cannot fail
-	return s.answer(status, "application/json", text)
+	return wait
 }

@@ -22,6 +22,8 @@ type call struct {
 	route *services.Route // nil if none matches
 	// ambiguous says that an origin could take the request for another route's.
 	ambiguous bool
+	// asksForRedirects says that an app is to be shown redirects as plain responses.
+	asksForRedirects bool
 
 	// edits apply to the request, if it is forwarded.
 	edits web.Edits

@@ -8,7 +8,7 @@ import (
 	"seawall/internal/web"
 )
 
-const exposedHeaders = "Location, Retry-After, RateLimit, RateLimit-Policy, Seawall-Reason, Seawall-Join"
+const exposedHeaders = "Location, Retry-After, RateLimit, RateLimit-Policy, Seawall-Reason, Seawall-Join, Seawall-State"
 
 // isNamedOrigin reports whether cors.origins lists the request's origin by its name.
 func (c *call) isNamedOrigin() bool {
@@ -43,12 +43,17 @@ func (c *call) expose(header *web.Header, names string) {
 	}
 }
 
-// answerPreflight answers a preflight for one of our own paths.
-func (c *call) answerPreflight() Decision {
+// answerPreflight answers a preflight for one of our own paths. The request for a receipt may have
+// any header, since its sender must show the credential that its write had.
+func (c *call) answerPreflight(forReceipt bool) Decision {
+	allowed := "Authorization, Content-Type, Seawall-Ticket, Seawall-Token"
+	if asked := c.req.Header.Get("access-control-request-headers"); forReceipt && asked != "" {
+		allowed = asked
+	}
 	d := c.answer(http.StatusNoContent, "", nil)
 	if header := &d.Reply.Header; header.Has("access-control-allow-origin") {
 		header.Add("access-control-allow-methods", "GET, POST")
-		header.Add("access-control-allow-headers", "Authorization, Content-Type, Seawall-Ticket, Seawall-Token")
+		header.Add("access-control-allow-headers", allowed)
 		header.Add("access-control-max-age", "7200")
 	}
 	return d

@@ -12,8 +12,8 @@ import (
 	"seawall/internal/web"
 )
 
-// answerOwnRequest decides the requests that no route sees: those for /.seawall/, and the
-// sidecar's own checks for a pod.
+// answerOwnRequest decides the requests that no route sees: those for /.seawall/ or for the response
+// to a buffered write, and the sidecar's own checks for a pod.
 func (x *Exchange) answerOwnRequest(now time.Time) step {
 	// Only we may set these headers, in any spelling.
 	for _, f := range x.req.Header {
@@ -23,6 +23,11 @@ func (x *Exchange) answerOwnRequest(now time.Time) step {
 	}
 	if path, ours := ownPath(x.req); ours {
 		return x.answerEndpoint(now, path)
+	}
+	if x.services.Buffer != nil && x.req.Method == "GET" {
+		if _, id := cutReceiptParameter(x.req.Target); id != "" {
+			return x.readReceipt(id, receiptReader.answerWithResponse)
+		}
 	}
 	if x.services.RedeemPodCheck(x.req) {
 		return decide(Decision{Edits: stranger.Disguise(x.req, x.edits)})
@@ -43,13 +48,14 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 	name, action, _ := strings.Cut(rest, "/")
 	switch rm := x.policy.Rooms[name]; {
 	case x.req.IsPreflight():
-		return decide(x.answerPreflight())
+		return decide(x.answerPreflight(underReceipts))
 	case page.Script(path) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
 		return decide(scriptReply(page.Script(path)))
 	case path == probe.Path && x.filter.describe != nil:
 		return x.doctor.answer(now)
 	case underReceipts && x.services.Buffer != nil:
-		return x.buffer.answerReceipt(receipt)
+		x.app.readRequest()
+		return x.answerReceipt(receipt)
 	case underRooms && rm != nil && rm.Line != nil && rm.Page.Theme.Asset(action) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
 		return decide(assetReply(rm.Page.Theme.Asset(action), x.req.Target))
 	case !underRooms || rm == nil || rm.Line == nil || action != "poll" && action != "leave" && action != "join" && action != "account":

@@ -94,7 +94,7 @@ func (x *Exchange) runStage(s stage, now time.Time) step {
 		x.session.prepareEnd(now, visitor)
 
 	case stageBuffer:
-		return x.buffer.begin(visitor) // a buffered write needs no pod
+		return x.buffer.begin(now, visitor) // a buffered write needs no pod
 
 	case stageHold:
 		return x.hold.awaitPod()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"seawall/buffer"
 	"seawall/internal/config"
 	"seawall/internal/services"
 	"seawall/internal/web"
@@ -55,8 +56,7 @@ func (e *explanation) explain(file *config.File, resp *web.Response) {
 	default:
 		e.explainRooms()
 		e.explainLimits()
-		if (&bufferStage{call: &e.call}).applies() {
-			e.explainBuffer()
+		if s := (&bufferStage{call: &e.call}); s.applies() && e.explainBuffer(s) {
 			return
 		}
 		e.explainWorkload(file.Workloads[e.route.Config.Workload])
@@ -68,19 +68,25 @@ func (e *explanation) addRefusal(why *refusal) {
 	e.add("refused", "%d %s: %s", why.status, why.reason, why.detail)
 }
 
-func (e *explanation) explainBuffer() {
+// explainBuffer returns false if the write goes on to the later stages.
+func (e *explanation) explainBuffer(s *bufferStage) bool {
 	if e.ambiguous {
 		e.addRefusal(&ambiguousPath)
-		return
+		return true
 	}
-	b := e.route.Buffer
-	e.add("buffer", "202 once the topic %s has it, with a body of at most %d bytes", b.Topic, b.MaxBody)
-	var names []string
-	for _, name := range slices.Concat(carriedHeaders, b.Headers) {
-		names = append(names, string(name))
+	switch b := e.route.Buffer; s.newWrite().MustForward(len(e.policy.File.Keys) > 0) {
+	case buffer.Expiring:
+		e.add("buffer", "none: the write is forwarded, since its signature or token would expire in a backlog")
+	case buffer.NoKeys:
+		e.add("buffer", "none: the write is forwarded, since there is no keys_file to seal its credentials with")
+	default:
+		e.add("buffer", "202 once the topic %s has it, with a body of at most %d bytes", b.Topic, b.MaxBody)
+		if wait := s.wait(); wait > 0 {
+			e.add("wait", "the origin's own response, if that comes within %v", wait)
+		}
+		return true
 	}
-	slices.Sort(names)
-	e.add("carried", "%s", strings.Join(slices.Compact(names), ", "))
+	return false
 }
 
 func (e *explanation) explainRooms() {

@@ -103,6 +103,15 @@ var (
 	needsExtProc = refusal{"needs_ext_proc", http.StatusNotImplemented, page.Unavailable,
 		"This path stores writes, which the proxy is not set up for. The write was not stored."}
 
+	notTheSender = refusal{"not_the_sender", http.StatusForbidden, page.NoEntry,
+		"Only the write's sender is given the origin's response. Send the credential, the token or the cookies that the write had."}
+	responseNotKept = refusal{"response_not_kept", http.StatusGone, page.NotFound,
+		"The origin's response to this write is not kept. The outcome says how the write ended."}
+	responseUnavailable = refusal{"response_unavailable", http.StatusServiceUnavailable, page.Unavailable,
+		"The origin's response cannot be read just now. Ask again, and do not repeat the write."}
+	writeInDoubt = refusal{"write_in_doubt", http.StatusBadGateway, page.InDoubt,
+		"The origin may or may not have processed this write, and it will not be sent again. Check before you repeat it."}
+
 	shuttingDown = refusal{"shutting_down", http.StatusServiceUnavailable, page.Unavailable,
 		"This replica is shutting down. The request was not processed."}
 	internalError = refusal{"internal_error", http.StatusServiceUnavailable, page.Unavailable,

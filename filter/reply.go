@@ -24,6 +24,7 @@ type problem struct {
 	Reset      bool     `json:"reset,omitempty"`
 	Violated   []string `json:"violated-policies,omitempty"`
 	Outcome    string   `json:"outcome,omitempty"`
+	Receipt    string   `json:"receipt,omitempty"`
 	MaxBytes   int64    `json:"max_bytes,omitempty"`
 	RetryAfter int64    `json:"retry_after,omitempty"`
 }

@@ -22,10 +22,7 @@ const (
 )
 
 // appStage shows the origin's redirects to an app that has asked for that.
-type appStage struct {
-	*call
-	asked bool
-}
+type appStage struct{ *call }
 
 // readRequest notes whether the app asks, and keeps the tag from the later stages and the origin.
 func (s *appStage) readRequest() {
@@ -37,7 +34,7 @@ func (s *appStage) readRequest() {
 	if !slices.Contains(tags, showRedirects) {
 		return
 	}
-	s.asked = s.mayAsk()
+	s.asksForRedirects = s.mayAsk()
 	edits := web.Edits{Remove: []string{name}}
 	if tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == showRedirects }); len(tags) > 0 {
 		edits = web.Edits{Set: web.Header{{Name: name, Value: strings.Join(tags, ", ")}}}
@@ -58,17 +55,26 @@ func (s *appStage) needsSeat() bool { return s.route != nil && len(s.route.Rooms
 // needsResponse reports whether the response may be a redirect to show. A read that needs no
 // seat is spared the second call from Envoy, since the app can repeat it without its token.
 func (s *appStage) needsResponse() bool {
-	return s.asked && (s.needsSeat() || !web.IsSafe(s.req.Method))
+	return s.asksForRedirects && (s.needsSeat() || !web.IsSafe(s.req.Method))
 }
 
 // shows reports whether a response is a redirect to show. Outside a room's routes, that is
 // only one that stays on this site, since a redirect to another may hold a secret that no
 // script is meant to read, such as a login's code.
 func (s *appStage) shows(status int, header web.Header) bool {
-	switch status {
+	return s.needsResponse() && isRedirect(status, header) && (s.needsSeat() || s.staysOnSite(header.Get("location")))
+}
+
+// showsKept is shows for the response to a buffered write, which the app may fetch long after.
+// inRoom says that the write needed a seat.
+func (s *appStage) showsKept(status int, header web.Header, inRoom bool) bool {
+	return s.asksForRedirects && isRedirect(status, header) && (inRoom || s.staysOnSite(header.Get("location")))
+}
+
+func isRedirect(status int, header web.Header) bool {
+	switch _, lines := header.Lookup("location"); status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		location, lines := header.Lookup("location")
-		return s.needsResponse() && lines == 1 && (s.needsSeat() || s.staysOnSite(location))
+		return lines == 1
 	}
 	return false
 }

@@ -129,15 +129,15 @@ func (s *sessionStage) loadsTopLevelPage() bool {
 }
 
 // fromAnotherSite reports whether a site that the operator has not named made the request.
-func (s *sessionStage) fromAnotherSite() bool {
-	switch site := s.req.Header.Get("sec-fetch-site"); {
-	case s.isNamedOrigin():
+func (c *call) fromAnotherSite() bool {
+	switch site := c.req.Header.Get("sec-fetch-site"); {
+	case c.isNamedOrigin():
 		return false
 	case site != "":
 		return site == "cross-site"
-	case !s.req.Header.Has("origin"):
-		return s.req.HasForeignReferer()
+	case !c.req.Header.Has("origin"):
+		return c.req.HasForeignReferer()
 	}
-	origin, err := url.Parse(s.req.Header.Get("origin"))
-	return !s.req.IsSameOrigin() && (err != nil || !s.cookies().inDomain(origin.Host))
+	origin, err := url.Parse(c.req.Header.Get("origin"))
+	return !c.req.IsSameOrigin() && (err != nil || !c.cookies().inDomain(origin.Host))
 }

@@ -1,139 +1,167 @@
 package drain
 
 import (
-	"context"
-	"math/rand/v2"
-	"net/http"
+	"errors"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
+	"seawall/buffer/internal/response"
 	"seawall/buffer/internal/seal"
-	"seawall/internal/loop"
 )
 
-// A verdict is what an answer means for its write.
-type verdict int
-
-const (
-	accepted verdict = iota
-	// rejected means that the origin refused the write, and would refuse it again.
-	rejected
-	// serverError means that the origin failed on this write, which uses up an attempt.
-	serverError
-	// ambiguous means that either the write or the origin may be at fault.
-	ambiguous
-	// unavailable means that the origin is busy or out of reach, which uses up no attempt.
-	unavailable
-)
-
-// classify reads an answer. earlier says that an earlier attempt may still be running at the origin.
-func classify(a answer, earlier bool) verdict {
-	switch a.status {
-	case 0:
-		if !a.sent {
-			return unavailable
-		}
-		return ambiguous
-	case http.StatusBadGateway, http.StatusGatewayTimeout:
-		return ambiguous
-	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return unavailable
-	case http.StatusSeeOther: // the usual answer to a form that was accepted
-		return accepted
-	case http.StatusConflict:
-		// A 409 can mean that the idempotency key is still in use, which passes,
-		// or a real conflict such as a sold seat, which does not.
-		if earlier || a.retryAfter > 0 {
-			return serverError
-		}
-	}
-	switch a.status / 100 {
-	case 2:
-		return accepted
-	case 5:
-		return serverError
-	}
-	return rejected
+// An ending is what a job leaves behind.
+type ending struct {
+	finished bool
+	// For a finished write, redis says what became of its outcome, and doneStatus is set if that is done.
+	redis      recording
+	doneStatus int
+	// For any other, sent says that the origin may have it.
+	sent bool
 }
 
-// deliver sends a write until it is accepted or dead-lettered. It returns false if it
-// gave up first, because its partition is being handed over.
-//
-// A write keeps its worker while it backs off. So a failing origin gets few
-// requests, and few writes use up their attempts on it.
-func (d *Drain) deliver(j *job) bool {
-	w, err := record.Decode(j.Record)
-	if err != nil {
-		return d.deadLetter(j, w, 0, err.Error())
+// A delivery is one job, with the settings under which it began.
+type delivery struct {
+	*Drain
+	job      *job
+	settings *settings
+	write    *record.Write
+}
+
+// deliver tries a write once, unless that could make it happen twice.
+func (d *Drain) deliver(j *job) ending {
+	if _, isMark := record.ReadMark(j.Record); isMark {
+		return ending{finished: true} // This is a drain of dead letters.
 	}
-	if d.receipts.done(w.Receipt) {
-		d.repeats.Add(1)
+	w, err := record.Decode(j.Record)
+	x := &delivery{d, j, d.settings.Load(), w}
+	if err != nil {
+		return x.giveUp(receiptstore.Failed, &answer{err: err})
+	}
+	mayHaveArrived := j.sentBefore
+	if letter, ok := record.ReadLetter(j.Record); ok {
+		if letter.State == receiptstore.Done {
+			return x.repeat(earlier{w.Receipt, receiptstore.Outcome{State: letter.State, Status: letter.Status}}, false)
+		}
+		w.Again, mayHaveArrived = letter.State, mayHaveArrived || letter.State == receiptstore.InDoubt
+	}
+	if e, inRedis, found := x.findEarlier(); found && x.isRepeat(e.Outcome) {
+		return x.repeat(e, inRedis)
+	}
+	if mayHaveArrived && !x.settings.Idempotent {
+		return x.giveUp(receiptstore.InDoubt, &answer{err: errors.New("a drain had sent the write, and has left no word of the origin's answer")})
+	}
+	return x.send()
+}
+
+// findEarlier returns what is known of an earlier delivery of the write. inRedis says that the write's receipt has that already.
+func (x *delivery) findEarlier() (e earlier, inRedis, found bool) {
+	if o := x.outcomes.lookup(x.write.Receipt); o.Finished() {
+		return earlier{o.Receipt, o}, true, true
+	}
+	e, found = x.recent.find(x.write)
+	return e, false, found
+}
+
+// isRepeat reports whether the write must not be sent, given how an earlier delivery ended.
+func (x *delivery) isRepeat(o receiptstore.Outcome) bool {
+	switch again := x.write.Again; {
+	case again == "", o.State == receiptstore.Done, x.job.sentBefore && o.Time.After(x.job.Timestamp):
+		return true
+	default:
+		// A write that has ended in doubt is sent again only for one who knew that.
+		return o.State == receiptstore.InDoubt && again != receiptstore.InDoubt
+	}
+}
+
+func (x *delivery) repeat(e earlier, inRedis bool) ending {
+	if e.State == receiptstore.Done && !x.closeLetters() {
+		return ending{sent: x.job.sentBefore}
+	}
+	x.repeats.Add(1)
+	end := ending{finished: true}
+	switch receipt := x.write.Receipt; {
+	case inRedis:
+	case e.receipt != receipt:
+		end.redis = x.outcomes.record(receipt, pending{outcome: receiptstore.RepeatOf(e.receipt)})
+	case e.Finished() && !x.outcomes.isPending(receipt):
+		end.redis = x.outcomes.record(receipt, pending{outcome: e.Outcome})
+	}
+	return end
+}
+
+func (x *delivery) send() ending {
+	j, w, s := x.job, x.write, x.settings
+	var a *answer
+	t := try{verdict: keyless, attempts: s.Attempts}
+	switch err := w.Open(s.keys); {
+	case errors.Is(err, seal.ErrNoKey):
+		a = &answer{err: err}
+	case err != nil:
+		return x.giveUp(receiptstore.Failed, &answer{err: err})
+	case !x.queue.announce(j.from.leaving, j):
+		return ending{sent: j.sentBefore}
+	default:
+		a = s.origin.send(j.from.ctx, w)
+		t.verdict = classify(a, s.Idempotent, j.sentBefore)
+	}
+	unfinished := ending{sent: j.sentBefore || t.verdict.mayBeProcessed()}
+	if a.status == 0 && j.from.ctx.Err() != nil {
+		return unfinished // We have cut it off ourselves.
+	}
+
+	t.status, t.retryAfter, t.reason, t.client = a.status, a.retryAfter(), a.String(), w.Envelope.Client
+	switch {
+	case x.queue.judge(j, t):
+		x.retries.Add(1)
+		x.retryWarnings.Do(func() { x.opts.Log.Warn("a write will be tried again", "failure", t.reason) })
+		return unfinished
+	case t.verdict == accepted:
+		x.done.Add(1)
+		end := x.finish(receiptstore.Done, a)
+		end.finished, end.sent, end.doneStatus = x.closeLetters(), true, a.status
+		return end
+	case t.verdict == doubtful:
+		return x.giveUp(receiptstore.InDoubt, a)
+	}
+	return x.giveUp(receiptstore.Failed, a)
+}
+
+// giveUp moves the write to the dead-letter topic.
+func (x *delivery) giveUp(state string, a *answer) ending {
+	j := x.job
+	failure := record.Failure{State: state, Status: a.status, Reason: a.String(), Excerpt: a.excerpt()}
+	if !x.produce(j, record.DeadLetter(j.Record, x.opts.DeadLetter, failure, x.settings.keys)) {
+		return ending{sent: j.sentBefore || state == receiptstore.InDoubt}
+	}
+	message, count := "a write has failed", &x.dead
+	if state == receiptstore.InDoubt {
+		message, count = "a write is in doubt, and will not be sent again", &x.inDoubt
+	}
+	x.opts.Log.Error(message, "failure", failure.Reason, "partition", j.Partition, "offset", j.Offset, "dead_letter", x.opts.DeadLetter)
+	defer count.Add(1)
+	return x.finish(state, a)
+}
+
+// closeLetters takes a write that is done, after it had failed, off the operator's list. It returns
+// false if the partition is given up first.
+func (x *delivery) closeLetters() bool {
+	if _, isLetter := record.ReadLetter(x.job.Record); isLetter || x.write.Again == "" {
 		return true
 	}
-
-	ownFailures, earlier, doneBefore := 0, false, d.done.Load()
-	for failures := 0; ; failures++ {
-		a := d.origin.send(j.from.ctx, w)
-		v := classify(a, earlier)
-		if a.status == http.StatusUnauthorized && d.opts.Token != "" {
-			v = unavailable // the token is ours, so no write is at fault
-		}
-		if v != accepted && j.from.ctx.Err() != nil {
-			return false
-		}
-		// If others get through and this one does not, the fault is its own.
-		done := d.done.Load()
-		if v == serverError || v == ambiguous && done != doneBefore {
-			ownFailures++
-		}
-		earlier, doneBefore = earlier || v == ambiguous, done
-
-		switch {
-		case v == accepted:
-			d.receipts.record(w.Receipt, receiptstore.Outcome{State: receiptstore.Done, Status: a.status})
-			d.done.Add(1)
-			return true
-		case v == rejected, ownFailures >= d.opts.Attempts:
-			return d.deadLetter(j, w, a.status, a.String())
-		case v == unavailable:
-			d.pace.pause(a.retryAfter)
-		}
-		d.retries.Add(1)
-		d.logThrottle.Do(func() { d.opts.Log.Warn("a write will be tried again", "failure", a.String()) })
-		if !loop.Sleep(j.from.leaving, max(backoff(failures), a.retryAfter)) || d.pace.wait(j.from.leaving) != nil {
-			return false
-		}
-	}
+	return x.produce(x.job, record.Mark{ID: x.write.Receipt, Until: time.Now(), Why: record.Delivered}.Record(x.opts.DeadLetter))
 }
 
-// deadLetter moves a record to the dead-letter topic, however long that takes.
-func (d *Drain) deadLetter(j *job, w *record.Write, status int, why string) bool {
-	for failures := 0; ; failures++ {
-		stored := make(chan error, 1)
-		d.client.Produce(context.Background(), record.DeadLetter(j.Record, d.opts.DeadLetter, record.Failure{State: receiptstore.Failed, Status: status, Reason: why}, seal.New(nil)), func(_ *kgo.Record, err error) { stored <- err })
-		select {
-		case <-j.from.ctx.Done():
-			return false
-		case err := <-stored:
-			if err == nil {
-				d.opts.Log.Error("a write has failed", "failure", why, "partition", j.Partition, "offset", j.Offset, "dead_letter", d.opts.DeadLetter)
-				d.receipts.record(w.Receipt, receiptstore.Outcome{State: receiptstore.Failed, Status: status})
-				d.dead.Add(1)
-				return true
-			}
-			d.opts.Log.Error("a failed write waits for the dead-letter topic", "dead_letter", d.opts.DeadLetter, "error", err)
+// finish records the write's outcome, and keeps the origin's response for its sender.
+func (x *delivery) finish(state string, a *answer) ending {
+	w, keys := x.write, x.settings.keys
+	p := pending{outcome: receiptstore.Outcome{State: state, Status: a.status, Time: time.Now()}, replaces: w.Again != ""}
+	if kept := a.toKeep(w); kept != nil && x.opts.Redis != nil {
+		if keys.Empty() {
+			kept.Header = withoutCookies(kept.Header)
 		}
-		if !loop.Sleep(j.from.leaving, backoff(failures)) {
-			return false
-		}
+		p.response = response.Seal(*kept, w.Receipt, keys)
 	}
-}
-
-// backoff doubles from a quarter of a second to half a minute, less up to a half.
-func backoff(failures int) time.Duration {
-	longest := min(250*time.Millisecond<<min(failures, 8), 30*time.Second)
-	return longest - rand.N(longest/2)
+	x.recent.note(w, p.outcome)
+	return ending{finished: true, redis: x.outcomes.record(w.Receipt, p)}
 }

@@ -8,18 +8,18 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"seawall/buffer/internal/record"
+	"seawall/buffer/internal/response"
 	"seawall/internal/web"
 )
 
-const longestPause = 5 * time.Minute
+const maxRedirects = 5
 
-// An origin is the service that takes the writes. No redirect is followed.
+// An origin is the service that takes the writes.
 type origin struct {
 	url         string
 	host, token string
@@ -27,60 +27,76 @@ type origin struct {
 	transport   *http.Transport
 }
 
-func newOrigin(opts Options) (*origin, error) {
-	_, err := url.Parse(opts.URL)
-	return &origin{opts.URL, opts.Host, opts.Token, opts.Timeout, &http.Transport{
-		TLSClientConfig: opts.TLS, DisableCompression: true, MaxIdleConnsPerHost: opts.Concurrency, IdleConnTimeout: 30 * time.Second,
-	}}, err
+func newOrigin(s Settings) *origin {
+	return &origin{s.URL, s.Host, s.Token, s.Timeout, &http.Transport{
+		TLSClientConfig: s.TLS, DisableCompression: true, MaxIdleConnsPerHost: s.Concurrency, MaxResponseHeaderBytes: 56 << 10,
+		// A write that meets a connection as the server closes it would be in doubt. Gunicorn closes one after two seconds.
+		IdleConnTimeout: time.Second,
+	}}
 }
 
 func (o *origin) close() { o.transport.CloseIdleConnections() }
 
-// An answer is the end of one attempt.
-type answer struct {
-	status     int // 0 if there was none
-	retryAfter time.Duration
-	err        error
-	sent       bool // some of the request may have arrived
-}
-
-func (a answer) String() string {
-	if a.err != nil {
-		return strings.Join(strings.Fields(a.err.Error()), " ")
-	}
-	return "status " + strconv.Itoa(a.status)
-}
-
-func (o *origin) send(ctx context.Context, w *record.Write) answer {
+// send delivers a write. It follows a 307 or a 308 that stays on the write's host, as the sender would have.
+func (o *origin) send(ctx context.Context, w *record.Write) *answer {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
+	for target, redirects := w.Target, 0; ; redirects++ {
+		a := o.sendTo(ctx, w, target)
+		next, err := a.location()
+		local := err == nil && (next.Host == "" || strings.EqualFold(next.Host, w.Host) || strings.EqualFold(next.Host, o.host))
+		switch a.status {
+		case http.StatusMovedPermanently:
+			// A framework adds a slash or asks for HTTPS in this way, before it looks at the write.
+			path, _, _ := strings.Cut(target, "?")
+			toHTTPS := local && next.Scheme == "https" && w.Sent().Get("x-forwarded-proto") != "https"
+			a.misdirected = local && (next.EscapedPath() == path+"/" || next.EscapedPath()+"/" == path || next.EscapedPath() == path && toHTTPS)
+		case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+			if local && next.RequestURI() != target && redirects < maxRedirects {
+				target = next.RequestURI()
+				continue
+			}
+			a.misdirected = true
+		}
+		return a
+	}
+}
+
+func (o *origin) sendTo(ctx context.Context, w *record.Write, target string) *answer {
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	req, err := o.request(ctx, w)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) }, // net/http asks for another only if it has written nothing
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := o.request(ctx, w, target)
 	if err != nil {
-		return answer{err: err}
+		return &answer{err: err}
 	}
 	resp, err := o.transport.RoundTrip(req)
 	if err != nil {
-		return answer{err: err, sent: connected.Load()}
+		return &answer{err: err, sent: connected.Load()}
 	}
 	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // only so that the connection can be used again
-	return answer{status: resp.StatusCode, retryAfter: retryAfter(resp.Header.Get("Retry-After")), sent: true}
+	a := &answer{
+		status: resp.StatusCode, header: headerOf(resp), target: target, sent: true,
+		ownToken: o.token != "" && req.Header.Get("Authorization") == "Bearer "+o.token,
+	}
+	a.body, err = io.ReadAll(io.LimitReader(resp.Body, response.MaxBody+1))
+	a.whole = err == nil && len(a.body) <= response.MaxBody
+	return a
 }
 
-func (o *origin) request(ctx context.Context, w *record.Write) (*http.Request, error) {
+func (o *origin) request(ctx context.Context, w *record.Write, target string) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, w.Method, o.url, bytes.NewReader(w.Body))
 	if err != nil {
 		return nil, err
 	}
 	req.Host = cmp.Or(o.host, w.Host, req.Host)
-	req.URL = web.Verbatim(*req.URL, req.Host, w.Target)
+	req.URL = web.Verbatim(*req.URL, req.Host, target)
 	for _, f := range w.Sent() {
 		req.Header.Add(f.Name, f.Value)
 	}
-	// If it finds these names, net/http repeats a request whose connection was cut,
-	// outside the pace and unseen by classify. It does not find them in lower case.
+	// If it finds these names, net/http repeats a request whose connection was cut. It does not find them in lower case.
 	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 		req.Header[strings.ToLower(name)] = req.Header[name]
 		delete(req.Header, name)
@@ -90,18 +106,17 @@ func (o *origin) request(ctx context.Context, w *record.Write) (*http.Request, e
 		req.Header.Set("X-Forwarded-Host", w.Host)
 	}
 	if o.token != "" {
-		req.Header.Set("Authorization", "Bearer "+o.token)
+		req.Header.Set("Seawall-Authorization", "Bearer "+o.token)
+		req.Header.Set("Authorization", cmp.Or(req.Header.Get("Authorization"), "Bearer "+o.token))
 	}
 	return req, nil
 }
 
-// retryAfter reads seconds or a date, and gives 0 for anything else.
-func retryAfter(text string) time.Duration {
-	var wait time.Duration
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if date, err := http.ParseTime(text); err == nil {
-		wait = time.Until(date)
+// resolve returns a reference as seen from a request's target.
+func resolve(target, reference string) (*url.URL, error) {
+	base, err := url.Parse(web.Reference(target))
+	if err != nil {
+		return nil, err
 	}
-	return min(max(wait, 0), longestPause)
+	return base.Parse(reference)
 }

@@ -2,222 +2,251 @@ package drain
 
 import (
 	"context"
-	"maps"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
-	"seawall/buffer/internal/record"
+	"seawall/buffer/internal/checkpoint"
+	"seawall/internal/loop"
 )
 
 const (
-	// lookAhead is how many records are held beyond those in flight, so that one
-	// sender's run of writes does not keep the workers from the others'.
-	lookAhead = 256
-	maxBytes  = 32 << 20
+	// maxBytes bounds the records that are in memory and not being sent.
+	maxBytes = 24 << 20
+	// readAhead is how many records of a partition are read before their turn. More are read while
+	// too few lanes can send, up to maxUnfinished in all. Such a record takes only the room of its offset.
+	readAhead     = 512
+	maxUnfinished = 2 << 20
 )
 
-// A queue holds the records that have been fetched and are not finished.
+// A queue holds the partitions of a drain, and says which write goes next.
 type queue struct {
-	workers int
+	clientOf func(*kgo.Record) string
+	log      *slog.Logger
+	// Each of these wakes the goroutine that does the job.
+	mayDispatch, mayRead, mustLoad, mustCommit chan struct{}
 
-	mu         sync.Mutex // guards the fields below, and those of jobs and partitions
-	changed    sync.Cond
-	jobs       []*job // in the order of fetching, and so of each partition's offsets
+	mu         sync.Mutex // guards the fields below, and those of partitions and lanes
+	idle       sync.Cond  // signals that a job has ended
 	partitions map[int32]*partition
-	bytes      int
+	ofTopic    int // how many partitions the topic has
+	settings   Settings
+	control    *Control // nil until the drain is steered
+	pace       *rate.Limiter
+	breaker    breaker
 	running    int
+	// lettersStuck counts the workers whose record the dead-letter topic does not take.
+	lettersStuck int
 }
 
+// A job is one try of a lane's first write.
 type job struct {
 	*kgo.Record
-	from  *partition
-	state jobState
-	next  *job // the same sender's next job, which this one blocks
+	from *partition
+	lane *lane
+	// sentBefore says that an earlier try may have reached the origin.
+	sentBefore bool
 }
 
-// A job goes through these states in order, and leaves the queue when it is finished.
-type jobState int
-
-const (
-	blocked jobState = iota // the same sender's previous job is not finished
-	ready
-	started
-)
-
-type partition struct {
-	last    map[string]*job // each sender's newest
-	after   kgo.EpochOffset // the place after the newest record
-	highest int64           // the highest offset that has been started
-	running int
-	stuck   bool // a job was given up, so no commit can pass it
-
-	// leaving ends when the partition is to be given up, and ctx when its grace has passed.
-	leaving, ctx context.Context
-	leave, abort context.CancelFunc
-}
-
-func newQueue(workers int) *queue {
-	q := &queue{workers: workers, partitions: map[int32]*partition{}}
-	q.changed.L = &q.mu
+func newQueue(clientOf func(*kgo.Record) string, log *slog.Logger) *queue {
+	wake := func() chan struct{} { return make(chan struct{}, 1) }
+	q := &queue{
+		clientOf: clientOf, log: log, partitions: map[int32]*partition{}, pace: rate.NewLimiter(1, 1),
+		mayDispatch: wake(), mayRead: wake(), mustLoad: wake(), mustCommit: wake(),
+	}
+	q.idle.L = &q.mu
 	return q
 }
 
-// await waits, with mu held, until a condition holds or ctx ends.
-func (q *queue) await(ctx context.Context, holds func() bool) bool {
-	defer context.AfterFunc(ctx, func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.changed.Broadcast()
-	})()
-	for ctx.Err() == nil && !holds() {
-		q.changed.Wait()
-	}
-	return ctx.Err() == nil
-}
-
-// awaitRoom returns how many more records may be added, or 0 once ctx has ended.
-func (q *queue) awaitRoom(ctx context.Context) int {
+// change runs f with the lock held, and then lets the drain act on what f has done.
+func (q *queue) change(f func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	room := func() int { return q.workers + lookAhead - len(q.jobs) }
-	if !q.await(ctx, func() bool { return room() > 0 && q.bytes < maxBytes }) {
-		return 0
-	}
-	return room()
+	f()
+	loop.Wake(q.mayDispatch)
+	loop.Wake(q.mayRead)
 }
 
-func (q *queue) add(records []*kgo.Record) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, r := range records {
-		p := q.partitions[r.Partition]
-		if p == nil {
-			p = &partition{last: map[string]*job{}, highest: -1}
-			p.ctx, p.abort = context.WithCancel(context.Background())
-			p.leaving, p.leave = context.WithCancel(p.ctx)
-			q.partitions[r.Partition] = p
+func (q *queue) configure(s Settings) {
+	q.change(func() {
+		if q.settings.URL != s.URL {
+			q.breaker.probeAt = time.Time{} // the old one may have been the fault
 		}
-		j := &job{Record: r, from: p, state: ready}
-		if previous := p.last[string(r.Key)]; previous != nil {
-			previous.next, j.state = j, blocked
-		}
-		p.last[string(r.Key)], p.after = j, kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
-		q.jobs, q.bytes = append(q.jobs, j), q.bytes+record.Size(r)
-	}
-	q.changed.Broadcast()
-}
-
-// due reports whether a job may start. A partition that is being given up still starts
-// the jobs below its highest started offset, since a commit cannot skip them.
-func (j *job) due() bool {
-	p := j.from
-	return j.state == ready && (p.leaving.Err() == nil || j.Offset < p.highest && !p.stuck && p.ctx.Err() == nil)
-}
-
-// awaitJob waits until take has a job to give, or ctx ends.
-func (q *queue) awaitJob(ctx context.Context) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.await(ctx, func() bool { return q.running < q.workers && slices.ContainsFunc(q.jobs, (*job).due) })
-}
-
-// take starts the first job that is due, or returns nil.
-func (q *queue) take() *job {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.jobs, (*job).due)
-	if i < 0 {
-		return nil
-	}
-	j := q.jobs[i]
-	j.state, j.from.highest = started, max(j.from.highest, j.Offset)
-	j.from.running++
-	q.running++
-	return j
-}
-
-// end frees a job's worker. If the job is finished, it tells mark where its
-// partition's first unfinished record now is.
-func (q *queue) end(j *job, finished bool, mark func(partition int32, next kgo.EpochOffset)) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	defer q.changed.Broadcast()
-	p := j.from
-	p.running--
-	q.running--
-	if !finished {
-		p.stuck = true
-		return
-	}
-	if j.next != nil {
-		j.next.state = ready
-	} else {
-		delete(p.last, string(j.Key))
-	}
-	q.remove(func(other *job) bool { return other == j })
-	next := p.after
-	if i := slices.IndexFunc(q.jobs, func(other *job) bool { return other.from == p }); i >= 0 {
-		next = kgo.EpochOffset{Epoch: q.jobs[i].LeaderEpoch, Offset: q.jobs[i].Offset}
-	}
-	mark(j.Partition, next)
-}
-
-func (q *queue) remove(gone func(*job) bool) {
-	q.jobs = slices.DeleteFunc(q.jobs, func(j *job) bool {
-		if !gone(j) {
-			return false
-		}
-		q.bytes -= record.Size(j.Record)
-		return true
+		q.settings, q.breaker.concurrency = s, s.Concurrency
+		q.setPaceLocked()
 	})
 }
 
-// release gives partitions up, once what they have begun is finished or grace has
-// passed. It reports whether it held any of them.
-func (q *queue) release(ids []int32, grace time.Duration) bool {
+func (q *queue) steer(c Control) {
+	q.change(func() {
+		if q.control == nil || *q.control != c {
+			q.control, q.breaker.despite, q.breaker.probeAt = &c, c.Despite, time.Time{}
+			q.setPaceLocked()
+		}
+	})
+}
+
+func (q *queue) setPaceLocked() {
+	perSecond := q.settings.Rate
+	if q.control != nil && q.control.Rate > 0 {
+		perSecond = q.control.Rate * float64(max(len(q.partitions), 1)) / float64(max(q.ofTopic, 1))
+	}
+	q.pace.SetLimit(rate.Limit(perSecond))
+	q.pace.SetBurst(1 + int(perSecond/50)) // A burst of 20 ms makes up for timers that fire late.
+}
+
+func (q *queue) assign(p *partition, ofTopic int) {
+	q.change(func() {
+		q.partitions[p.number], q.ofTopic = p, ofTopic
+		q.setPaceLocked()
+	})
+	loop.Wake(q.mustCommit)
+}
+
+func (q *queue) roomLocked() int { return maxBytes / max(len(q.partitions), 1) }
+
+// add takes in fetched records, and returns those of them that were finished before.
+func (q *queue) add(records []*kgo.Record) (finished []*kgo.Record) {
+	q.change(func() {
+		for _, r := range records {
+			if p := q.partitions[r.Partition]; p != nil && r.Offset >= p.next && !p.add(r, q.roomLocked()) {
+				finished = append(finished, r)
+			}
+		}
+	})
+	loop.Wake(q.mustCommit) // a partition may have been restored
+	return finished
+}
+
+// wantsRecords reports, for each partition, whether more of it should be read.
+func (q *queue) wantsRecords() map[int32]bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var unfinished int
+	for _, p := range q.partitions {
+		unfinished += p.unfinished
+	}
+	wants := map[int32]bool{}
+	for number, p := range q.partitions {
+		wants[number] = p.restoring() || len(p.heads) < checkpoint.MaxHeads &&
+			(p.unfinished < readAhead && p.bytes < q.roomLocked() || unfinished < maxUnfinished && untried(p.heads) < 2*q.settings.Concurrency)
+	}
+	return wants
+}
+
+func untried(lanes []*lane) (n int) {
+	for _, l := range lanes {
+		if l.first.failures == 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// end frees a job's worker.
+func (q *queue) end(j *job, e ending) {
+	q.change(func() {
+		p, l := j.from, j.lane
+		p.running--
+		q.running--
+		l.first.running, p.changed = false, true
+		switch {
+		case e.finished:
+			if e.redis != recorded {
+				p.noteUnrecorded(j.Offset, e.doneStatus)
+				p.needsRepair = p.needsRepair || e.redis == dropped
+			}
+			p.finish(l)
+		default:
+			l.first.sent = e.sent
+			p.shed(l, q.roomLocked())
+		}
+		q.idle.Broadcast()
+	})
+	loop.Wake(q.mustCommit)
+}
+
+// leave starts no more writes of some partitions, and returns once those under way have ended. After
+// grace, it cuts them off.
+func (q *queue) leave(numbers []int32, grace time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var parts []*partition
-	for _, id := range ids {
-		if p := q.partitions[id]; p != nil {
+	for _, number := range numbers {
+		if p := q.partitions[number]; p != nil {
 			p.leave()
+			defer time.AfterFunc(grace, p.abort).Stop()
 			parts = append(parts, p)
 		}
 	}
-	theirs := func(j *job) bool { return slices.Contains(parts, j.from) }
-	idle := func() bool {
-		return !slices.ContainsFunc(parts, func(p *partition) bool { return p.running > 0 }) &&
-			!slices.ContainsFunc(q.jobs, func(j *job) bool { return j.due() && theirs(j) })
+	for slices.ContainsFunc(parts, func(p *partition) bool { return p.running > 0 }) {
+		q.idle.Wait()
 	}
-	deadline, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	q.await(deadline, idle)
-	for _, p := range parts {
-		p.abort()
-	}
-	q.await(context.Background(), idle)
-
-	q.remove(theirs)
-	maps.DeleteFunc(q.partitions, func(_ int32, p *partition) bool { return slices.Contains(parts, p) })
-	q.changed.Broadcast()
-	return len(parts) > 0
 }
 
-// leaveAll starts no more new work, and returns the partitions to release.
-func (q *queue) leaveAll() []int32 {
+// remove forgets partitions that have been left.
+func (q *queue) remove(numbers []int32) {
+	q.change(func() {
+		for _, number := range numbers {
+			if p := q.partitions[number]; p != nil {
+				p.abort()
+				delete(q.partitions, number)
+			}
+		}
+		q.setPaceLocked()
+	})
+}
+
+// each calls f for every partition, with the lock held.
+func (q *queue) each(f func(*partition)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, p := range q.partitions {
-		p.leave()
+		f(p)
 	}
-	return slices.Collect(maps.Keys(q.partitions))
 }
 
-func (q *queue) inFlight() int {
+func (q *queue) numbers() (numbers []int32) {
+	q.each(func(p *partition) { numbers = append(numbers, p.number) })
+	return numbers
+}
+
+// announce returns once Kafka has a checkpoint which says that a job's write is being sent. It returns
+// false if the partition is given up first, and the write must then not be sent.
+func (q *queue) announce(ctx context.Context, j *job) bool {
+	committed := make(chan struct{})
+	q.mu.Lock()
+	j.lane.first.sent, j.from.changed, j.from.awaited = true, true, append(j.from.awaited, committed)
+	q.mu.Unlock()
+	loop.Wake(q.mustCommit)
+	select {
+	case <-committed:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (q *queue) haltLocked() checkpoint.Halt {
+	if q.lettersStuck > 0 {
+		return checkpoint.Halt{Cause: checkpoint.NoDeadLetter}
+	}
+	return q.breaker.halt
+}
+
+func (q *queue) levels() (inFlight, waiting int, halt string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.running
+	for _, p := range q.partitions {
+		for _, l := range p.heads {
+			if l.first.failures > 0 && !l.first.running {
+				waiting++
+			}
+		}
+	}
+	return q.running, waiting, q.haltLocked().String()
 }

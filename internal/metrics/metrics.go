@@ -64,7 +64,7 @@ func New() *Metrics {
 		RoomPolls: counters("room_polls_total",
 			"Polls and page loads that a line answered, by the state that it gave.", "room", "state"),
 		BufferWrites: counters("buffer_writes_total",
-			"Writes that got a 202: stored, or a repeat of one that had been.", "route", "result"),
+			"Writes that were stored, were a repeat of one that had been, or were forwarded because they were expiring or there were no_keys.", "route", "result"),
 		BufferSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Namespace: namespace, Name: "buffer_store_seconds", Buckets: prometheus.ExponentialBuckets(0.001, 2, 13),
 			Help: "How long a write that was stored waited for Kafka and Redis.",

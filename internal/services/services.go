@@ -118,6 +118,9 @@ func (s *Services) Reload(file *config.File) error {
 		cacheOptions.Replay = next.replayer.refresh
 	}
 	s.Cache.Resize(cacheOptions)
+	if s.Buffer != nil {
+		s.Buffer.Configure(file.Keys, file.Topics())
+	}
 	s.policy.Store(next)
 
 	// The lines get their new rules after the switch, so that a new key is accepted before any

@@ -147,3 +147,13 @@ func (h Header) Cookies() iter.Seq[Cookie] {
 func TrimSpace(s string) string {
 	return strings.Trim(s, " \t")
 }
+
+// IsFraming reports whether a header describes one connection, or how a message travels on it
+// (RFC 9110, section 7.6.1). A proxy that stores a message does not pass these on.
+func IsFraming(name string) bool {
+	switch name {
+	case "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade", "content-length":
+		return true
+	}
+	return false
+}

@@ -7,6 +7,10 @@ local key, step, attempt, fingerprint, receipt, ttl = KEYS[1], unpack(ARGV)
 local maxAttempts = 16
 
 local was = redis.call('HMGET', key, 'print', 'receipt', 'stored')
+if step == 'forget' then
+  if was[2] == receipt then redis.call('DEL', key) end
+  return {'fresh', ''}
+end
 if was[1] and was[1] ~= fingerprint then return {'taken', ''} end
 if was[3] then return {'stored', was[2]} end
 receipt = was[2] or receipt

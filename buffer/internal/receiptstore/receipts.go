@@ -40,12 +40,14 @@ type Outcome struct {
 	text string // as it was read
 }
 
-// A Place is where a record is in Kafka.
+// A Place is where a write has come from, and where its record is in Kafka.
 type Place struct {
 	Topic     string
 	TopicID   uint32
 	Partition int32
 	Offset    int64
+	// Room is the one that the write came through, or "".
+	Room string
 }
 
 // RepeatOf returns the outcome of a write that is a copy of an earlier one.
@@ -60,7 +62,7 @@ func (o Outcome) format() string {
 	text := fmt.Sprintf("%s %d %d", o.State, o.Status, o.Time.UnixMilli())
 	switch p := o.Place; o.State {
 	case Queued:
-		text += fmt.Sprintf(" %s %d %d %d", p.Topic, p.TopicID, p.Partition, p.Offset)
+		text += fmt.Sprintf(" %s %d %d %d %s", p.Topic, p.TopicID, p.Partition, p.Offset, p.Room)
 	case repeat:
 		text += " " + o.Receipt
 	}
@@ -71,7 +73,7 @@ func parseOutcome(receipt, text string) Outcome {
 	o := Outcome{State: Unknown, Receipt: receipt, text: text}
 	var milliseconds int64
 	p := &o.Place
-	rest := []any{&p.Topic, &p.TopicID, &p.Partition, &p.Offset}
+	rest := []any{&p.Topic, &p.TopicID, &p.Partition, &p.Offset, &p.Room}
 	if strings.HasPrefix(text, repeat) {
 		rest = []any{&o.Receipt}
 	}

@@ -75,6 +75,11 @@ func (s *Store) Close() {
 // Up reports whether there is a Redis, and it answered when last asked.
 func (s *Store) Up() bool { return s.opts.Redis != nil && !s.breaker.Down() }
 
+// Ping asks whether Redis answers now.
+func (s *Store) Ping() error {
+	return s.do(func(ctx context.Context, pipe redis.Pipeliner) { pipe.Ping(ctx) })
+}
+
 func (s *Store) key(kind, name string) string {
 	return s.opts.Prefix + ":v1:" + kind + ":" + name
 }

@@ -28,6 +28,7 @@ const (
 	timeHeader     = "seawall-time"
 	envelopeHeader = "seawall-sealed"
 	againHeader    = "seawall-again"
+	printHeader    = "seawall-fingerprint"
 )
 
 // The fields of Write.Header that say who sent a write, and which write it is.
@@ -49,6 +50,8 @@ type Write struct {
 	Method, Host, Target string
 	Receipt              string
 	Time                 time.Time
+	// Fingerprint is a hash of the request, if a repeat of it could be stored too.
+	Fingerprint string
 	// Again is set if the write has been delivered before, and may be delivered once more.
 	// It is the state in which that delivery ended: failed or in_doubt.
 	Again string
@@ -62,7 +65,7 @@ type Write struct {
 }
 
 // ID returns what all copies of a write have in common.
-func (w *Write) ID() string { return cmp.Or(w.Header.Get(KeyHeader), w.Receipt) }
+func (w *Write) ID() string { return cmp.Or(w.Header.Get(KeyHeader), w.Receipt) + w.Fingerprint }
 
 // Encode returns the record of w, which shares only its body with it. Records of
 // one key keep their order.
@@ -78,6 +81,9 @@ func Encode(w *Write, topic, key string, keys *seal.Keys) *kgo.Record {
 		{Name: pathHeader, Value: w.Target},
 		{Name: receiptHeader, Value: w.Receipt},
 		{Name: timeHeader, Value: formatTime(w.Time)},
+	}
+	if w.Fingerprint != "" {
+		own.Add(printHeader, w.Fingerprint)
 	}
 	if w.Again != "" {
 		own.Add(againHeader, w.Again)
@@ -132,6 +138,8 @@ func Decode(r *kgo.Record) (*Write, error) {
 			w.Receipt = string(h.Value)
 		case timeHeader:
 			w.Time, _ = time.Parse(time.RFC3339, string(h.Value)) // the record's own time stands in
+		case printHeader:
+			w.Fingerprint = string(h.Value)
 		case againHeader:
 			w.Again = string(h.Value)
 		case envelopeHeader:
