@@ -3,8 +3,6 @@ package filter
 import (
 	"fmt"
 	"iter"
-	"slices"
-	"strings"
 
 	"seawall/buffer"
 	"seawall/internal/config"

@@ -109,17 +109,16 @@ func (q *queue) assign(p *partition, ofTopic int) {
 
 func (q *queue) roomLocked() int { return maxBytes / max(len(q.partitions), 1) }
 
-// add takes in fetched records, and returns those of them that were finished before.
-func (q *queue) add(records []*kgo.Record) (finished []*kgo.Record) {
+// add takes in fetched records, and shows skip those that were finished before.
+func (q *queue) add(records []*kgo.Record, skip func(*kgo.Record)) {
 	q.change(func() {
 		for _, r := range records {
 			if p := q.partitions[r.Partition]; p != nil && r.Offset >= p.next && !p.add(r, q.roomLocked()) {
-				finished = append(finished, r)
+				skip(r)
 			}
 		}
 	})
 	loop.Wake(q.mustCommit) // a partition may have been restored
-	return finished
 }
 
 // wantsRecords reports, for each partition, whether more of it should be read.

@@ -17,9 +17,7 @@ func (s *session) fetch(ctx context.Context) {
 	consumer := s.consumer.Load()
 	for ctx.Err() == nil {
 		fetches := consumer.PollFetches(ctx)
-		for _, r := range s.queue.add(fetches.Records()) {
-			s.recent.noteRecord(r)
-		}
+		s.queue.add(fetches.Records(), s.recent.noteRecord)
 		s.pauseFullPartitions()
 		consumer.AllowRebalance()
 		fetches.EachError(func(_ string, _ int32, err error) {
