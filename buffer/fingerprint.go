@@ -10,6 +10,7 @@ import (
 	"mime/multipart"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"seawall/internal/web"
 )
@@ -70,8 +71,8 @@ func jsonMeaning(body []byte) ([]byte, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
-		return nil, errors.New("more follows the value")
+	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 || !utf8.Valid(body) {
+		return nil, errors.New("the value is not all that the body says")
 	}
 	return json.Marshal(value)
 }

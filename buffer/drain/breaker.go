@@ -55,6 +55,8 @@ type streak struct {
 	failure checkpoint.Halt
 	// successes is the breaker's count at the latest of them.
 	successes int64
+	// proofs counts those that came after another write had succeeded.
+	proofs int
 	// own says that they are proven to be the lane's fault.
 	own bool
 }
@@ -125,9 +127,19 @@ func (b *breaker) judge(now time.Time, l *lane, t try) (again bool) {
 // blame reports whether a failure is proven to be the lane's own.
 func (b *breaker) blame(now time.Time, l *lane, t try, othersSucceeded bool) bool {
 	failure, f := t.failure(), &b.flood
-	proven := othersSucceeded && now.After(b.flakyUntil)
-	own := failure == l.streak.failure && (l.streak.own || proven)
-	l.streak = streak{failure, b.successes, own}
+	s := &l.streak
+	if s.failure != failure {
+		*s = streak{failure: failure}
+	} else if othersSucceeded || s.proofs > 0 {
+		s.proofs++
+	}
+	// While many writes fail, some pods may be at fault. A few more tries give those time to show it.
+	needed := 1
+	if bits.OnesCount16(b.failed)*4 > b.tries && t.verdict == refused {
+		needed = 4
+	}
+	s.successes, s.own = b.successes, s.own || s.proofs >= needed && now.After(b.flakyUntil)
+	own := s.own
 	if t.verdict != refused || t.client == "" {
 		return own
 	}
@@ -165,7 +177,7 @@ func (b *breaker) succeed(now time.Time, l *lane, t try) {
 	if now.Sub(b.lastFailure) > time.Minute {
 		b.failed = 0
 	}
-	if bits.OnesCount16(b.failed)*4 <= b.tries {
+	if b.failed == 0 {
 		b.unproven = 0
 	}
 	l.streak, b.run, b.halt, b.probes = streak{}, run{goodClient: t.client}, checkpoint.Halt{}, 0

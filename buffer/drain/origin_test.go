@@ -11,27 +11,79 @@ import (
 	"seawall/internal/web"
 )
 
-// A second request would escape the pace, and its 409 would pass for a refusal.
+func startOrigin(t *testing.T, handler http.HandlerFunc) func(target, body string) *answer {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	o := newOrigin(Settings{URL: server.URL, Timeout: time.Minute})
+	return func(target, body string) *answer {
+		header := web.Header{{Name: "idempotency-key", Value: "k"}}
+		return o.send(t.Context(), &record.Write{Method: "POST", Host: "shop.example", Target: target, Header: header, Body: []byte(body)})
+	}
+}
+
+// net/http would send such a request again by itself.
 func TestCutConnectionIsOneAttempt(t *testing.T) {
 	for _, body := range []string{"", "x"} {
 		var cuts atomic.Int64
-		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		send := startOrigin(t, func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/cut" && r.Header.Get("Idempotency-Key") == "k" {
 				cuts.Add(1)
 				panic(http.ErrAbortHandler)
 			}
-		}))
-		t.Cleanup(server.Close)
-		o, err := newOrigin(Options{URL: server.URL, Timeout: time.Minute})
-		if err != nil {
-			t.Fatal(err)
-		}
-		send := func(target string) answer {
-			return o.send(t.Context(), &record.Write{Method: "POST", Target: target, Header: web.Header{{Name: "idempotency-key", Value: "k"}}, Body: []byte(body)})
-		}
-		send("/") // leaves a connection to be used again
-		if a := send("/cut"); classify(a, false) != ambiguous || cuts.Load() != 1 {
+		})
+		send("/", body) // leaves a connection to be used again
+		if a := send("/cut", body); classify(a, false, false) != doubtful || cuts.Load() != 1 {
 			t.Errorf("the body %q was sent %d times, and ended in %v", body, cuts.Load(), a)
 		}
+	}
+}
+
+func TestRedirects(t *testing.T) {
+	for _, c := range []struct {
+		status   int
+		location string
+		want     verdict
+		requests int64
+	}{
+		{302, "/thanks", accepted, 1}, {303, "/orders", accepted, 1}, {301, "/thanks", accepted, 1},
+		{307, "/orders/", accepted, 2}, {308, "https://SHOP.example/orders/?a=1", accepted, 2}, {307, "orders/", accepted, 2},
+		{307, "https://elsewhere.example/orders/", refused, 1}, {308, "https://shop.example/orders", refused, 1},
+		{301, "/orders/", refused, 1}, {301, "https://shop.example/orders", refused, 1},
+	} {
+		var requests atomic.Int64
+		a := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+			if requests.Add(1); r.URL.Path != "/orders/" || r.ContentLength != 4 {
+				w.Header().Set("Location", c.location)
+				w.WriteHeader(c.status)
+			}
+		})("/orders", "seat")
+		if got := classify(a, false, false); got != c.want || requests.Load() != c.requests {
+			t.Errorf("%d to %s: got the verdict %d after %d requests", c.status, c.location, got, requests.Load())
+		}
+	}
+}
+
+// These are the bodies of Envoy's own 503s.
+func TestMeshsResetIsInDoubt(t *testing.T) {
+	const reset = "upstream connect error or disconnect/reset before headers. reset reason: "
+	for body, want := range map[string]verdict{
+		reset + "connection termination": doubtful, reset + "remote reset": doubtful, reset + "protocol error": doubtful,
+		reset + "remote connection failure, transport failure reason: delayed connect error": busy,
+		reset + "overflow": busy, "no healthy upstream": busy,
+	} {
+		if got := classify(&answer{status: 503, body: []byte(body)}, false, false); got != want {
+			t.Errorf("%q has the verdict %d", body, got)
+		}
+	}
+}
+
+func TestKeptResponseWorksAtAnotherURL(t *testing.T) {
+	a := &answer{status: 302, target: "/shop/orders/new?a=1", whole: true}
+	for _, f := range [][2]string{{"location", "../thanks?n=1"}, {"set-cookie", "a=1; HttpOnly"}, {"set-cookie", "b=2; Path=/"}, {"content-length", "0"}} {
+		a.header.Add(f[0], f[1])
+	}
+	got := a.toKeep(&record.Write{}).Header
+	if len(got) != 3 || got[0].Value != "/shop/thanks?n=1" || got[1].Value != "a=1; HttpOnly; Path=/shop/orders" || got[2].Value != "b=2; Path=/" {
+		t.Errorf("got %q", got)
 	}
 }

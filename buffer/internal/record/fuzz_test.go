@@ -10,12 +10,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"seawall/internal/web"
 )
 
 // A write that decodes is the one that was stored, also as a dead letter, and no
 // part of it can add a line to the request that delivers it.
 func FuzzRecord(f *testing.F) {
+	keys := newKeys("a")
 	f.Add("POST", "shop.example:443", "/orders?a=%20", "content-type", "text/plain; \xff", uint32(0), []byte("{}"))
 	f.Add("PUT", "", "/a HTTP/1.1\r\nx: y", "a", "", uint32(1), []byte{})
 	f.Add("POST", "shop", "/", "a", "1\r\nseawall-visitor: ann", uint32(1<<31), []byte{0})
@@ -27,11 +30,17 @@ func FuzzRecord(f *testing.F) {
 			Method: method, Host: host, Target: target, Receipt: "receipt", Time: time.UnixMilli(1.8e12 + int64(millis)).UTC(),
 			Header: web.Header{{Name: name, Value: value}}, Body: append([]byte{}, body...),
 		}
-		r := Encode(want, "orders", "key")
-		got, err := Decode(r)
-		dead, deadErr := Decode(DeadLetter(DeadLetter(r, "dead", "500"), "deader", "400"))
-		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(dead, want) || (err == nil) != (deadErr == nil) {
-			t.Fatalf("got %+v (%v)\ndead %+v (%v)\nwant %+v", got, err, dead, deadErr, want)
+		want.Envelope = Envelope{Client: "192.0.2.1", Header: web.Header{{Name: "cookie", Value: "a=b c"}}}
+		r := Encode(want, "orders", "key", keys)
+		letter := DeadLetter(DeadLetter(r, "dead", Failure{Reason: "500", Excerpt: body}, keys), "deader", Failure{Reason: "400"}, keys)
+		var err error
+		for _, r := range []*kgo.Record{r, letter, Replay(letter, "orders")} {
+			var got *Write
+			got, err = Decode(r)
+			opened := got.Open(keys)
+			if got.sealed, got.Again = nil, ""; !reflect.DeepEqual(got, want) || opened != nil {
+				t.Fatalf("got %+v (%v, %v)\nwant %+v", got, err, opened, want)
+			}
 		}
 		if err != nil {
 			return
