@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -198,7 +199,7 @@ func TestNoAcceptedWriteIsLost(t *testing.T) {
 	top := topic{rig.StartKafka(t), "orders"}
 	top.Create(t, "orders", "orders-dead")
 	var o till
-	shared := fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s, memory: 4MiB}\n", top.Address) + rig.StartRedis(t).Config
+	shared := fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s, memory: 4MiB}\n", top.Address) + rig.StartRedis(t).Config + withKeys
 	s := stack(t, shared+top.route(""), o.handler(nil))
 	drainConfig := shared + top.drain(s.Origin, "rate: 5000/s, concurrency: 16")
 	d := s.StartDrain(drainConfig)
@@ -206,7 +207,7 @@ func TestNoAcceptedWriteIsLost(t *testing.T) {
 	var accepted, refused atomic.Int64
 	finish := rig.Crowd(senders, func(i int) (r *rig.Response) {
 		for n := 0; n < each && t.Context().Err() == nil; {
-			if r = s.From(fmt.Sprint("127.0.1.", i+1)).Do("POST", "/orders", fmt.Sprint(i, n), fmt.Sprint("Idempotency-Key: ", n)); r.Status == 202 {
+			if r = s.Do("POST", "/orders", fmt.Sprint(i, n), fmt.Sprint("Idempotency-Key: ", n), login(i)); r.Status == 202 {
 				accepted.Add(1)
 				n++
 			} else if refused.Add(1); r.Status == 503 {
@@ -236,21 +237,28 @@ func TestNoAcceptedWriteIsLost(t *testing.T) {
 		r.Want(202)
 	}
 
-	// A write may come twice, but never before one that its sender sent earlier.
-	next, seen := make([]int, senders), 0
-	for total := 0; total < senders*each; {
-		rig.Eventually(t, "more are delivered", func() bool { return s.Origin.Count() > seen })
-		for _, body := range o.accepted()[seen:] {
+	// Each write comes once and in its sender's order, or is in doubt.
+	dead, seen := topic{top.Kafka, "orders-dead"}, 0
+	for {
+		ended := map[string]bool{}
+		for _, r := range dead.records(t) {
+			ended[string(r.Value)] = true
+		}
+		doubts, last := len(ended), slices.Repeat([]int{-1}, senders)
+		bodies := o.accepted()
+		for _, body := range bodies {
 			var i, n int
 			_, err := fmt.Sscan(body, &i, &n)
 			rig.Must(t, err)
-			if seen++; n > next[i] {
-				t.Fatalf("sender %d's write %d came before its write %d", i, n, next[i])
-			} else if n == next[i] {
-				next[i]++
-				total++
+			if n <= last[i] || doubts > 2*16 {
+				t.Fatalf("sender %d's write %d came after its write %d, and %d are in doubt", i, n, last[i], doubts)
 			}
+			last[i], ended[body] = n, true
 		}
+		if seen = len(bodies); len(ended) == senders*each {
+			break
+		}
+		rig.Eventually(t, "more have ended", func() bool { return s.Origin.Count() > seen || len(dead.records(t)) > doubts })
 	}
 	t.Logf("%d accepted after %d refusals, and %d delivered", accepted.Load(), refused.Load(), seen)
 	if refused.Load() == 0 {

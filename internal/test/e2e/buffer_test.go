@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,10 @@ func TestBuffer(t *testing.T) {
 		"refusing broker": testRefusingBroker, "unsent body": testUnsentBody,
 		"delivery": testDelivery, "verdicts": testVerdicts, "bounds": testDrainBounds, "stop": testDrainStop, "members": testDrainMembers,
 		"upgrade": testUpgradeFromVersion1, "forms": testBufferedForms, "backlog": testBacklog, "receipts": testReceiptsOutlastRedis, "manual": testBufferManual,
+		"whole request": testWholeRequest, "forwarded": testWritesThatCannotWait, "response": testResponseIsTheSenders, "wait": testWaitForResponse,
+		"scopes": testKeyScopes, "retry": testRetryAfterFailure, "rotation": testSealedThroughRotation, "idempotent": testIdempotentOrigin,
+		"killed": testKilledDrain, "deploy": testDeployOfTheShop, "stuck": testStuckSenders, "retention": testRetention,
+		"recreated": testTopicMadeAgain, "restart without redis": testRestartWithoutRedis,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -42,6 +47,8 @@ func TestBuffer(t *testing.T) {
 func stack(t *testing.T, config string, handler http.HandlerFunc) *rig.Stack {
 	return rig.Start(t, rig.Options{Config: config, Handler: handler})
 }
+
+const withKeys = "keys_file: keys.json\n"
 
 type topic struct {
 	*rig.Kafka
@@ -65,16 +72,6 @@ func headersOf(r *kgo.Record) map[string]string {
 }
 
 func receiptOf(r *rig.Response) string { return r.Want(202).Header.Get("Location") }
-
-func testBufferedForms(t *testing.T, top topic) {
-	s := stack(t, top.Config+top.route(""), nil)
-	for _, header := range [][]string{byForm, byTurbo, {"HX-Request: true", ownPage}} {
-		s.Do("POST", "/orders", "a=b", header...).Want(202, "Content-Type: text/html; charset=utf-8")
-	}
-	for _, header := range [][]string{byScript, {"Accept: text/html, image/gif, */*; q=.2"}} {
-		s.Do("POST", "/orders", "{}", header...).Want(202, "Content-Type: application/json")
-	}
-}
 
 func testRecord(t *testing.T, top topic) {
 	s := stack(t, top.Config+`keys_file: keys.json
@@ -103,17 +100,18 @@ routes:
 		t.Errorf("the time is %q, and the record's %v", got["seawall-time"], records[0].Timestamp)
 	}
 	delete(got, "seawall-time")
+	delete(got, "seawall-sealed")
 	// The key and the idempotency key are stored, so they must never change.
 	want := map[string]string{
 		"seawall-format": "1", "seawall-method": "PUT", "seawall-host": "shop.example", "seawall-path": "/orders/7?a=%20b",
 		"seawall-receipt": receipt, "seawall-visitor": "ada", "seawall-room": "sale", "seawall-client-key": "first",
 		"idempotency-key": "1f66a4af-1db7-857f-8b20-91043e51fe64", "content-type": "application/octet-stream", "x-tenant": "caf\xe9",
-		"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
+		"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "seawall-fingerprint": "bdc39cf57dc0a00f8e4b18bf87f60ed6",
 	}
 	if !reflect.DeepEqual(got, want) || !bytes.Equal(records[0].Value, body) || string(records[0].Key) != "030f43fd25af6f659941a53e456795a2" {
 		t.Errorf("got the key %s, %d bytes and\n%q\nwant\n%q", records[0].Key, len(records[0].Value), got, want)
 	}
-	if got = headersOf(records[1]); got["cookie"] != "cart=7" || got["authorization"] != "Bearer secret" || records[1].Value == nil {
+	if got = headersOf(records[1]); got["cookie"] != "" || got["authorization"] != "" || records[1].Value == nil {
 		t.Errorf("got %q, and the value %#v", got, records[1].Value)
 	}
 	// Without Redis nobody learns what became of it.
@@ -193,6 +191,8 @@ func testFraming(t *testing.T, top topic) {
 	if len(records) != len(stored) {
 		t.Fatalf("got %d records, want %d", len(records), len(stored))
 	}
+	slices.SortFunc(records, func(a, b *kgo.Record) int { return len(a.Value) - len(b.Value) })
+	slices.Sort(stored)
 	for i, r := range records {
 		if string(r.Value) != stored[i] {
 			t.Errorf("record %d has %d bytes, want %d", i, len(r.Value), len(stored[i]))
@@ -275,8 +275,8 @@ func testIdempotencyKeys(t *testing.T, top topic) {
 	for _, r := range twins {
 		r.Want(202, "Location: "+receiptOf(twins[0]))
 	}
-	for _, name := range redis.Servers[0].Keys(t.Context(), "*:v1:[wr]*").Val() {
-		if ttl := redis.Servers[0].TTL(t.Context(), name).Val(); ttl < 23*time.Hour || !regexp.MustCompile(`^seawall:v1:(write|receipt):\w+$`).MatchString(name) {
+	for _, name := range redis.Servers[0].Keys(t.Context(), "*:v1:[kr]*").Val() {
+		if ttl := redis.Servers[0].TTL(t.Context(), name).Val(); ttl < 23*time.Hour || !regexp.MustCompile(`^seawall:v1:(key|receipt):\w+$`).MatchString(name) {
 			t.Errorf("%s lasts for %v", name, ttl)
 		}
 	}

@@ -60,12 +60,12 @@ func (o *till) accepted() []string {
 	return slices.Clone(o.bodies)
 }
 
-// write sends so many writes from each of so many addresses, as "SENDER NUMBER".
+func login(account any) string { return fmt.Sprint("Authorization: Token secret-of-", account) }
+
+// write sends so many writes from each of so many accounts at one address, as "SENDER NUMBER".
 func write(s *rig.Stack, senders, each int) {
 	for n := range each {
-		for _, r := range rig.Crowd(senders, func(i int) *rig.Response {
-			return s.From(fmt.Sprint("127.0.1.", i+1)).Do("POST", "/orders", fmt.Sprint(i, n))
-		})() {
+		for _, r := range rig.Crowd(senders, func(i int) *rig.Response { return s.Do("POST", "/orders", fmt.Sprint(i, n), login(i)) })() {
 			r.Want(202)
 		}
 	}
@@ -92,14 +92,18 @@ func awaitReceipt(t *testing.T, s *rig.Stack, location, ending string) {
 
 func testDelivery(t *testing.T, top topic) {
 	var o till
-	shared := top.Config + rig.StartRedis(t).Config
-	s := rig.Start(t, rig.Options{Handler: o.handler(nil), Files: map[string]string{"origin.token": "secret\n"}, Config: shared + `keys_file: keys.json
-rooms: {sale: {capacity: 5}}
-routes: [{room: sale, buffer: {topic: delivery, headers: [x-tenant]}}]`})
+	shared := top.Config + rig.StartRedis(t).Config + withKeys
+	s := rig.Start(t, rig.Options{Handler: o.handler(nil), Files: map[string]string{"origin.token": "secret\n"}, Config: shared + `rooms: {sale: {capacity: 5}}
+routes: [{room: sale, buffer: {topic: delivery}}]`})
 	targets := []string{"/orders/a%2Fb/%7e|?q=a+b&c=%41", "/orders?", "//orders//1"}
+	authorizations := []string{"Bearer secret", "Token ada", "Bearer secret"}
 	var locations []string
-	for _, target := range targets {
-		locations = append(locations, receiptOf(s.Do("PATCH", target, "\x00\xff", "Seawall-Token: "+s.Pass("sale", "ada"), "X-Tenant: a", "X-Tenant: b", "Cookie: c=d")))
+	for i, target := range targets {
+		header := []string{"Seawall-Token: " + s.Pass("sale", "ada")}
+		if i == 1 {
+			header = append(header, "Authorization: Token ada")
+		}
+		locations = append(locations, receiptOf(s.Do("PATCH", target, "\x00\xff", header...)))
 	}
 	awaitReceipt(t, s, locations[0], `"state":"queued"`)
 
@@ -114,26 +118,36 @@ routes: [{room: sale, buffer: {topic: delivery, headers: [x-tenant]}}]`})
 	for i, r := range s.Origin.Requests() {
 		awaitReceipt(t, s, locations[i], `"state":"done","status":201`)
 		stored := headersOf(records[i])
-		want := http.Header{
-			"Authorization": {"Bearer secret"}, "Content-Length": {"2"}, "Idempotency-Key": {stored["idempotency-key"]}, "X-Tenant": {"a", "b"},
-			"Seawall-Receipt": {stored["seawall-receipt"]}, "Seawall-Time": {stored["seawall-time"]}, "Seawall-Room": {"sale"}, "Seawall-Visitor": {"ada"},
-			"User-Agent": {"seawall-drain"}, "Via": {"1.1 seawall-drain"},
+		for name, want := range map[string]string{
+			"Authorization": authorizations[i], "Seawall-Authorization": "Bearer secret", "Idempotency-Key": stored["idempotency-key"],
+			"Seawall-Receipt": stored["seawall-receipt"], "Seawall-Time": stored["seawall-time"], "Seawall-Room": "sale", "Seawall-Visitor": "ada",
+			"User-Agent": "seawall-drain", "Via": "1.1 seawall-drain", "Seawall-Token": "", "Seawall-Sealed": "",
+		} {
+			if got := strings.Join(r.Header.Values(name), ","); got != want {
+				t.Errorf("write %d had %s: %s, want %s", i, name, got, want)
+			}
 		}
 		target := strings.TrimPrefix(r.RequestURI, "http://shop.example")
-		if r.Method != "PATCH" || r.Host != "shop.example" || target != targets[i] || o.accepted()[i] != "\x00\xff" || !maps.EqualFunc(r.Header, want, slices.Equal) {
-			t.Errorf("the origin got %s %s %s %q", r.Method, r.Host, r.RequestURI, r.Header)
+		if r.Method != "PATCH" || r.Host != "shop.example" || target != targets[i] || o.accepted()[i] != "\x00\xff" {
+			t.Errorf("the origin got %s %s %s", r.Method, r.Host, r.RequestURI)
 		}
 	}
-	wantMetricsInManual(t, s.AdminPort, "operating.md", "buffer.md")
-	wantMetricsInManual(t, d.AdminPort, "buffer.md")
+	wantMetricsInManual(t, s.AdminPort, "operating.md", "buffer.md", "drains.md")
+	wantMetricsInManual(t, d.AdminPort, "drains.md")
 }
 
-func testVerdicts(t *testing.T, top topic) {
-	// A body lists the answers to its attempts, and the last one repeats.
+// A scripted is a write whose body lists the answers to its attempts, of which the last repeats. 0 cuts the connection.
+type scripted struct {
+	script, receipt string
+	attempts        int64
+}
+
+// runScripts sends each write when the last has ended, with a good one between them, and returns their receipts.
+func runScripts(t *testing.T, top topic, settings string, cases []scripted) (s *rig.Stack, shared string, locations []string) {
 	var o till
 	var attempts sync.Map
-	shared := top.Config + rig.StartRedis(t).Config
-	s := stack(t, shared+top.route(""), o.handler(func(w http.ResponseWriter, body string) int {
+	shared = top.Config + rig.StartRedis(t).Config
+	s = stack(t, shared+top.route(""), o.handler(func(w http.ResponseWriter, body string) int {
 		count, _ := attempts.LoadOrStore(body, new(atomic.Int64))
 		script := strings.Fields(body)
 		status, _ := strconv.Atoi(script[min(int(count.(*atomic.Int64).Add(1)), len(script))-1])
@@ -143,48 +157,58 @@ func testVerdicts(t *testing.T, top topic) {
 		w.Header().Set("Location", "/elsewhere")
 		return status
 	}))
-	cases := []struct {
-		script, receipt string
-		attempts        int64
-	}{
-		{"400", `"failed","status":400`, 1}, {"409", `"failed","status":409`, 1}, {"302", `"failed","status":302`, 1},
-		{"500", `"failed","status":500`, 3}, {"303", `"done","status":303`, 1}, {"500 500 200", `"done","status":200`, 3},
-		{"429 503 408 503 204", `"done","status":204`, 5}, {"504 409 201", `"done","status":201`, 3},
-		// Nothing else gets through meanwhile, so these are the origin's fault.
-		{"502 504 502 502 202", `"done","status":202`, 5},
-	}
-	var locations []string
+	s.StartDrain(shared + top.drain(s.Origin, "concurrency: 16, "+settings))
 	for _, c := range cases {
 		locations = append(locations, receiptOf(s.Do("POST", "/orders", c.script)))
-	}
-	rig.Must(t, top.Dial(t).ProduceSync(t.Context(), &kgo.Record{Topic: top.name, Value: []byte("a stranger's")}).FirstErr())
-	d := s.StartDrain(shared + top.drain(s.Origin, "attempts: 3"))
-	for i, c := range cases {
-		awaitReceipt(t, s, locations[i], c.receipt)
+		awaitReceipt(t, s, locations[len(locations)-1], c.receipt)
 		if count, _ := attempts.Load(c.script); count.(*atomic.Int64).Load() != c.attempts {
 			t.Errorf("%s took %d attempts, want %d", c.script, count.(*atomic.Int64).Load(), c.attempts)
 		}
+		s.Do("POST", "/orders", "201", "Prefer: wait=20").Want(201)
 	}
-	d.AwaitMetric(top.series("writes_total", `result="dead",`), 5)
+	return s, shared, locations
+}
+
+func testVerdicts(t *testing.T, top topic) {
+	s, shared, locations := runScripts(t, top, "", []scripted{
+		{"400", `"failed","status":400`, 1}, {"500 200", `"in_doubt","status":500`, 1}, {"409", `"failed","status":409`, 1},
+		{"302", `"done","status":302`, 1}, {"303", `"done","status":303`, 1}, {"429 503 408 204", `"done","status":204`, 4},
+		{"504 200", `"in_doubt","status":504`, 1}, {"0 200", `"in_doubt"`, 1},
+	})
+	rig.Must(t, top.Dial(t).ProduceSync(t.Context(), &kgo.Record{Topic: top.name, Value: []byte("a stranger's")}).FirstErr())
 	dead := topic{top.Kafka, top.name + "-dead"}
+	rig.Eventually(t, "the stranger's record is dead", func() bool { return len(dead.records(t)) == 6 })
 	why := map[string]string{}
 	for _, r := range dead.records(t) {
-		why[string(r.Value)] = headersOf(r)["seawall-failure"]
+		why[string(r.Value)] = headersOf(r)["seawall-state"] + ": " + headersOf(r)["seawall-failure"]
 		wantText(t, headersOf(r)["seawall-source"], "verdicts/")
 	}
-	want := map[string]string{"400": "status 400", "409": "status 409", "302": "status 302", "500": "status 500", "a stranger's": "the record is not in format 1"}
+	want := map[string]string{
+		"400": "failed: status 400", "409": "failed: status 409", "500 200": "in_doubt: status 500", "504 200": "in_doubt: status 504",
+		"0 200": "in_doubt: EOF", "a stranger's": "failed: the record is not in format 1",
+	}
 	if !maps.Equal(why, want) {
 		t.Errorf("the dead letters are %q", why)
 	}
 
-	// Once the origin is mended, a drain of the dead letters delivers them.
+	// A drain of the dead letters delivers those that failed, and none that is in doubt.
 	top.Create(t, dead.name+"-dead")
+	var o till
 	s.Origin.Handle(o.handler(nil))
-	s.StartDrain(shared + dead.drain(s.Origin, ""))
+	d := s.StartDrain(shared + dead.drain(s.Origin, ""))
 	awaitReceipt(t, s, locations[0], `"done","status":201`)
-	if s.Origin.Last().Header.Get("Seawall-Failure") != "" {
-		t.Errorf("the origin got %q", s.Origin.Last().Header)
+	d.AwaitMetric(dead.series("lag", ""), 0)
+	if got := slices.Sorted(slices.Values(o.accepted())); !slices.Equal(got, []string{"400", "409"}) || s.Origin.Last().Header.Get("Seawall-Failure") != "" {
+		t.Errorf("the origin got %q, and last %q", got, s.Origin.Last().Header)
 	}
+}
+
+func testIdempotentOrigin(t *testing.T, top topic) {
+	runScripts(t, top, "idempotent: true, attempts: 3", []scripted{
+		{"500", `"failed","status":500`, 3}, {"500 500 200", `"done","status":200`, 3}, {"504 409 201", `"done","status":201`, 3},
+		// Nothing else gets through meanwhile, so these are the origin's fault.
+		{"502 0 504 202", `"done","status":202`, 4},
+	})
 }
 
 func testDrainBounds(t *testing.T, top topic) {
@@ -193,7 +217,7 @@ func testDrainBounds(t *testing.T, top topic) {
 	var mu sync.Mutex
 	var arrivals []time.Time
 	random := rand.New(rand.NewPCG(8, 8))
-	s := stack(t, top.Config+top.route(""), o.handler(func(http.ResponseWriter, string) int {
+	s := stack(t, top.Config+withKeys+top.route(""), o.handler(func(http.ResponseWriter, string) int {
 		defer inside.Add(-1)
 		mu.Lock()
 		most.Store(max(most.Load(), inside.Add(1)))
@@ -205,7 +229,7 @@ func testDrainBounds(t *testing.T, top topic) {
 	}))
 	write(s, 10, 10)
 	began := time.Now()
-	s.StartDrain(top.Config + top.drain(s.Origin, "rate: 30/s, concurrency: 3"))
+	s.StartDrain(top.Config + withKeys + top.drain(s.Origin, "rate: 30/s, concurrency: 3"))
 	o.wantOnceInOrder(t, 10, 10)
 	if most.Load() != 3 {
 		t.Errorf("%d were delivered at once", most.Load())
@@ -222,9 +246,9 @@ func testDrainBounds(t *testing.T, top topic) {
 func testDrainStop(t *testing.T, top topic) {
 	var o till
 	handler, release := held(o.handler(nil))
-	s := stack(t, top.Config+top.route(""), handler)
+	s := stack(t, top.Config+withKeys+top.route(""), handler)
 	write(s, 8, 5)
-	config := top.Config + top.drain(s.Origin, "concurrency: 4")
+	config := top.Config + withKeys + top.drain(s.Origin, "concurrency: 4, idempotent: true")
 
 	// What outlasts the timeout is left for the next.
 	s.Origin.Handle(func(_ http.ResponseWriter, r *http.Request) { io.ReadAll(r.Body); <-r.Context().Done() })
@@ -248,9 +272,9 @@ func testDrainStop(t *testing.T, top topic) {
 
 func testDrainMembers(t *testing.T, top topic) {
 	var o till
-	s := stack(t, top.Config+top.route(""), o.handler(nil))
+	s := stack(t, top.Config+withKeys+top.route(""), o.handler(nil))
 	write(s, 20, 15)
-	config := top.Config + top.drain(s.Origin, "rate: 25/s")
+	config := top.Config + withKeys + top.drain(s.Origin, "rate: 25/s")
 	first := s.StartDrain(config)
 	rig.Eventually(t, "the first is at work", func() bool { return s.Origin.Count() > 0 })
 	second := s.StartDrain(config)
@@ -262,7 +286,7 @@ func testDrainMembers(t *testing.T, top topic) {
 func testBacklog(t *testing.T, top topic) {
 	var o till
 	var open atomic.Bool
-	s := stack(t, top.Config+top.route(""), o.handler(func(w http.ResponseWriter, _ string) int {
+	s := stack(t, top.Config+withKeys+top.route(""), o.handler(func(w http.ResponseWriter, _ string) int {
 		w.Header().Set("Retry-After", "1")
 		return map[bool]int{false: 429, true: 200}[open.Load()]
 	}))
@@ -274,20 +298,18 @@ func testBacklog(t *testing.T, top topic) {
 	rig.Must(t, top.Dial(t).ProduceSync(t.Context(), &old).FirstErr())
 
 	url := "{url: 'http://" + s.Origin.Address().Address + "'}"
-	d := s.StartDrain(top.Config+"drains: {backlog: "+url+", backlog-old: "+url+", other: "+url+"}", "--topic", "backlog,backlog-old")
+	d := s.StartDrain(top.Config+withKeys+"drains: {backlog: "+url+", backlog-old: "+url+", other: "+url+"}", "--topic", "backlog,backlog-old")
 	d.AwaitMetric(top.series("lag", ""), 12)
 	rig.Eventually(t, "the old record is seen", func() bool { return d.Metric(`seawall_drain_oldest_age_seconds{topic="backlog-old"}`) > 3600 })
 	if age := d.Metric(top.series("oldest_age_seconds", "")); age <= 0 || age > 600 {
 		t.Errorf("the age is %v", age)
-	}
-	if status, _ := d.AdminGet("/readyz"); status != 200 {
-		t.Errorf("readyz is %d", status)
 	}
 	open.Store(true)
 	rig.Eventually(t, "the backlog has gone", func() bool {
 		_, page := d.AdminGet("/metrics")
 		return strings.Contains(page, top.series("lag", "")+" 0\n") && strings.Contains(page, top.series("oldest_age_seconds", "")+" 0\n")
 	})
+	rig.Eventually(t, "the drain is ready", func() bool { status, _ := d.AdminGet("/readyz"); return status == 200 })
 }
 
 func testReceiptsOutlastRedis(t *testing.T, top topic) {
@@ -308,7 +330,8 @@ func testBufferManual(t *testing.T, top topic) {
 	config := strings.NewReplacer("127.0.0.1:9092", top.Address.Address, "127.0.0.1:8080", origin.Address().Address,
 		"127.0.0.1:6379", rig.StartRedis(t).Servers[0].Address.Address).Replace(example(t, "buffer.md", "yaml"))
 	s := rig.Start(t, rig.Options{Config: config, Origin: origin})
-	location := receiptOf(s.Do("POST", "/orders", `{"seat":"A7"}`, "Idempotency-Key: 6f1c"))
+	location := receiptOf(s.Do("POST", "/orders", `{"seat":"A7"}`, "Idempotency-Key: 6f1c", login("ada")))
 	s.StartDrain(config)
 	awaitReceipt(t, s, location, `"state":"done","status":201`)
+	s.Get(location+"/response", login("ada")).Want(201)
 }
