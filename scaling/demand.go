@@ -46,6 +46,9 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 	}
 	v.Stale = v.read.IsZero() || now.Sub(v.read) > activityWindow
 	recent := v.addRequests(live, silent)
+	for _, backlog := range rules.Backlogs {
+		v.Backlog += backlog()
+	}
 
 	perPod := float64(rules.VisitorsPerPod)
 	terms := []term{
@@ -57,6 +60,7 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 		scheduled(rules, now),
 		{"held", int64(min(v.Held, 1)), "a request is held"},
 		{"in_flight", int64(min(v.InFlight, 1)), "a request is still in flight"},
+		{"backlog", min(v.Backlog, 1), "a buffered write waits"},
 	}
 	if opens {
 		pods := cmp.Or(rules.Opening.Pods, podsFor(float64(opening), perPod), 1)
@@ -84,7 +88,7 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 	v.Unknown = r.whyUnknown(v, rules, now)
 
 	// The activation threshold is for stray traffic. It never applies to one who waits or is being served.
-	v.Active = v.Held > 0 || v.InFlight > 0 || inLine || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||
+	v.Active = v.Held > 0 || v.InFlight > 0 || v.Backlog > 0 || inLine || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||
 		unseen.pods > 0 && v.Unknown == "" ||
 		(r.justStarted(now) || v.Partial) && r.pods.Value > 0 // there may have been requests that no report has counted
 }

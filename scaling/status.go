@@ -11,7 +11,7 @@ type Status struct {
 	Pods    int64  `json:"pods"`
 	Reason  string `json:"reason"`
 	Active  bool   `json:"active"`
-	// Terms are the pods for visitors, requests, schedule, held and in_flight, each alone.
+	// Terms are the pods for visitors, requests, schedule, held, in_flight and backlog, each alone.
 	Terms map[string]int64 `json:"terms"`
 	// Partial says that some of the demand cannot be read just now. AgeSeconds is
 	// that of its oldest part.
@@ -29,6 +29,8 @@ type Status struct {
 	OldestHeldSeconds float64 `json:"oldest_held_seconds"`
 	// InFlight is the number of followed requests that have been at the pods for over a second.
 	InFlight int `json:"in_flight"`
+	// Backlog is the number of buffered writes that wait for the pods.
+	Backlog int64 `json:"backlog"`
 	// ColdStartSeconds is how long the first request was held in this replica's
 	// last start from zero.
 	ColdStartSeconds float64 `json:"cold_start_seconds"`

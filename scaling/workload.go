@@ -56,6 +56,8 @@ type Rules struct {
 	// line, and bound no room.
 	Edge  bool
 	Rooms []Room
+	// Backlogs each return how many buffered writes wait for the pods. They must not block.
+	Backlogs []func() int64
 
 	Hold    time.Duration
 	MaxHeld int

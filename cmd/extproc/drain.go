@@ -1,39 +1,38 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"seawall/internal/app"
-	"seawall/internal/config"
 )
 
 func drainCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "drain", Short: "Deliver buffered writes from Kafka to their origin", Args: cobra.NoArgs}
-	topics := cmd.Flags().StringSlice("topic", nil, "drain only this `topic` of those under drains")
-	grace := cmd.Flags().Duration("drain-timeout", 25*time.Second, "how long after SIGTERM the writes under way may take")
+	var opts app.DrainOptions
+	path := configFlag(cmd)
+	cmd.Flags().StringSliceVar(&opts.Topics, "topic", nil, "drain only this `topic` of those under drains")
+	cmd.Flags().DurationVar(&opts.Grace, "drain-timeout", 25*time.Second, "how long after SIGTERM the writes under way may take")
 	newLogger := logFlags(cmd)
-	return withConfig(cmd, func(file *config.File, _ []string) error {
-		log, err := newLogger()
-		if err != nil {
+	cmd.RunE = func(*cobra.Command, []string) (err error) {
+		if opts.Log, err = newLogger(); err != nil {
 			return err
 		}
-		configured := slices.Sorted(maps.Keys(file.Drains))
-		if len(configured) == 0 {
-			return errors.New(`the file has no drains; add one, such as drains: {orders: {url: "http://shop:8080"}}`)
+		opts.Path = *path
+		var drains *app.Drains
+		start := func() (_ service, err error) {
+			drains, err = app.StartDrains(cmd.Context(), opts)
+			return drains, err
 		}
-		for _, topic := range *topics {
-			if file.Drains[topic] == nil {
-				return fmt.Errorf("--topic: expected a topic from drains (%s), but found %q", strings.Join(configured, ", "), topic)
-			}
+		if err := serve(cmd.Context(), start); err != nil {
+			return err
 		}
-		maps.DeleteFunc(file.Drains, func(topic string, _ *config.Drain) bool { return len(*topics) > 0 && !slices.Contains(*topics, topic) })
-		return app.RunDrains(cmd.Context(), file, *grace, log)
-	})
+		select {
+		case err = <-drains.Failed(): // the last commit has failed
+		default:
+		}
+		return err
+	}
+	return cmd
 }

@@ -30,7 +30,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), drainCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
-		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), doctorCommand(), demoCommand(),
+		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), bufferCommand(), doctorCommand(), demoCommand(),
 		versionCommand(), envoyDrainCommand(), pauseCommand(), fillSecretsCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -26,27 +26,34 @@ func serveCommand() *cobra.Command {
 			return err
 		}
 		opts.Path = *path
-		return serve(cmd.Context(), opts)
+		return serve(cmd.Context(), func() (service, error) { return app.Start(cmd.Context(), opts) })
 	}
 	return cmd
 }
 
-// serve runs the sidecar until ctx ends, and reloads it on SIGHUP.
-func serve(ctx context.Context, opts app.Options) error {
+// A service is the sidecar, or the drains.
+type service interface {
+	RequestReload()
+	Failed() <-chan error
+	Shutdown()
+}
+
+// serve runs a service until ctx ends, and reloads it on SIGHUP.
+func serve(ctx context.Context, start func() (service, error)) error {
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
 
-	sidecar, err := app.Start(ctx, opts)
+	running, err := start()
 	if err != nil {
 		return err
 	}
-	defer sidecar.Shutdown()
+	defer running.Shutdown()
 	for {
 		select {
 		case <-hangup:
-			sidecar.RequestReload()
-		case err := <-sidecar.Failed():
+			running.RequestReload()
+		case err := <-running.Failed():
 			return err
 		case <-ctx.Done():
 			return nil

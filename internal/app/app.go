@@ -39,6 +39,7 @@ type App struct {
 	opts     Options
 	metrics  *metrics.Metrics
 	reloader *reloader
+	changes  changes
 	services *services.Services
 	filter   *filter.Filter
 	rls      *rls.Service
@@ -53,11 +54,12 @@ type App struct {
 func Start(ctx context.Context, opts Options) (*App, error) {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go's errors reach us, and are logged once
 	a := &App{opts: opts, metrics: metrics.New()}
-	a.reloader = newReloader(opts.Path, a.metrics, opts.Log)
-	file, err := a.reloader.loadFirst()
+	a.reloader = newReloader(opts.Path, a.metrics.Reloading, opts.Log)
+	file, err := a.reloader.load()
 	if err != nil {
 		return nil, err
 	}
+	a.changes.first = file
 	// The ports come first, so that a second copy of this process fails before it touches the lines.
 	if a.servers, err = listenAll(ctx, file.Listen); err != nil {
 		return nil, err
@@ -81,12 +83,20 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 // file returns the configuration in force.
 func (a *App) file() *config.File { return a.services.Policy().File }
 
-// reload puts in force a file that the reloader has checked.
+// reload puts a file in force, or changes nothing.
 func (a *App) reload(file *config.File) error {
+	envoyFits, err := a.changes.check(file)
+	if err != nil {
+		return err
+	}
 	if err := a.services.Reload(file); err != nil {
 		return err
 	}
 	a.rls.Reload(file.RLS)
+	a.changes.envoyOutdated.Store(!envoyFits)
+	if !envoyFits {
+		a.opts.Log.Warn(envoyOutdatedText)
+	}
 	return nil
 }
 

@@ -24,7 +24,7 @@ func (a *App) degradations() []services.Degradation {
 		// The cause is left to the log, since it may quote the file, and this is shown without a token.
 		all = append(all, services.Degradation{Reason: configRefused, Detail: "the file on disk was refused and is not in force; the log says why"})
 	}
-	if a.reloader.envoyOutdated.Load() {
+	if a.changes.envoyOutdated.Load() {
 		all = append(all, services.Degradation{Reason: envoyOutdated, Detail: envoyOutdatedText})
 	}
 	return all

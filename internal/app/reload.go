@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"seawall/envoy"
 	"seawall/internal/config"
 	"seawall/internal/metrics"
 )
@@ -34,29 +33,16 @@ func (c contents) read(path string) ([]byte, error) {
 // A reloader follows the configuration file, and the files that it names.
 type reloader struct {
 	path      string
-	metrics   *metrics.Metrics
+	metrics   metrics.Reloading
 	log       *slog.Logger
 	requested chan struct{}
-	tried     contents // as of the last load, whether that was good or not
-
-	first *config.File
-	// looser lists the later files that ask less of Envoy than the first. Envoy may have
-	// been set up anew for any of them.
-	looser  []*config.File
-	refused atomic.Bool // the files on disk are not the ones in force
-	// envoyOutdated says that the file in force asks less of Envoy than the first did, or has other cors.origins.
-	envoyOutdated atomic.Bool
+	tried     contents    // as of the last load, whether that was good or not
+	refused   atomic.Bool // the files on disk are not the ones in force
 }
 
-func newReloader(path string, m *metrics.Metrics, log *slog.Logger) *reloader {
+func newReloader(path string, m metrics.Reloading, log *slog.Logger) *reloader {
 	m.ConfigOK.Set(1)
 	return &reloader{path: path, metrics: m, log: log, requested: make(chan struct{}, 1)}
-}
-
-// loadFirst loads the configuration with which the process starts.
-func (r *reloader) loadFirst() (_ *config.File, err error) {
-	r.first, err = r.load()
-	return r.first, err
 }
 
 func (r *reloader) load() (*config.File, error) {
@@ -98,10 +84,6 @@ func (r *reloader) watch(ctx context.Context, apply func(*config.File) error) {
 
 func (r *reloader) reload(apply func(*config.File) error) {
 	next, err := r.load()
-	envoyFits := false
-	if err == nil {
-		envoyFits, err = r.checkChanges(next)
-	}
 	if err == nil {
 		err = apply(next)
 	}
@@ -112,51 +94,23 @@ func (r *reloader) reload(apply func(*config.File) error) {
 		r.log.Error("the configuration was refused; the old one stays in force", "error", err)
 		return
 	}
-	r.envoyOutdated.Store(!envoyFits)
-	if !envoyFits {
-		r.log.Warn(envoyOutdatedText)
-	}
 	r.metrics.ConfigOK.Set(1)
 	r.metrics.Reloads.WithLabelValues("ok").Inc()
-	r.log.Info("reloaded", "routes", len(next.Routes))
+	r.log.Info("reloaded", "routes", len(next.Routes), "drains", len(next.Drains))
 }
 
-const envoyOutdatedText = "Envoy still needs the sidecar for requests that the file would let pass without it, " +
-	"or has other cors.origins for its own errors; " +
-	"give Envoy the output of envoy-config, and then restart the sidecar"
+// A fixedSetting is one that a reload cannot change.
+type fixedSetting struct {
+	key     string
+	changed bool
+}
 
-// checkChanges refuses a file that could not take effect as a whole. Envoy cannot be
-// asked for its settings, so the file must suit all that Envoy may have been given.
-func (r *reloader) checkChanges(next *config.File) (envoyFits bool, err error) {
-	was, listen := r.first, next.Listen
-	listen.Drain = was.Listen.Drain // it is another process's
-	if (next.GRPCTLS == nil) == (was.GRPCTLS == nil) {
-		listen.TLS = was.Listen.TLS
-	}
-	for _, setting := range []struct {
-		key     string
-		changed bool
-	}{
-		{"listen", listen != was.Listen},
-		{"redis", next.Redis.Fingerprint() != was.Redis.Fingerprint()},
-		{"cache.redis", next.Cache.Redis.Fingerprint() != was.Cache.Redis.Fingerprint()},
-		{"kafka", next.Kafka.Fingerprint() != was.Kafka.Fingerprint()},
-		{"state_dir", next.StateDir != was.StateDir},
-	} {
+// refuseChanges returns an error that names the first setting that has changed.
+func refuseChanges(settings ...fixedSetting) error {
+	for _, setting := range settings {
 		if setting.changed {
-			return false, fmt.Errorf("%s has changed, which takes a restart", setting.key)
+			return fmt.Errorf("%s has changed, which takes a restart", setting.key)
 		}
 	}
-	known := false
-	for i, earlier := range append([]*config.File{was}, r.looser...) {
-		exact, err := envoy.Fit(earlier, next)
-		if err != nil {
-			return false, fmt.Errorf("%w; give Envoy the output of envoy-config, and then restart the sidecar", err)
-		}
-		envoyFits, known = envoyFits || exact && i == 0, known || exact
-	}
-	if !known {
-		r.looser = append(r.looser, next)
-	}
-	return envoyFits, nil
+	return nil
 }

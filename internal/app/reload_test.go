@@ -16,7 +16,7 @@ import (
 func TestNoReloadBeginsAfterTheStop(t *testing.T) {
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	r := newReloader(filepath.Join(t.TempDir(), "seawall.yaml"), metrics.New(), slog.New(slog.DiscardHandler))
+	r := newReloader(filepath.Join(t.TempDir(), "seawall.yaml"), metrics.New().Reloading, slog.New(slog.DiscardHandler))
 	loop.Wake(r.requested)
 	for range 100 {
 		r.watch(stopped, func(*config.File) error { return nil })

@@ -46,6 +46,7 @@ func (l *loader) check() {
 		l.checkDrain(topic, l.Drains[topic])
 	}
 	l.checkRoutes()
+	l.checkBuffers()
 }
 
 func (l *loader) checkListen() {

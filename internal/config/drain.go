@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net/url"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"seawall/internal/keyring"
 )
 
 // A Drain says how the writes of one topic reach their origin.
@@ -44,7 +49,7 @@ func (l *loader) checkDrain(topic string, d *Drain) {
 	d.Concurrency, d.Attempts = cmp.Or(d.Concurrency, 8), cmp.Or(d.Attempts, 10)
 	l.require(d.Concurrency <= 1000, key+".concurrency", "expected at most 1000")
 	l.defaultDuration(key+".timeout", &d.Timeout, 30*time.Second)
-	d.Group, d.DeadLetter = cmp.Or(d.Group, "seawall-"+topic), d.deadLetterOf(topic)
+	d.Group, d.DeadLetter = d.groupOf(topic), d.deadLetterOf(topic)
 	if l.isValid(key) {
 		l.checkTopic(key+".dead_letter", d.DeadLetter)
 		l.require(!l.deadLettersLoop(topic), key+".dead_letter",
@@ -70,3 +75,45 @@ func (l *loader) deadLettersLoop(topic string) bool {
 }
 
 func (d *Drain) deadLetterOf(topic string) string { return cmp.Or(d.DeadLetter, topic+"-dead") }
+
+func (d *Drain) groupOf(topic string) string { return cmp.Or(d.Group, "seawall-"+topic) }
+
+// DrainOf returns a topic's entry in drains, with its group and dead-letter topic filled in. For
+// a topic that has no entry, only those two are set.
+func (f *File) DrainOf(topic string) Drain {
+	d := *cmp.Or(f.Drains[topic], new(Drain))
+	d.Group, d.DeadLetter = d.groupOf(topic), d.deadLetterOf(topic)
+	return d
+}
+
+// LoadBuffers reads what the buffer's commands need: kafka, the topics of the routes, the groups and
+// dead-letter topics of the drains, and those of "redis" and "keys_file" that are among more. It opens
+// no other secret, and ignores the mistakes in the rest of the file.
+func LoadBuffers(path string, more ...string) (*File, error) {
+	data, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{document: newDocument(path), File: new(File), read: Read}
+	if root := l.parse(data); root != nil {
+		l.decode(root, "", reflect.ValueOf(l.File).Elem())
+	}
+	l.require(l.Kafka != nil || l.invalid[""], "kafka", "missing; expected where the brokers are")
+	l.checkKafka()
+	if slices.Contains(more, "redis") {
+		l.checkRedis("redis", l.Redis)
+	} else {
+		l.Redis = nil
+	}
+	if slices.Contains(more, "keys_file") {
+		l.Keys = l.readKeys("keys_file", l.KeysFile, keyring.ParseOwn)
+	}
+	mistakes := slices.DeleteFunc(l.mistakes, func(m Mistake) bool {
+		section, _, _ := strings.Cut(m.Key, ".")
+		return !slices.Contains(more, section) && section != "" && section != "kafka" && section != "drains"
+	})
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return l.File, nil
+}

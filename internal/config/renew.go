@@ -1,8 +1,8 @@
 package config
 
 // A connection must show the certificate and the password that are in their files now. A
-// reload cannot see to that, since the drain has none, and the sidecar's may be refused for a
-// mistake elsewhere. So each new connection reads these files again.
+// reload cannot see to that, since it may be refused for a mistake elsewhere.
+// So each new connection reads these files again.
 
 // rereader returns a loader for the files that the configuration at path names.
 func rereader(path string) *loader { return &loader{document: newDocument(path), read: Read} }

@@ -15,6 +15,7 @@ const namespace = "seawall"
 // Metrics holds the sidecar's instruments.
 type Metrics struct {
 	Process
+	Reloading
 
 	Requests       *prometheus.CounterVec // route, outcome
 	Refusals       *prometheus.CounterVec // route, reason
@@ -29,8 +30,6 @@ type Metrics struct {
 	BufferWrites   *prometheus.CounterVec // route, result
 	BufferSeconds  prometheus.Histogram
 	KeyFetches     *prometheus.CounterVec // host, result
-	Reloads        *prometheus.CounterVec // result
-	ConfigOK       prometheus.Gauge
 }
 
 // New returns the instruments, in a registry of their own.
@@ -41,7 +40,7 @@ func New() *Metrics {
 		return with.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	return &Metrics{
-		Process: process,
+		Process: process, Reloading: NewReloading(process),
 
 		Requests: counters("requests_total",
 			"Requests, by whether they were forwarded, answered, refused or abandoned by the client.", "route", "outcome"),
@@ -71,8 +70,22 @@ func New() *Metrics {
 		}),
 		KeyFetches: counters("key_fetches_total",
 			"Fetches of a jwks_url: ok or error.", "host", "result"),
-		Reloads: counters("config_reloads_total",
-			"Reloads of the configuration: ok or error.", "result"),
+	}
+}
+
+// Reloading holds the instruments of a process that follows its configuration file.
+type Reloading struct {
+	Reloads  *prometheus.CounterVec // result
+	ConfigOK prometheus.Gauge
+}
+
+// NewReloading adds them to a process.
+func NewReloading(p Process) Reloading {
+	with := promauto.With(p.Registry)
+	return Reloading{
+		Reloads: with.NewCounterVec(prometheus.CounterOpts{
+			Namespace: namespace, Name: "config_reloads_total", Help: "Reloads of the configuration: ok or error.",
+		}, []string{"result"}),
 		ConfigOK: with.NewGauge(prometheus.GaugeOpts{
 			Namespace: namespace, Name: "config_ok",
 			Help: "1 if the files on disk are the ones in force, 0 if they were refused.",

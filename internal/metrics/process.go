@@ -62,3 +62,11 @@ func (f family) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
 	})
 }
+
+// Bool returns the value of a gauge that says whether something holds.
+func Bool(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

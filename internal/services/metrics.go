@@ -1,6 +1,7 @@
 package services
 
 import (
+	"seawall/internal/metrics"
 	"seawall/room"
 )
 
@@ -10,6 +11,7 @@ func (s *Services) exportMetrics() {
 	s.exportRooms()
 	s.exportWorkloads()
 	s.exportBuffer()
+	s.exportBacklogs()
 }
 
 func (s *Services) exportLimiterAndCache() {
@@ -26,7 +28,7 @@ func (s *Services) exportLimiterAndCache() {
 		func() float64 { return float64(s.Cache.Stats().Waiters) })
 	m.Gauge("cache_fills", "Fetches under way, as max_fills counts them.",
 		func() float64 { return float64(s.Cache.Stats().Fills) })
-	m.Gauge("cache_shared", "1 while the cache has a Redis that answers.", func() float64 { return boolGauge(s.Cache.Stats().Shared) })
+	m.Gauge("cache_shared", "1 while the cache has a Redis that answers.", func() float64 { return metrics.Bool(s.Cache.Stats().Shared) })
 	m.Counter("cache_lost_replays_total", "Requests to cache.replay that did not come back to this sidecar.",
 		func() float64 { return float64(s.Cache.Stats().LostReplays) })
 	m.Counter("cache_evictions_total", "Items dropped to stay within cache.memory.",
@@ -38,7 +40,7 @@ func (s *Services) exportLimiterRedis() {
 		return
 	}
 	s.Metrics.Gauge("limit_redis_up", "1 while limits are kept in Redis, and 0 while each replica keeps its share.",
-		func() float64 { return boolGauge(!s.Limiter.RedisStats().Down) })
+		func() float64 { return metrics.Bool(!s.Limiter.RedisStats().Down) })
 	s.Metrics.Gauge("limit_replicas", "The replicas last seen, among which a budget is shared out.",
 		func() float64 { return float64(s.Limiter.RedisStats().Replicas) })
 	s.Metrics.Counter("limit_round_trips_total", "Batches of checks sent to Redis.",
@@ -86,12 +88,5 @@ func (s *Services) exportBuffer() {
 	s.Metrics.Gauge("buffer_bytes", "Bytes of the writes that Kafka has not answered for, as kafka.memory counts them.",
 		func() float64 { return float64(s.Buffer.Stats().Bytes) })
 	s.Metrics.Gauge("buffer_shared", "1 while receipts and idempotency keys have a Redis that answers.",
-		func() float64 { return boolGauge(s.Buffer.Stats().Shared) })
-}
-
-func boolGauge(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
+		func() float64 { return metrics.Bool(s.Buffer.Stats().Shared) })
 }

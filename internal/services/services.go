@@ -1,5 +1,5 @@
 // Package services owns what outlives a request: the clients of Redis and Kafka, the
-// cache, the limiter, and the lines, workloads and key sets that the file names.
+// cache, the limiter, and the lines, workloads, backlogs and key sets that the file names.
 //
 // One Services builds them, swaps them on a reload, and closes them. The request path
 // reads them through a Policy. The admin API and KEDA call Services directly.
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"seawall/buffer"
+	"seawall/buffer/backlog"
 	"seawall/cache"
 	"seawall/internal/config"
 	"seawall/internal/metrics"
@@ -36,7 +37,8 @@ type Services struct {
 	Endings atomic.Int64
 
 	backends  *backends
-	syncer    *room.Syncer // shared by every line
+	meters    *backlog.Client // nil without Kafka
+	syncer    *room.Syncer    // shared by every line
 	policy    atomic.Pointer[Policy]
 	reloading sync.Mutex // held by Reload and Close
 
@@ -67,7 +69,13 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 	}
 	s.policy.Store(new(Policy))
 	s.stopped, s.stop = context.WithCancel(context.Background())
-	if err := s.Reload(file); err != nil {
+	if file.Kafka != nil {
+		s.meters, err = backlog.NewClient(kafkaconn.Options(file.Kafka, log))
+	}
+	if err == nil {
+		err = s.Reload(file)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -107,7 +115,10 @@ func (s *Services) Reload(file *config.File) error {
 	}
 
 	// Then the rest is started or kept, and requests switch to it in one step.
+	backlogs := s.startBacklogs(file, old.backlogs)
+	backlogs.addDemand(file, rules)
 	next := newPolicy(file, running{
+		backlogs:  backlogs,
 		lines:     lines,
 		keySets:   s.startKeySets(file, old.keySets),
 		workloads: s.startWorkloads(file, rules, old.workloads),
@@ -135,11 +146,13 @@ type running struct {
 	lines     lines
 	keySets   keySets
 	workloads workloads
+	backlogs  backlogs
 	replayer  *replayer // nil without cache.replay
 }
 
 func (r running) closeAllBut(kept running) {
 	closeAllBut(r.workloads, kept.workloads)
+	closeAllBut(r.backlogs, kept.backlogs)
 	closeAllBut(r.keySets, kept.keySets)
 	closeAllBut(r.lines, kept.lines)
 	r.replayer.closeIdleConnections()
@@ -205,5 +218,8 @@ func (s *Services) Close() {
 		s.Cache.Close()
 	})
 	closing.Wait()
+	if s.meters != nil {
+		s.meters.Close()
+	}
 	s.backends.close()
 }

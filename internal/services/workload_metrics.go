@@ -3,6 +3,7 @@ package services
 import (
 	"slices"
 
+	"seawall/internal/metrics"
 	"seawall/scaling"
 )
 
@@ -36,12 +37,12 @@ func (s *Services) exportWorkloads() {
 		gauges(name, help, "", func(s scaling.Status, out report) { out(value(s)) })
 	}
 	answer("pods_wanted", "The pods that the fleet asks for.", func(s scaling.Status) float64 { return float64(s.Pods) })
-	answer("active", "1 while the workload needs a pod.", func(s scaling.Status) float64 { return boolGauge(s.Active) })
+	answer("active", "1 while the workload needs a pod.", func(s scaling.Status) float64 { return metrics.Bool(s.Active) })
 	demand("visitors", "Visitors inside and waiting, up to each room's capacity.", func(s scaling.Status) float64 { return float64(s.Visitors) })
 	demand("request_rate", "The fleet's requests a second that are bound for the pods.", func(s scaling.Status) float64 { return s.RequestRate })
 	gauges("pods_wanted_by", "The pods that one kind of demand would want alone.", "term", func(s scaling.Status, out report) {
 		for term, pods := range s.Terms {
-			if s.Unknown == "" && (!s.Stale || term == "schedule") {
+			if s.Unknown == "" && (!s.Stale || term == "schedule" || term == "backlog") {
 				out(float64(pods), term)
 			}
 		}
@@ -74,7 +75,7 @@ func (s *Services) exportWorkloads() {
 	})
 	gauges("signal_up", "1 while a signal can be read.", "signal", func(s scaling.Status, out report) {
 		for name, r := range signalsOf(s) {
-			out(boolGauge(r.Known && r.Problem == ""), name)
+			out(metrics.Bool(r.Known && r.Problem == ""), name)
 		}
 	})
 }

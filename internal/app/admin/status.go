@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"net/http"
 
+	"seawall/buffer/backlog"
 	"seawall/internal/services"
 	"seawall/room"
 	"seawall/scaling"
@@ -17,8 +18,8 @@ func statusPage(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write(statusHTML)
 }
 
-// status serves what the page draws: the rooms, the workloads, and this replica's counters,
-// each summed by one label.
+// status serves what the page draws: the rooms, the workloads, the backlogs, and this replica's
+// counters, each summed by one label.
 func (s server) status(w http.ResponseWriter, _ *http.Request) {
 	families, err := s.Services.Metrics.Registry.Gather()
 	if err != nil {
@@ -29,8 +30,12 @@ func (s server) status(w http.ResponseWriter, _ *http.Request) {
 		Degraded  []services.Degradation        `json:"degraded"`
 		Rooms     []room.Status                 `json:"rooms"`
 		Workloads []scaling.Status              `json:"workloads"`
+		Buffers   []backlog.Status              `json:"buffers"`
 		Counters  map[string]map[string]float64 `json:"counters"`
-	}{s.Degraded(), s.Services.Rooms(), s.Services.Workloads(), map[string]map[string]float64{"requests": {}, "limits": {}, "cache": {}}}
+	}{
+		s.Degraded(), s.Services.Rooms(), s.Services.Workloads(), s.Services.Backlogs(),
+		map[string]map[string]float64{"requests": {}, "limits": {}, "cache": {}},
+	}
 	groups := map[string]string{
 		"seawall_requests_total":      "requests",
 		"seawall_limit_checks_total":  "limits",
