@@ -17,7 +17,7 @@ func IsSecret(f web.Field) bool {
 }
 
 func isCredentialHeader(name string) bool {
-	if isPerRequestToken(name) || strings.Contains(name, "idempotency") || isSignatureHeader(name) {
+	if isPerRequestToken(name) || strings.Contains(name, "idempotency") || strings.HasPrefix(name, "seawall-") || isSignatureHeader(name) {
 		return false
 	}
 	return strings.HasSuffix(name, "key") || containsAny(name, "auth", "token", "secret", "session", "password", "jwt", "credential")

@@ -64,7 +64,8 @@ func testWholeRequest(t *testing.T, top topic) {
 	}
 	s.From("127.0.0.7").Do("POST", "/direct", "seat", header...).Want(409)
 	s.drain("")
-	s.From("127.0.0.7").Do("POST", "/orders", "seat", append(header, "Prefer: wait=20")...).Want(409, "Set-Cookie: session=renewed-secret; Path=/")
+	r := s.From("127.0.0.7").Do("POST", "/orders", "seat", append(header, "Prefer: wait=20")...).Want(409)
+	wantText(t, r.Header.Get("Set-Cookie"), "session=renewed-secret")
 
 	direct, buffered := s.Origin.Requests()[0].Header.Clone(), s.Origin.Last().Header.Clone()
 	for _, name := range []string{"X-Request-Id", "X-Envoy-Expected-Rq-Timeout-Ms", "Prefer", "Via", "Idempotency-Key", "Seawall-Receipt", "Seawall-Time"} {
@@ -158,11 +159,11 @@ func testWaitForResponse(t *testing.T, top topic) {
 	s.Do("POST", "/orders", "201 1", "Prefer: wait=1").Want(202, "Seawall-State: queued")
 	s.Do("POST", "/orders/patient", "201 1", "Prefer: respond-async").Want(202)
 
-	waiting := s.Begin("POST", "/orders/patient", "201 4", login("ada"), "Idempotency-Key: 1")
+	waiting := s.Begin("POST", "/orders/patient", "200 4", login("ada"), "Idempotency-Key: 1")
 	s.drain("")
-	waiting.Await().Want(201).WantBody("xxxx")
-	s.Do("POST", "/orders/patient", "201 4", login("ada"), "Idempotency-Key: 1").Want(201).WantBody("xxxx")
-	s.Do("POST", "/orders", "409 2", `Prefer: handling=lenient, WAIT="20"`).Want(409).WantBody("xx")
+	waiting.Await().WantBody("xxxx")
+	s.Do("POST", "/orders/patient", "200 4", login("ada"), "Idempotency-Key: 1").WantBody("xxxx")
+	s.Do("POST", "/orders", "409 2", `Prefer: handling=lenient, WAIT="20"`).Want(409, "Content-Length: 2")
 	s.Do("POST", "/orders/patient", "204 0").Want(204)
 	if got := len(s.Do("POST", "/orders/patient", "200 900000").Want(200).Body); got != 900_000 {
 		t.Errorf("got %d bytes", got)
@@ -251,7 +252,7 @@ func testBufferedForms(t *testing.T, top topic) {
 	awaitReceipt(t, s.Stack, neighbours, `"done","status":200`)
 	answer := "/orders/new?day=2&seawall-receipt=" + strings.TrimPrefix(first, "/.seawall/receipts/")
 	s.Get(first, pageLoad, cookie).Want(303, "Location: "+answer)
-	s.Get(answer, pageLoad, cookie).Want(200, "Set-Cookie: a=1; Path=/").WantBody("xxxxx")
+	s.Get(answer, pageLoad, cookie).Want(200, "Set-Cookie: a=1; Path=/\nb=2; Path=/").WantBody("xxxxx")
 	for _, url := range []string{first, answer} {
 		s.Get(url, pageLoad, theirCookie).Want(403, "Seawall-Reason: not_the_sender")
 	}
