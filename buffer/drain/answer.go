@@ -36,6 +36,8 @@ type answer struct {
 	misdirected bool
 	// ownToken says that the request's Authorization was the drain's.
 	ownToken bool
+	// expiredToken says that it was a JWT that has expired, as many do in a long backlog.
+	expiredToken bool
 }
 
 func headerOf(resp *http.Response) (header web.Header) {

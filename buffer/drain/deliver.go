@@ -10,6 +10,10 @@ import (
 	"seawall/buffer/internal/seal"
 )
 
+// offsetsRetention is how long Kafka keeps the offsets of a group without members, by default. A
+// group that has lost them begins again at the oldest record.
+const offsetsRetention = 7 * 24 * time.Hour
+
 // An ending is what a job leaves behind.
 type ending struct {
 	finished bool
@@ -50,6 +54,9 @@ func (d *Drain) deliver(j *job) ending {
 	}
 	if mayHaveArrived && !x.settings.Idempotent {
 		return x.giveUp(receiptstore.InDoubt, &answer{err: errors.New("a drain had sent the write, and has left no word of the origin's answer")})
+	}
+	if time.Since(j.Timestamp) > offsetsRetention && !x.settings.Idempotent {
+		return x.giveUp(receiptstore.InDoubt, &answer{err: errors.New("the write is over a week old, so Kafka may have forgotten that it was delivered")})
 	}
 	return x.send()
 }

@@ -14,6 +14,7 @@ import (
 
 	"seawall/buffer/internal/record"
 	"seawall/buffer/internal/response"
+	"seawall/buffer/internal/sender"
 	"seawall/internal/web"
 )
 
@@ -81,6 +82,7 @@ func (o *origin) sendTo(ctx context.Context, w *record.Write, target string) *an
 		status: resp.StatusCode, header: headerOf(resp), target: target, sent: true,
 		ownToken: o.token != "" && req.Header.Get("Authorization") == "Bearer "+o.token,
 	}
+	a.expiredToken = a.status/100 == 4 && sender.HasExpired(w.Envelope.Header, time.Now())
 	a.body, err = io.ReadAll(io.LimitReader(resp.Body, response.MaxBody+1))
 	a.whole = err == nil && len(a.body) <= response.MaxBody
 	return a

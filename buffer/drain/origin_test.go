@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"encoding/base64"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -59,6 +60,18 @@ func TestRedirects(t *testing.T) {
 		})("/orders", "seat")
 		if got := classify(a, false, false); got != c.want || requests.Load() != c.requests {
 			t.Errorf("%d to %s: got the verdict %d after %d requests", c.status, c.location, got, requests.Load())
+		}
+	}
+}
+
+func TestExpiredTokenHaltsNoDrain(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(401) }))
+	t.Cleanup(server.Close)
+	for expiry, want := range map[string]verdict{"1000000000": declined, "9000000000": refused} {
+		token := "eyJhbGciOiJSUzI1NiJ9." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":`+expiry+"}")) + ".c2ln"
+		w := &record.Write{Method: "POST", Target: "/", Envelope: record.Envelope{Header: web.Header{{Name: "authorization", Value: "Bearer " + token}}}}
+		if got := classify(newOrigin(Settings{URL: server.URL, Timeout: time.Minute}).send(t.Context(), w), false, false); got != want {
+			t.Errorf("with the expiry %s, the verdict is %d", expiry, got)
 		}
 	}
 }

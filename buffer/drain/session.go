@@ -127,8 +127,8 @@ func (s *session) takeOver(ctx context.Context, _ *kgo.Client, committed *kmsg.O
 			saved, removed := checkpoint.Parse(c.Offset, metadata).Within(topic.ID(), held.Start, held.End)
 			if removed > 0 {
 				s.lost.Add(removed)
-				s.opts.Log.Error("Kafka has removed writes that this group had not delivered; raise the topic's retention",
-					"partition", c.Partition, "writes", removed)
+				s.opts.Log.Error("Kafka has removed writes that this group is not known to have delivered",
+					"partition", c.Partition, "writes", removed, "group_had_offsets", c.Offset >= 0)
 			}
 			saved.Lost += s.lostWithTopic.Swap(0)
 			s.queue.assign(newPartition(c.Partition, saved, max(saved.Offset()-lookBack, held.Start)), len(topic.Partitions))

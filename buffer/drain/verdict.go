@@ -91,9 +91,12 @@ func classifyOnce(a *answer) verdict {
 			return doubtful
 		}
 		return busy
-	case http.StatusUnauthorized:
-		if a.ownToken {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		if a.ownToken && a.status == http.StatusUnauthorized {
 			return busy // no write is at fault
+		}
+		if a.expiredToken {
+			return declined
 		}
 	case http.StatusBadRequest:
 		// An API finds fault with a write in JSON. A wrong host or port gets a page or plain text.

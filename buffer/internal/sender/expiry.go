@@ -46,6 +46,12 @@ func authorizationExpires(value string, now time.Time) bool {
 	return expiry != nil && expiry.Time().Sub(now) < leastTokenLife
 }
 
+// HasExpired reports whether a request's bearer token says that it is no longer valid.
+func HasExpired(header web.Header, now time.Time) bool {
+	expiry := unverifiedClaims(header.Get("authorization")).Expiry
+	return expiry != nil && expiry.Time().Before(now)
+}
+
 // namesTime reports whether a value has a Unix time of today among its parts, as in "t=1767088800,v1=5257a8".
 func namesTime(value string, now time.Time) bool {
 	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`=,;:. "`, r) })

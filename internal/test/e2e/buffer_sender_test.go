@@ -147,8 +147,25 @@ routes:
 	if got := len(s.Get(large).Want(200).Body); got != 1<<20 {
 		t.Errorf("got %d bytes", got)
 	}
+	wantLargeOverHTTP2(t, s.Stack, "GET", large, "")
 	if r := s.Get(tooLarge).WantRefusal(410, "response_not_kept"); r.JSON()["outcome"] != "done" {
 		t.Errorf("got %s", r)
+	}
+}
+
+// Over HTTP/2, a large answer of ours takes another way through Envoy.
+func wantLargeOverHTTP2(t *testing.T, s *rig.Stack, method, target, body string) {
+	t.Helper()
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	req, err := http.NewRequest(method, "http://"+s.Address+target, strings.NewReader(body))
+	rig.Must(t, err)
+	resp, err := transport.RoundTrip(req)
+	rig.Must(t, err)
+	defer resp.Body.Close()
+	if size, err := io.Copy(io.Discard, resp.Body); size != 1<<20 || len(resp.Header.Values("Set-Cookie")) != 2 {
+		t.Errorf("got %d bytes (%v) with %q", size, err, resp.Header)
 	}
 }
 
@@ -168,9 +185,10 @@ func testWaitForResponse(t *testing.T, top topic) {
 	if got := len(s.Do("POST", "/orders/patient", "200 900000").Want(200).Body); got != 900_000 {
 		t.Errorf("got %d bytes", got)
 	}
+	wantLargeOverHTTP2(t, s.Stack, "POST", "/orders/patient", "200 1048576")
 	s.Origin.Handle(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	s.Do("POST", "/orders/patient", "cut").WantRefusal(502, "write_in_doubt")
-	wantFetches(t, s.Stack, 7)
+	wantFetches(t, s.Stack, 8)
 }
 
 func testKeyScopes(t *testing.T, top topic) {

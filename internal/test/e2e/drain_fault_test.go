@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -134,6 +135,7 @@ func testRetention(t *testing.T, top topic) {
 	locations := order(s.Stack, "seat", 30)
 	d.AwaitMetric(top.series("lag", ""), 30)
 
+	old := top.records(t)[0]
 	admin := kadm.NewClient(top.Dial(t))
 	ends, err := admin.ListEndOffsets(t.Context(), top.name)
 	rig.Must(t, err)
@@ -146,6 +148,11 @@ func testRetention(t *testing.T, top topic) {
 	}
 	s.Origin.Handle(o.handler(nil))
 	s.Do("POST", "/orders", "later", "Prefer: wait=20").Want(201)
+
+	// A group that has been empty for a week meets its old records again.
+	old.Timestamp = time.Now().Add(-8 * 24 * time.Hour)
+	rig.Must(t, top.Dial(t).ProduceSync(t.Context(), old).FirstErr())
+	d.AwaitMetric(top.series("writes_total", `result="in_doubt",`), 1)
 	o.wantNoRepeat(t, 1)
 }
 
