@@ -5,11 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"time"
 
 	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
-	"seawall/buffer/internal/sender"
 )
 
 // The ways in which Accept fails. Only after ErrUnknown can the write be in Kafka.
@@ -34,30 +32,19 @@ type Accepted struct {
 //
 // It takes no context. Cancelling a record fails every other of its partition,
 // and a client that has hung up will retry, and should then find the outcome.
-func (b *Buffer) Accept(w *Write) (a Accepted, err error) {
-	w.credential = sender.CredentialOf(w.Request.Header)
+func (b *Buffer) Accept(w *Write) (Accepted, error) {
 	switch {
 	case w.Key != "":
-		a, err = b.acceptByKey(w)
+		return b.acceptByKey(w)
 	case w.Form:
-		a, err = b.acceptForm(w)
-	default:
-		a, err = b.acceptNew(w)
+		return b.acceptForm(w)
 	}
-	a.Browser = w.browserOf(a.ID, b.sealer.Load())
-	return a, err
-}
-
-func queued(receipt string) Accepted { return Accepted{Receipt: Receipt{ID: receipt, State: Queued}} }
-
-// acceptNew stores a write that nothing could show to be a repeat.
-func (b *Buffer) acceptNew(w *Write) (Accepted, error) {
-	receipt := rand.Text()
-	place, err := b.store(w, receiptstore.Attempt{Receipt: receipt}, "")
+	attempt := receiptstore.Attempt{ID: rand.Text(), Receipt: rand.Text()}
+	a, place, err := b.store(w, attempt, "")
 	if err == nil {
-		b.receipts.Queue(receipt, place)
+		b.receipts.Queue(a.ID, place)
 	}
-	return queued(receipt), err
+	return a, err
 }
 
 func (b *Buffer) acceptByKey(w *Write) (Accepted, error) {
@@ -66,25 +53,26 @@ func (b *Buffer) acceptByKey(w *Write) (Accepted, error) {
 		FirstRelease: &receiptstore.OldKey{Key: digest(cmp.Or(w.visitor(), w.address()), w.Key), Fingerprint: w.exactFingerprint},
 	}
 	a, err := b.storeOnce(w, &attempt)
-	if err != nil || !a.Repeat || a.State != Failed || isFinalRefusal(a.Status) {
+	if err != nil || !a.Repeat || !mayPassOnRetry(a.outcome) {
 		return a, err
 	}
 	// The origin has not carried the write out, and may now: the retry can have a fresh token.
-	place, err := b.store(w, attempt, Failed)
+	again, place, err := b.store(w, attempt, Failed)
 	if err == nil {
 		_ = b.receipts.Reopen(a.outcome, place) // if this fails, the receipt says failed until the drain is done
 	}
-	return queued(a.ID), err
+	return again, err
 }
 
-// isFinalRefusal reports whether the origin would give the same answer to the same write, whoever sent it.
-func isFinalRefusal(status int) bool {
-	switch status {
+// mayPassOnRetry reports whether a write has failed for a reason other than what it says.
+func mayPassOnRetry(o receiptstore.Outcome) bool {
+	switch o.Status {
 	case http.StatusBadRequest, http.StatusPaymentRequired, http.StatusConflict, http.StatusGone, http.StatusPreconditionFailed,
 		http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
-		return true
+		return false
 	}
-	return false
+	// The first release, which stored no time, also said failed of writes that the origin may have processed.
+	return o.State == Failed && (!o.Time.IsZero() || o.Status/100 == 4)
 }
 
 // storeOnce stores a write unless its key is stored. It fills in the attempt's receipt.
@@ -95,9 +83,9 @@ func (b *Buffer) storeOnce(w *Write, attempt *receiptstore.Attempt) (Accepted, e
 	case receiptstore.Taken:
 		return Accepted{}, ErrKeyTaken
 	case receiptstore.Stored:
-		return Accepted{Receipt: b.lookup(attempt.Receipt), Repeat: true}, nil
+		return Accepted{Receipt: b.lookup(attempt.Receipt), Repeat: true, Browser: w.Browser}, nil
 	}
-	place, err := b.store(w, *attempt, "")
+	a, place, err := b.store(w, *attempt, "")
 	switch {
 	case err == nil:
 		b.keys.confirm(*attempt, place)
@@ -107,69 +95,24 @@ func (b *Buffer) storeOnce(w *Write, attempt *receiptstore.Attempt) (Accepted, e
 			err = ErrUnknown
 		}
 	}
-	return queued(attempt.Receipt), err
-}
-
-func (b *Buffer) store(w *Write, a receiptstore.Attempt, again string) (receiptstore.Place, error) {
-	keys, id := b.sealer.Load(), a.Key
-	if w.Key == "" {
-		id = digest(a.Receipt)
-	}
-	stored := w.toRecord(a.Receipt, id, w.browserOf(a.Receipt, keys))
-	stored.Fingerprint, stored.Again = a.Fingerprint, again
-	r := record.Encode(stored, w.Topic, w.lane(id), keys)
-	if record.Size(r) > record.MaxSize {
-		return receiptstore.Place{}, ErrTooLarge
-	}
-	if err := b.producer.produce(r); err != nil {
-		return receiptstore.Place{}, err
-	}
-	return receiptstore.Place{Topic: w.Topic, TopicID: b.topics.id(w.Topic), Partition: r.Partition, Offset: r.Offset, Room: w.Room}, nil
-}
-
-// A form has no key, so its sender and its content stand in for one. Unlike a key, they name a
-// write only for a time: a person who has seen the answer and sends the form again wants another order.
-const (
-	// formLife is the longest that they do, while the first is queued.
-	formLife = time.Hour
-	// untrackedFormLife takes its place while nobody knows whether the first is queued.
-	untrackedFormLife = time.Minute
-	// doubleTap is how long they go on after a delivery, unless the sender has been told of it.
-	doubleTap = 5 * time.Second
-)
-
-func (b *Buffer) acceptForm(w *Write) (a Accepted, err error) {
-	attempt := receiptstore.Attempt{ID: rand.Text(), Fingerprint: w.fingerprint(), Life: formLife}
-	keyOf := func(who ...string) string { return digest(append(who, "form", attempt.Fingerprint)...) }
-	attempt.Key = keyOf(w.Browser)
-	if w.Browser == "" {
-		attempt.Key = keyOf(w.scope(), w.Request.Header.Get("user-agent"))
-	}
-	// This replica and Redis may each remember an earlier write.
-	for range 3 {
-		if a, err = b.storeOnce(w, &attempt); err != nil || !a.Repeat || b.isSameForm(w, attempt, a.Receipt) {
-			break
-		}
-		b.keys.forget(attempt)
-	}
-	if browser := w.browserOf(a.ID, b.sealer.Load()); err == nil && !a.Repeat && browser != w.Browser {
-		// From now on the browser has our cookie, and its next tap comes under another key.
-		attempt.Key = keyOf(browser)
-		b.keys.alias(attempt)
-	}
 	return a, err
 }
 
-// isSameForm reports whether a form is the write of an earlier one that looks the same.
-func (b *Buffer) isSameForm(w *Write, attempt receiptstore.Attempt, earlier Receipt) bool {
-	anonymous := w.Browser == "" && w.Visitor == "" && w.Account == "" && w.credential.Certainty < sender.Likely
-	switch o := earlier.outcome; {
-	case anonymous && b.receipts.Happened(o, receiptstore.SawPage):
-		return false // That browser has our cookie by now, so this is another at its address.
-	case o.Finished():
-		return time.Since(o.Time) < doubleTap && !b.receipts.Happened(o, receiptstore.SawOutcome)
-	case o.State == Unknown:
-		return b.keys.age(attempt) < untrackedFormLife
+func (b *Buffer) store(w *Write, attempt receiptstore.Attempt, again string) (a Accepted, at receiptstore.Place, err error) {
+	keys, id, seed := b.sealer.Load(), attempt.Key, attempt.ID
+	if w.Key == "" {
+		// Both answers to a double tap must set the same cookie. Knowing a key must not earn one.
+		id, seed = digest(attempt.Receipt), attempt.Receipt
 	}
-	return true
+	a = Accepted{Receipt: Receipt{ID: attempt.Receipt, State: Queued}, Browser: w.browserFrom(seed, keys)}
+	stored := w.toRecord(a.ID, id, a.Browser)
+	stored.Fingerprint, stored.Again = attempt.Fingerprint, again
+	r := record.Encode(stored, w.Topic, w.recordKey(id), keys)
+	if record.Size(r) > record.MaxSize {
+		return a, at, ErrTooLarge
+	}
+	if err := b.producer.produce(r); err != nil {
+		return a, at, err
+	}
+	return a, receiptstore.Place{Topic: w.Topic, TopicID: b.topics.id(w.Topic), Partition: r.Partition, Offset: r.Offset, Room: w.Room}, nil
 }

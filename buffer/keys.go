@@ -1,6 +1,7 @@
 package buffer
 
 import (
+	"cmp"
 	"crypto/rand"
 	"sync"
 	"time"
@@ -37,8 +38,8 @@ func newKeys(store *receiptstore.Store) *keys {
 	return &keys{store: store, known: known}
 }
 
-// begin returns the status of the attempt's key, and its receipt. If that is
-// Fresh or Open, the attempt is open until it is confirmed or withdrawn.
+// begin returns the status of the attempt's key, and its receipt. A new key takes the attempt's
+// receipt, if that has one. If the status is Fresh or Open, the attempt is open until it is confirmed or withdrawn.
 func (k *keys) begin(a receiptstore.Attempt) (receiptstore.KeyStatus, string) {
 	var local receiptstore.KeyStatus
 	local, a.Receipt = k.beginLocally(a)
@@ -68,7 +69,7 @@ func (k *keys) beginLocally(a receiptstore.Attempt) (receiptstore.KeyStatus, str
 	now := time.Now()
 	switch s, ok := k.known.Get(a.Key); {
 	case !ok || now.Sub(s.begun) > a.Life:
-		s = &keyState{fingerprint: a.Fingerprint, receipt: rand.Text(), open: 1, begun: now}
+		s = &keyState{fingerprint: a.Fingerprint, receipt: cmp.Or(a.Receipt, rand.Text()), open: 1, begun: now}
 		k.known.Add(a.Key, s)
 		return receiptstore.Fresh, s.receipt
 	case s.fingerprint != a.Fingerprint:

@@ -32,7 +32,7 @@ type Write struct {
 	// Form says that a person has sent a form, and may well send it again.
 	Form bool
 
-	credential sender.Credential
+	found *sender.Credential // set by credential
 }
 
 // Why a write is forwarded at once, as MustForward gives it.
@@ -41,15 +41,27 @@ const (
 	NoKeys   = "no_keys"  // it, or its response, has secrets that there is no key to seal
 )
 
+// leastTokenLife is what a bearer token must have left for its write to wait at all.
+const leastTokenLife = time.Minute
+
 // MustForward says why a write cannot be buffered, or returns "". It needs no Body.
 func (w *Write) MustForward(hasKeys bool) string {
-	switch {
-	case sender.ExpiresSoon(w.Request, time.Now()):
+	switch now := time.Now(); {
+	case sender.HasExpiringSignature(w.Request, now):
 		return Expiring
 	case !hasKeys && (w.Form || slices.ContainsFunc(w.Request.Header, sender.IsSecret)):
 		return NoKeys
+	case w.Key == "" && !w.Form && w.credential().ExpiresBefore(now.Add(leastTokenLife)):
+		return Expiring // A write that may be a repeat must meet its first copy, and is not forwarded.
 	}
 	return ""
+}
+
+func (w *Write) credential() *sender.Credential {
+	if w.found == nil {
+		w.found = new(sender.CredentialOf(w.Request.Header))
+	}
+	return w.found
 }
 
 // describesBody lists the headers that any consumer can always read.
@@ -61,10 +73,7 @@ func (w *Write) toRecord(receipt, id, browser string) *record.Write {
 	r := &record.Write{
 		Method: req.Method, Host: req.Host, Target: req.Target, Receipt: receipt, Time: time.Now(), Body: w.Body,
 		Header:   append(make(web.Header, 0, 8), web.Field{Name: record.KeyHeader, Value: uuid(id)}),
-		Envelope: record.Envelope{Account: w.account(), Browser: browser, Header: make(web.Header, 0, len(req.Header))},
-	}
-	if req.Client.IsValid() {
-		r.Envelope.Client = req.Network().String()
+		Envelope: record.Envelope{Client: w.network(), Account: w.account(), Browser: browser, Header: make(web.Header, 0, len(req.Header))},
 	}
 	if w.Key != "" {
 		r.Header.Add("seawall-client-key", w.Key)
@@ -94,22 +103,42 @@ func accountDigest(account string) string {
 	return digest("account", account)
 }
 
-// browserOf returns the value of the cookie by which the sender's browser will be known, or "" if
-// it needs none. A new value follows from the receipt, so that both answers to a double tap set the same.
-func (w *Write) browserOf(receipt string, keys *seal.Keys) string {
+// browserFrom returns the value of the cookie by which the sender's browser will be known, or "" if
+// it needs none. A new value follows from a seed.
+func (w *Write) browserFrom(seed string, keys *seal.Keys) string {
 	if w.Browser != "" || keys.Empty() || !w.Form && !w.Request.Header.Has("cookie") {
 		return w.Browser
 	}
-	return base32.StdEncoding.EncodeToString(keys.MAC("browser " + receipt)[:20])
+	return secretID(keys, "browser", seed)
 }
 
-// lane returns the key of the write's record. Writes of one key are delivered in their order, one at
-// a time. A write whose sender is not known for certain has a key of its own, which is id.
-func (w *Write) lane(id string) string {
-	if w.Visitor == "" && w.Account == "" && w.credential.Certainty == sender.Named {
-		return digest(w.credential.Identity()...)
+// secretID returns a text in the form of a receipt's ID, which only a holder of the keys can work out from the parts.
+func secretID(keys *seal.Keys, parts ...string) string {
+	return base32.StdEncoding.EncodeToString(keys.MAC(digest(parts...))[:20])[:26]
+}
+
+// recordKey returns the key of the write's record. Writes of one key are delivered in their order, one at
+// a time. A write whose sender is not known has a key of its own, made from id.
+func (w *Write) recordKey(id string) string {
+	switch c, known := w.credential(), cmp.Or(w.account(), w.visitor()); {
+	case known != "":
+		return known
+	case c.Subject != "":
+		return digest("subject", c.Subject)
+	case c.Certainty < sender.Likely:
+		return record.UnorderedKey(digest(w.network())[:8], id)
+	case c.IsOnlyKeys():
+		return digest(append(c.Identity(), w.network())...)
+	default:
+		return digest(c.Identity()...)
 	}
-	return cmp.Or(w.visitor(), w.account(), id)
+}
+
+func (w *Write) network() string {
+	if !w.Request.Client.IsValid() {
+		return ""
+	}
+	return w.Request.Network().String()
 }
 
 func (w *Write) visitor() string {
@@ -131,19 +160,18 @@ var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[
 // scope returns a digest of those among whom the write's key must be unique.
 //
 // A key that is a UUID or a ULID cannot be guessed. So it can do with an identity that is not
-// verified, or with none, and then outlasts a new token or a new address.
+// verified, or with none, and then outlasts a new token, a new cookie or a new address.
 func (w *Write) scope() string {
-	if known := cmp.Or(w.account(), w.visitor()); known != "" {
-		return known
-	}
-	unique := uuidPattern.MatchString(w.Key)
+	c, unique := *w.credential(), uuidPattern.MatchString(w.Key)
 	if unique {
-		if subject := sender.ClaimedSubject(w.Request.Header); subject != "" {
-			return digest("subject", subject)
-		}
+		c = c.Lasting()
 	}
-	switch identity := w.credential.Identity(); {
-	case w.credential.Certainty >= sender.Likely:
+	switch known, identity := cmp.Or(w.account(), w.visitor()), c.Identity(); {
+	case known != "":
+		return known
+	case unique && c.Subject != "":
+		return digest("subject", c.Subject)
+	case c.Certainty >= sender.Likely:
 		return digest(identity...)
 	case unique:
 		return ""

@@ -47,11 +47,12 @@ func (s *bufferStage) begin(now time.Time, visitor *admission) step {
 	}
 
 	s.write = s.newWrite()
+	s.write.Key = key
 	if why := s.write.MustForward(len(s.policy.File.Keys) > 0); why != "" {
 		s.services.Metrics.BufferWrites.WithLabelValues(s.route.Name, why).Inc()
 		return step{}
 	}
-	s.write.Key, s.write.Account, s.write.Browser = key, s.account(now), s.browserCookie()
+	s.write.Account, s.write.Browser = s.account(now), s.browserCookie()
 	if visitor.Visitor != "" {
 		s.write.Room, s.write.Visitor = visitor.room.Name, visitor.Visitor
 	}
@@ -94,7 +95,7 @@ func (s *bufferStage) newWrite() *buffer.Write {
 	}
 	settings := s.route.Buffer
 	return &buffer.Write{
-		Topic: settings.Topic, Request: &req, Form: s.kind().LoadsPage(),
+		Topic: settings.Topic, Request: &req, Form: s.kind().ShowsHTML(),
 		Readable: func(name string) bool { return slices.Contains(settings.Headers, config.HeaderName(name)) },
 	}
 }

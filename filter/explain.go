@@ -72,7 +72,9 @@ func (e *explanation) explainBuffer(s *bufferStage) bool {
 		e.addRefusal(&ambiguousPath)
 		return true
 	}
-	switch b := e.route.Buffer; s.newWrite().MustForward(len(e.policy.File.Keys) > 0) {
+	w := s.newWrite()
+	w.Key, _ = buffer.ParseKey(e.req.Header) // one that is not valid is refused
+	switch b := e.route.Buffer; w.MustForward(len(e.policy.File.Keys) > 0) {
 	case buffer.Expiring:
 		e.add("buffer", "none: the write is forwarded, since its signature or token would expire in a backlog")
 	case buffer.NoKeys:

@@ -34,6 +34,8 @@ type answer struct {
 	target string // of the request that it answers
 	// misdirected says that it is a redirect which has not carried the write out.
 	misdirected bool
+	// afterHandler says that it came after a redirect which the application may have made once it had carried the write out.
+	afterHandler bool
 	// ownToken says that the request's Authorization was the drain's.
 	ownToken bool
 	// expiredToken says that it was a JWT that has expired, as many do in a long backlog.

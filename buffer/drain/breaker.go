@@ -42,12 +42,10 @@ type breaker struct {
 
 // A run is the failures since the last success.
 type run struct {
-	failures, writes, doubts int
+	failures, doubts int
 	// lane and client are those of all the failures, unless they have several.
 	lane, client                 string
 	severalLanes, severalClients bool
-	// goodClient is where that success came from.
-	goodClient string
 }
 
 // A streak is a lane's failures since its last success.
@@ -90,8 +88,8 @@ func (b *breaker) suspectsOthers(lane string, client func() string) bool {
 }
 
 // prefersNewest reports whether the next probe should be the write least like those that have failed.
-// The others take turns, so that no write jumps the line for an origin that is merely down.
-func (b *breaker) prefersNewest() bool { return b.halt.Status/100 == 4 && b.probes%2 == 1 }
+// Every other one is the oldest, which should not lose its place to an outage.
+func (b *breaker) prefersNewest() bool { return b.probes%2 == 1 }
 
 // judge takes in a try of a lane's first write, and reports whether to try that again.
 func (b *breaker) judge(now time.Time, l *lane, t try) (again bool) {
@@ -144,25 +142,19 @@ func (b *breaker) blame(now time.Time, l *lane, t try, othersSucceeded bool) boo
 		return own
 	}
 
-	// An address has to be blamed as a whole, or enough of its writes would hide all others from the probes.
-	const floodProofs, floodWrites, floodBlame = 3, 32, 10 * time.Second
+	// An address is blamed as a whole, or each of its writes would need a proof of its own.
+	const floodProofs, floodBlame = 3, 10 * time.Second
 	inFlood := f.client == t.client && f.failure == failure
-	if own && !inFlood {
-		*f, inFlood = flood{client: t.client, failure: failure}, true
+	if !own {
+		return inFlood && now.Before(f.until)
 	}
-	if own {
-		f.proofs++
+	if !inFlood {
+		*f = flood{client: t.client, failure: failure}
 	}
-	r := &b.run
-	aboutSender := t.status == http.StatusBadRequest || t.status == http.StatusUnauthorized || t.status == http.StatusForbidden
-	alone := aboutSender && r.writes >= floodWrites && !r.severalClients && r.client == t.client && r.goodClient != "" && r.goodClient != t.client
-	if own && f.proofs >= floodProofs || alone {
-		f.client, f.failure, f.until, inFlood = t.client, failure, now.Add(floodBlame), true
+	if f.proofs++; f.proofs >= floodProofs {
+		f.until = now.Add(floodBlame)
 	}
-	if alone {
-		b.halt = checkpoint.Halt{}
-	}
-	return own || inFlood && now.Before(f.until)
+	return true
 }
 
 func (b *breaker) succeed(now time.Time, l *lane, t try) {
@@ -180,7 +172,7 @@ func (b *breaker) succeed(now time.Time, l *lane, t try) {
 	if b.failed == 0 {
 		b.unproven = 0
 	}
-	l.streak, b.run, b.halt, b.probes = streak{}, run{goodClient: t.client}, checkpoint.Halt{}, 0
+	l.streak, b.run, b.halt, b.probes = streak{}, run{}, checkpoint.Halt{}, 0
 }
 
 func (b *breaker) note(failed bool) {
@@ -199,7 +191,6 @@ func (b *breaker) fail(now time.Time, l *lane, t try) {
 	r.severalLanes, r.severalClients = r.severalLanes || r.lane != l.key, r.severalClients || r.client != t.client
 	r.failures++
 	if l.first.failures == 0 {
-		r.writes++
 		b.lastFailure = now
 	}
 	if t.verdict == doubtful {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"seawall/buffer/internal/checkpoint"
+	"seawall/buffer/internal/record"
 	"seawall/internal/web"
 )
 
@@ -25,7 +26,7 @@ type shop struct {
 	// answer returns a status for a write, which is named by its sender and its address.
 	answer func(sender, client string, at time.Duration) int
 
-	log []*kgo.Record
+	log            []*kgo.Record
 	requests       int
 	done, given    map[string]int // by address
 	lastDone       map[string]time.Duration
@@ -51,7 +52,7 @@ func simulate(t *testing.T, name string, concurrency int, story func(*shop)) {
 func (s *shop) write(count int, sender, client string) {
 	for range count {
 		next := len(s.log)
-		key := cmp.Or(sender, fmt.Sprint("anonymous ", next))
+		key := cmp.Or(sender, record.UnorderedKey(client, fmt.Sprint(next)))
 		s.log = append(s.log, &kgo.Record{
 			Partition: int32(key[len(key)-1]) % 4, Offset: int64(next), Key: []byte(key), Value: []byte(client), Timestamp: s.began.Add(time.Duration(next)),
 		})
@@ -216,14 +217,42 @@ func TestBadSenderHarmsNoOthers(t *testing.T) {
 	}
 }
 
-func TestFloodOfBadWritesClearsByItself(t *testing.T) {
+func TestFloodFromOneAddressHidesNoOtherWrite(t *testing.T) {
+	for _, status := range []int{403, 404, 429, 503} {
+		simulate(t, fmt.Sprint(status), 8, func(s *shop) {
+			s.answer = badAddress(status)
+			s.write(4*checkpoint.MaxHeads+1000, "", "bad")
+			s.run(time.Minute)
+			s.write(10, "", "good")
+			s.run(time.Minute)
+			s.want(s.done["good"] == 10)
+		})
+	}
+}
+
+func TestManyStuckSendersHideNoOtherWrite(t *testing.T) {
+	simulate(t, "503", 8, func(s *shop) {
+		s.answer = func(_, client string, _ time.Duration) int {
+			return map[bool]int{true: 201, false: 503}[client == "good"]
+		}
+		for i := range 40 {
+			s.write(1, fmt.Sprint("stuck ", i), fmt.Sprint("address ", i))
+		}
+		s.run(time.Minute)
+		s.write(100, "", "good")
+		s.run(20 * time.Second)
+		s.want(s.done["good"] == 100)
+	})
+}
+
+func TestLongRefusalOfOneProviderLosesFew(t *testing.T) {
 	simulate(t, "403", 8, func(s *shop) {
-		s.answer = badAddress(403)
-		s.write(1, "", "good")
-		s.write(4*checkpoint.MaxHeads+1000, "", "bad")
-		s.write(10, "", "good")
-		s.run(5 * time.Minute)
-		s.want(s.done["good"] == 11)
+		s.answer = outage(403, time.Millisecond, 10*time.Minute)
+		s.write(1, "", "browser")
+		s.run(time.Second)
+		s.write(2000, "", "provider")
+		s.run(11 * time.Minute)
+		s.want(s.given["provider"] <= 8 && s.done["provider"]+s.given["provider"] == 2000)
 	})
 }
 

@@ -44,13 +44,14 @@ func (d *Drain) deliver(j *job) ending {
 	}
 	mayHaveArrived := j.sentBefore
 	if letter, ok := record.ReadLetter(j.Record); ok {
-		if letter.State == receiptstore.Done {
-			return x.repeat(earlier{w.Receipt, receiptstore.Outcome{State: letter.State, Status: letter.Status}}, false)
-		}
 		w.Again, mayHaveArrived = letter.State, mayHaveArrived || letter.State == receiptstore.InDoubt
 	}
-	if e, inRedis, found := x.findEarlier(); found && x.isRepeat(e.Outcome) {
-		return x.repeat(e, inRedis)
+	defer x.recent.exclude(w)()
+	switch e, own, found := x.findEarlier(); {
+	case found && x.isRepeat(e.Outcome):
+		return x.repeat(e, own.Finished())
+	case found && e.wasAgain && own.State == receiptstore.Unknown && x.opts.Redis != nil:
+		mayHaveArrived = true // The other copy was a retry too, and nothing says how it ended.
 	}
 	if mayHaveArrived && !x.settings.Idempotent {
 		return x.giveUp(receiptstore.InDoubt, &answer{err: errors.New("a drain had sent the write, and has left no word of the origin's answer")})
@@ -61,13 +62,13 @@ func (d *Drain) deliver(j *job) ending {
 	return x.send()
 }
 
-// findEarlier returns what is known of an earlier delivery of the write. inRedis says that the write's receipt has that already.
-func (x *delivery) findEarlier() (e earlier, inRedis, found bool) {
-	if o := x.outcomes.lookup(x.write.Receipt); o.Finished() {
-		return earlier{o.Receipt, o}, true, true
+// findEarlier returns what is known of an earlier delivery of the write, and what its own receipt says.
+func (x *delivery) findEarlier() (e earlier, own receiptstore.Outcome, found bool) {
+	if own = x.outcomes.lookup(x.write.Receipt); own.Finished() {
+		return earlier{Outcome: own, receipt: own.Receipt}, own, true
 	}
 	e, found = x.recent.find(x.write)
-	return e, false, found
+	return e, own, found
 }
 
 // isRepeat reports whether the write must not be sent, given how an earlier delivery ended.

@@ -42,22 +42,27 @@ func (o *origin) close() { o.transport.CloseIdleConnections() }
 func (o *origin) send(ctx context.Context, w *record.Write) *answer {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
+	handled := false
 	for target, redirects := w.Target, 0; ; redirects++ {
 		a := o.sendTo(ctx, w, target)
+		a.afterHandler = handled
 		next, err := a.location()
-		local := err == nil && (next.Host == "" || strings.EqualFold(next.Host, w.Host) || strings.EqualFold(next.Host, o.host))
+		if err != nil {
+			return a
+		}
+		// A framework adds a slash, or asks for HTTPS or its own host, before it looks at the write.
+		path, _, _ := strings.Cut(target, "?")
+		samePath := strings.TrimSuffix(next.EscapedPath(), "/") == strings.TrimSuffix(path, "/")
+		local := next.Host == "" || strings.EqualFold(next.Host, w.Host) || strings.EqualFold(next.Host, o.host)
 		switch a.status {
 		case http.StatusMovedPermanently:
-			// A framework adds a slash or asks for HTTPS in this way, before it looks at the write.
-			path, _, _ := strings.Cut(target, "?")
-			toHTTPS := local && next.Scheme == "https" && w.Sent().Get("x-forwarded-proto") != "https"
-			a.misdirected = local && (next.EscapedPath() == path+"/" || next.EscapedPath()+"/" == path || next.EscapedPath() == path && toHTTPS)
+			a.misdirected = samePath && (next.EscapedPath() != path || !local || next.Scheme == "https" && !strings.HasPrefix(o.url, "https:"))
 		case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 			if local && next.RequestURI() != target && redirects < maxRedirects {
-				target = next.RequestURI()
+				target, handled = next.RequestURI(), handled || !samePath || next.EscapedPath() == path
 				continue
 			}
-			a.misdirected = true
+			a.misdirected = samePath || local
 		}
 		return a
 	}
@@ -82,7 +87,7 @@ func (o *origin) sendTo(ctx context.Context, w *record.Write, target string) *an
 		status: resp.StatusCode, header: headerOf(resp), target: target, sent: true,
 		ownToken: o.token != "" && req.Header.Get("Authorization") == "Bearer "+o.token,
 	}
-	a.expiredToken = a.status/100 == 4 && sender.HasExpired(w.Envelope.Header, time.Now())
+	a.expiredToken = a.status/100 == 4 && sender.CredentialOf(w.Envelope.Header).ExpiresBefore(time.Now())
 	a.body, err = io.ReadAll(io.LimitReader(resp.Body, response.MaxBody+1))
 	a.whole = err == nil && len(a.body) <= response.MaxBody
 	return a

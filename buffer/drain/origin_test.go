@@ -49,11 +49,14 @@ func TestRedirects(t *testing.T) {
 		{302, "/thanks", accepted, 1}, {303, "/orders", accepted, 1}, {301, "/thanks", accepted, 1},
 		{307, "/orders/", accepted, 2}, {308, "https://SHOP.example/orders/?a=1", accepted, 2}, {307, "orders/", accepted, 2},
 		{307, "https://elsewhere.example/orders/", refused, 1}, {308, "https://shop.example/orders", refused, 1},
+		{307, "https://pay.example/session", accepted, 1}, {307, "/busy", doubtful, 2}, {308, "/orders?done", doubtful, 2},
 		{301, "/orders/", refused, 1}, {301, "https://shop.example/orders", refused, 1},
 	} {
 		var requests atomic.Int64
 		a := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
-			if requests.Add(1); r.URL.Path != "/orders/" || r.ContentLength != 4 {
+			if requests.Add(1); r.URL.Path == "/busy" {
+				w.WriteHeader(503)
+			} else if r.URL.Path != "/orders/" || r.ContentLength != 4 {
 				w.Header().Set("Location", c.location)
 				w.WriteHeader(c.status)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +16,8 @@ import (
 const (
 	// laneRecords is how many records of one lane are held in memory. Of the rest, only the offsets are.
 	laneRecords = 256
+	// poolLanes leaves room in a checkpoint for other senders, even beside two addresses that are stuck.
+	poolLanes = 320
 	// recordOverhead is about what a record takes beside its bytes.
 	recordOverhead = 1 << 10
 )
@@ -29,6 +32,7 @@ type partition struct {
 
 	lanes      map[string]*lane // by their key
 	heads      []*lane          // in the order of their first offsets
+	fromPool   map[string]int   // how many lanes each pool has given out
 	unfinished int
 	records    map[int64]*kgo.Record // those that are in memory
 	bytes      int
@@ -49,12 +53,22 @@ type partition struct {
 }
 
 // A lane holds one sender's unfinished writes, of which only the first can be sent.
+//
+// A write that keeps no order has a lane to itself. One address has at most poolLanes such lanes, and
+// its further writes wait in its pool, which is a lane that sends nothing.
 type lane struct {
-	key     string
+	key string
+	// pool is that of a write which keeps no order, and is the key of the pool's own lane.
+	pool    string
 	offsets []int64
 	first   progress
 	streak  streak
 }
+
+func (l *lane) isPool() bool { return l.pool != "" && l.key == l.pool }
+
+// ownKey returns the key of the lane that an unordered write has to itself.
+func ownKey(offset int64) string { return "@" + strconv.FormatInt(offset, 10) }
 
 // progress is how far a lane's first write has come.
 type progress struct {
@@ -79,7 +93,7 @@ func (p *progress) due() time.Time {
 func newPartition(number int32, saved checkpoint.Checkpoint, from int64) *partition {
 	p := &partition{
 		number: number, saved: saved, next: from, lanes: map[string]*lane{}, records: map[int64]*kgo.Record{}, wanted: -1,
-		changed: true, needsRepair: saved.Unrecorded != nil,
+		fromPool: map[string]int{}, changed: true, needsRepair: saved.Unrecorded != nil,
 	}
 	p.ctx, p.abort = context.WithCancel(context.Background())
 	p.leaving, p.leave = context.WithCancel(p.ctx)
@@ -101,13 +115,12 @@ func (p *partition) add(r *kgo.Record, room int) bool {
 		}
 		p.saved.Heads = p.saved.Heads[1:]
 	}
-	l := p.lanes[string(r.Key)]
+	if head == nil && r.Offset < p.saved.Frontier && p.laneOf(r) == nil {
+		return false
+	}
+	l := p.laneOf(r)
 	if l == nil {
-		if head == nil && r.Offset < p.saved.Frontier {
-			return false
-		}
-		l = &lane{key: string(r.Key), first: progress{sent: head != nil && head.Sent}}
-		p.lanes[l.key], p.heads = l, append(p.heads, l)
+		l = p.open(r, head)
 	}
 	l.offsets = append(l.offsets, r.Offset)
 	p.unfinished++
@@ -115,9 +128,32 @@ func (p *partition) add(r *kgo.Record, room int) bool {
 	return true
 }
 
+// laneOf returns the lane that has a record or would take it, or nil.
+func (p *partition) laneOf(r *kgo.Record) *lane {
+	if pool := record.PoolOf(r.Key); pool != "" {
+		return cmp.Or(p.lanes[ownKey(r.Offset)], p.lanes[pool])
+	}
+	return p.lanes[string(r.Key)]
+}
+
+// open makes the lane that begins with the newest record. head is what the checkpoint says of that, or nil.
+func (p *partition) open(r *kgo.Record, head *checkpoint.Head) *lane {
+	l := &lane{key: string(r.Key), pool: record.PoolOf(r.Key), first: progress{sent: head != nil && head.Sent}}
+	switch {
+	case l.pool == "":
+	case head != nil && head.Pooled, head == nil && p.fromPool[l.pool] >= poolLanes:
+		l.key = l.pool
+	default:
+		l.key = ownKey(r.Offset)
+		p.fromPool[l.pool]++
+	}
+	p.lanes[l.key], p.heads = l, append(p.heads, l)
+	return l
+}
+
 // offer holds a record in memory, if it is wanted, or will soon be needed and there is room.
 func (p *partition) offer(r *kgo.Record, room int) {
-	l := p.lanes[string(r.Key)]
+	l := p.laneOf(r)
 	if l == nil || p.records[r.Offset] != nil {
 		return
 	}
@@ -162,15 +198,61 @@ func (p *partition) start(l *lane) {
 
 // finish removes a lane's first write.
 func (p *partition) finish(l *lane) {
-	i := p.indexOf(l.offsets[0])
-	p.heads = slices.Delete(p.heads, i, i+1)
 	p.forget(l.offsets[0])
 	p.unfinished--
+	p.advance(l)
+	if l.pool == "" || l.isPool() {
+		return
+	}
+	if p.fromPool[l.pool]--; p.fromPool[l.pool] == 0 {
+		delete(p.fromPool, l.pool)
+	}
+	p.refill(l.pool)
+}
+
+// advance takes the first offset out of a lane.
+func (p *partition) advance(l *lane) {
+	i := p.indexOf(l.offsets[0])
+	p.heads = slices.Delete(p.heads, i, i+1)
 	if l.offsets, l.first = l.offsets[1:], (progress{}); len(l.offsets) == 0 {
 		delete(p.lanes, l.key)
 	} else {
 		p.heads = slices.Insert(p.heads, p.indexOf(l.offsets[0]), l)
 	}
+}
+
+// refill gives the first write that waits in a pool a lane of its own.
+func (p *partition) refill(pool string) {
+	waiting := p.lanes[pool]
+	if waiting == nil {
+		return
+	}
+	offset := waiting.offsets[0]
+	p.advance(waiting)
+	l := &lane{key: ownKey(offset), pool: pool, offsets: []int64{offset}}
+	p.lanes[l.key], p.heads = l, slices.Insert(p.heads, p.indexOf(offset), l)
+	p.fromPool[pool]++
+}
+
+// trim gives up the writes before start, which Kafka has removed, and returns their number.
+func (p *partition) trim(start int64) (removed int64) {
+	for i := 0; i < len(p.heads) && p.heads[i].offsets[0] < start; {
+		if l := p.heads[i]; l.first.running {
+			i++
+		} else {
+			p.saved.Frontier = max(p.saved.Frontier, l.offsets[0]+1)
+			p.finish(l)
+			removed++
+		}
+	}
+	for _, l := range slices.Clone(p.heads) {
+		if l.isPool() && p.fromPool[l.pool] == 0 { // Its other lanes were removed while no drain ran.
+			p.refill(l.pool)
+		}
+	}
+	p.saved.Lost += removed
+	p.changed = p.changed || removed > 0
+	return removed
 }
 
 // indexOf returns where in heads a lane that begins at an offset belongs.
@@ -179,20 +261,12 @@ func (p *partition) indexOf(offset int64) int {
 	return i
 }
 
-// firstNeeded returns the lowest offset that Kafka must still have.
-func (p *partition) firstNeeded() int64 {
-	if len(p.heads) > 0 {
-		return p.heads[0].offsets[0]
-	}
-	return p.next
-}
-
 // checkpoint returns what to commit for a partition that has been restored.
 func (p *partition) checkpoint() checkpoint.Checkpoint {
 	c := p.saved
 	c.Heads = nil
 	for _, l := range p.heads[:p.indexOf(c.Frontier)] {
-		c.Heads = append(c.Heads, checkpoint.Head{Offset: l.offsets[0], Sent: l.first.sent})
+		c.Heads = append(c.Heads, checkpoint.Head{Offset: l.offsets[0], Sent: l.first.sent, Pooled: l.isPool()})
 	}
 	c.Unfinished = max(int64(p.unfinished)-(p.next-c.Frontier), int64(len(c.Heads)))
 	return c

@@ -8,20 +8,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"seawall/buffer/internal/checkpoint"
+	"seawall/buffer/internal/record"
 )
 
 // A drain works through a partition in any order that it may, and is killed again and again. Each
 // successor knows only the last commit.
 func TestNoWriteIsSentTwiceOrSkipped(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 19))
 		senders := 1 + random.IntN([]int{3, 40, 100_000}[seed%3])
 		log := make([]*kgo.Record, 300)
-		if seed%50 == 2 {
+		if seed%7 == 2 {
 			log = make([]*kgo.Record, 3*checkpoint.MaxHeads)
 		}
 		for i := range log {
 			log[i] = &kgo.Record{Offset: int64(i), Key: fmt.Append(nil, random.IntN(senders))}
+			if pools := int(seed % 4); pools > 0 && random.IntN(10) > 0 {
+				log[i].Key = []byte(record.UnorderedKey(fmt.Sprint(random.IntN(pools)), fmt.Sprint(i)))
+			}
 		}
 
 		sent, doubted, lastSent := map[int64]int{}, map[int64]bool{}, map[string]int64{}
@@ -48,7 +52,7 @@ func TestNoWriteIsSentTwiceOrSkipped(t *testing.T) {
 				}
 			case step%5 < 3 && len(p.startable()) > 0:
 				l := p.startable()[random.IntN(len(p.startable()))]
-				if l.first.running {
+				if l.first.running || l.isPool() {
 					continue
 				}
 				p.start(l)
@@ -96,5 +100,18 @@ func TestLongLaneIsKeptAsOffsets(t *testing.T) {
 	}
 	if p.unfinished != 100_000 || p.bytes > room+2*recordOverhead || len(p.records) == 0 {
 		t.Errorf("%d records take %d bytes", p.unfinished, p.bytes)
+	}
+}
+
+func TestLaterWritesOutliveARemovedHead(t *testing.T) {
+	p := newPartition(0, checkpoint.Checkpoint{}, 0)
+	for offset, key := range []string{"ada", "bo", "ada", "ada", "cy"} {
+		p.add(&kgo.Record{Offset: int64(offset), Key: []byte(key)}, 0)
+	}
+	p.start(p.lanes["cy"])
+	p.finish(p.lanes["cy"])
+	removed := p.trim(2)
+	if c := p.checkpoint(); removed != 2 || c.Lost != 2 || c.Offset() != 2 || c.Backlog(5) != 2 {
+		t.Errorf("%d were removed, and the checkpoint is %+v", removed, c)
 	}
 }

@@ -131,15 +131,17 @@ func (q *queue) wantsRecords() map[int32]bool {
 	}
 	wants := map[int32]bool{}
 	for number, p := range q.partitions {
+		// A halted drain looks further, for a write that is unlike those that fail.
+		starved := q.breaker.halted() || untried(p.heads) < 2*q.settings.Concurrency
 		wants[number] = p.restoring() || len(p.heads) < checkpoint.MaxHeads &&
-			(p.unfinished < readAhead && p.bytes < q.roomLocked() || unfinished < maxUnfinished && untried(p.heads) < 2*q.settings.Concurrency)
+			(p.unfinished < readAhead && p.bytes < q.roomLocked() || unfinished < maxUnfinished && starved)
 	}
 	return wants
 }
 
 func untried(lanes []*lane) (n int) {
 	for _, l := range lanes {
-		if l.first.failures == 0 {
+		if l.first.failures == 0 && !l.isPool() {
 			n++
 		}
 	}

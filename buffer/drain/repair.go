@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,14 +58,15 @@ func (s *session) catchUp(ctx context.Context, repair bool) {
 // The origin's responses are lost.
 func (s *session) repair(ctx context.Context, g gap) error {
 	// Which writes are finished is settled first, so that each of them has its letter by now if it has one.
-	unfinished := map[string]int64{}
+	var unfinished []int64
 	var frontier int64
 	s.queue.change(func() {
 		frontier = g.in.saved.Frontier
-		for key, l := range g.in.lanes {
-			unfinished[key] = l.offsets[0]
+		for _, l := range g.in.heads {
+			unfinished = append(unfinished, l.offsets...)
 		}
 	})
+	slices.Sort(unfinished)
 	failures, err := s.failuresIn(ctx, g)
 	if err != nil {
 		return err
@@ -76,7 +78,7 @@ func (s *session) repair(ctx context.Context, g gap) error {
 			return err
 		}
 		w, _ := record.Decode(r) // a write that cannot be sent has a dead letter
-		if head, waits := unfinished[string(r.Key)]; w.Receipt == "" || waits && r.Offset >= head {
+		if _, waits := slices.BinarySearch(unfinished, r.Offset); waits || w.Receipt == "" {
 			continue
 		}
 		outcome, failed := failures[idOf(w)]

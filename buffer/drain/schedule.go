@@ -48,7 +48,7 @@ func (s *search) due(p *partition) iter.Seq[*job] {
 	return func(yield func(*job) bool) {
 		first := true
 		for _, l := range p.startable() {
-			if l.first.running || !s.hasCome(l.first.due()) {
+			if l.first.running || l.isPool() || !s.hasCome(l.first.due()) {
 				continue
 			}
 			r := p.records[l.offsets[0]]

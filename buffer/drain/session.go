@@ -119,17 +119,17 @@ func (s *session) takeOver(ctx context.Context, _ *kgo.Client, committed *kmsg.O
 			if err := kerr.ErrorForCode(c.ErrorCode); err != nil {
 				return err
 			}
+			if int(c.Partition) >= len(topic.Partitions) {
+				s.restart(errTopicChanged)
+				return errTopicChanged
+			}
 			var metadata string
 			if c.Metadata != nil {
 				metadata = *c.Metadata
 			}
 			held := topic.Partitions[c.Partition]
 			saved, removed := checkpoint.Parse(c.Offset, metadata).Within(topic.ID(), held.Start, held.End)
-			if removed > 0 {
-				s.lost.Add(removed)
-				s.opts.Log.Error("Kafka has removed writes that this group is not known to have delivered",
-					"partition", c.Partition, "writes", removed, "group_had_offsets", c.Offset >= 0)
-			}
+			s.reportRemoved(c.Partition, removed)
 			saved.Lost += s.lostWithTopic.Swap(0)
 			s.queue.assign(newPartition(c.Partition, saved, max(saved.Offset()-lookBack, held.Start)), len(topic.Partitions))
 		}
@@ -219,9 +219,20 @@ func (s *session) compare(topic *topiclog.Topic) (err error) {
 	}
 	s.topic.Store(topic)
 	s.queue.each(func(p *partition) {
-		if p.firstNeeded() < topic.Partitions[p.number].Start {
+		start := topic.Partitions[p.number].Start
+		if !p.restoring() {
+			s.reportRemoved(p.number, p.trim(start))
+		}
+		if p.next < start {
 			err = errTopicChanged
 		}
 	})
 	return err
+}
+
+func (s *session) reportRemoved(partition int32, writes int64) {
+	if writes > 0 {
+		s.lost.Add(writes)
+		s.opts.Log.Error("Kafka has removed writes that this group is not known to have delivered", "partition", partition, "writes", writes)
+	}
 }

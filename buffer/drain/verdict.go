@@ -64,7 +64,11 @@ func (v verdict) mayBeProcessed() bool {
 
 // classify reads an answer. sentBefore says that an earlier try may still be running at the origin.
 func classify(a *answer, idempotent, sentBefore bool) verdict {
-	switch v := classifyOnce(a); {
+	v := classifyOnce(a)
+	if a.afterHandler && v != accepted {
+		v = doubtful
+	}
+	switch {
 	case !idempotent:
 		return v
 	case a.status == http.StatusConflict && (sentBefore || a.retryAfter() > 0):

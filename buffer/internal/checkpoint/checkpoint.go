@@ -21,7 +21,7 @@ const MaxHeads = 700
 // A Checkpoint says which records of a partition are finished.
 //
 // None at or after Frontier is. One before it is finished unless it is one of Heads, or
-// follows one of them and has its key.
+// follows one of them in its lane, as package drain defines that.
 type Checkpoint struct {
 	// TopicID tells a topic from an earlier one of its name. It is 0 if the brokers give none.
 	TopicID  uint32
@@ -51,6 +51,8 @@ type Head struct {
 	Offset int64
 	// Sent says that the origin may have it.
 	Sent bool
+	// Pooled says that it is the first of a pool, and that the later records of that pool follow it.
+	Pooled bool
 }
 
 // Unrecorded describes the outcomes that have not reached Redis.
@@ -80,9 +82,12 @@ func (c *Checkpoint) Metadata() string {
 		int64(c.TopicID), previous, c.Frontier, c.Unfinished, from, status, c.Lost, c.Time.Unix(), int64(c.Halt.Cause), int64(c.Halt.Status),
 	}
 	for _, h := range c.Heads {
-		n := (h.Offset - previous) << 1
+		n := (h.Offset - previous) << 2
 		if h.Sent {
-			n++
+			n |= 1
+		}
+		if h.Pooled {
+			n |= 2
 		}
 		numbers, previous = append(numbers, n), h.Offset
 	}
@@ -108,8 +113,8 @@ func Parse(offset int64, metadata string) Checkpoint {
 		c.Unrecorded = &Unrecorded{From: n[4] - 1, Status: int(n[5])}
 	}
 	for _, head := range n[fixed:] {
-		offset += head >> 1
-		c.Heads = append(c.Heads, Head{Offset: offset, Sent: head&1 == 1})
+		offset += head >> 2
+		c.Heads = append(c.Heads, Head{Offset: offset, Sent: head&1 != 0, Pooled: head&2 != 0})
 	}
 	return c
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -80,9 +79,6 @@ func parseOutcome(receipt, text string) Outcome {
 	_, _ = fmt.Sscan(text, append([]any{&o.State, &o.Status, &milliseconds}, rest...)...) // the later words may be missing
 	if milliseconds > 0 {
 		o.Time = time.UnixMilli(milliseconds)
-	}
-	if o.State == Failed && o.Status == http.StatusFound && o.Time.IsZero() {
-		o.State = Done // The first release took a 302 for a failure.
 	}
 	return o
 }

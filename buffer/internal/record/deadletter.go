@@ -81,7 +81,7 @@ type Letter struct {
 	Source string
 	// Time is when the drain gave up.
 	Time time.Time
-	// State is failed or in_doubt. It is done in a letter of the first release, if the origin answered with 302.
+	// State is failed or in_doubt.
 	State  string
 	Status int
 	Reason string
@@ -99,9 +99,7 @@ func ReadLetter(r *kgo.Record) (Letter, bool) {
 	l.Status, _ = strconv.Atoi(cmp.Or(header(r, statusHeader), strings.TrimPrefix(l.Reason, "status "))) // there may be none
 	switch {
 	case l.State != "": // The first release gave none.
-	case l.Status == http.StatusFound:
-		l.State = receiptstore.Done
-	case l.Status >= 300 && l.Status < 500:
+	case l.Status >= 300 && l.Status < 500 && l.Status != http.StatusFound: // A 302 may be a success, or lead to the login.
 		l.State = receiptstore.Failed
 	default:
 		l.State = receiptstore.InDoubt

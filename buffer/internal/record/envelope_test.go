@@ -51,7 +51,7 @@ func TestEnvelopeOpensOnlyWithItsKeyAndItsRequest(t *testing.T) {
 }
 
 func TestLettersOfTheFirstRelease(t *testing.T) {
-	for failure, want := range map[string]string{"status 302": "done", "status 403": "failed", "status 307": "failed", "status 500": "in_doubt", "EOF": "in_doubt"} {
+	for failure, want := range map[string]string{"status 302": "in_doubt", "status 403": "failed", "status 307": "failed", "status 500": "in_doubt", "EOF": "in_doubt"} {
 		l, ok := ReadLetter(&kgo.Record{Headers: []kgo.RecordHeader{{Key: "seawall-failure", Value: []byte(failure)}, {Key: "seawall-source", Value: []byte("orders/0/7")}}})
 		if !ok || l.State != want {
 			t.Errorf("%s is %+v", failure, l)

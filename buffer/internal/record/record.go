@@ -2,6 +2,7 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -66,6 +67,18 @@ type Write struct {
 
 // ID returns what all copies of a write have in common.
 func (w *Write) ID() string { return cmp.Or(w.Header.Get(KeyHeader), w.Receipt) + w.Fingerprint }
+
+// UnorderedKey returns the key of a write that keeps no order with any other. Those that come
+// from one address have a pool in common, so that a drain can keep them from crowding out the rest.
+func UnorderedKey(pool, id string) string { return pool + "." + id }
+
+// PoolOf returns the pool of a key from UnorderedKey, and "" for any other.
+func PoolOf(key []byte) string {
+	if pool, _, unordered := bytes.Cut(key, []byte(".")); unordered {
+		return string(key[:len(pool)+1])
+	}
+	return ""
+}
 
 // Encode returns the record of w, which shares only its body with it. Records of
 // one key keep their order.

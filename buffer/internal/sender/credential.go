@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"time"
 
 	"seawall/internal/web"
 )
@@ -41,7 +42,7 @@ const (
 	None Certainty = iota
 	// Weak means that it has only short cookies, such as a language, which many may share.
 	Weak
-	// Likely means that it has a cookie that is long enough to be a session.
+	// Likely means that it has a cookie that looks like a random ID.
 	Likely
 	// Named means that it has a header or a cookie whose name says that it is a credential.
 	Named
@@ -52,38 +53,64 @@ type Credential struct {
 	Certainty Certainty
 	// Fields are sorted. A cookie is a field whose name is "cookie NAME".
 	Fields web.Header
+	// Subject and Expiry are what a bearer JWT claims, if there is one. They are not verified.
+	Subject string
+	Expiry  time.Time
 }
 
-// sessionBytes is the length of the shortest session IDs that frameworks make.
-const sessionBytes = 20
+// randomBytes is the length of the shortest session IDs that frameworks make.
+const randomBytes = 16
 
 // CredentialOf returns a request's credential headers, and those of its cookies that are
 // most likely to be its session. The others are left out, since a retry may have new ones.
 func CredentialOf(header web.Header) Credential {
-	var c Credential
+	var cookies [Named + 1]web.Header
 	for cookie := range header.Cookies() {
-		switch certainty := cookieCertainty(cookie); {
-		case certainty > c.Certainty:
-			c = Credential{certainty, web.Header{cookieField(cookie)}}
-		case certainty == c.Certainty && certainty != None:
-			c.Fields = append(c.Fields, cookieField(cookie))
+		if certainty := cookieCertainty(cookie); certainty != None {
+			cookies[certainty] = append(cookies[certainty], cookieField(cookie))
 		}
 	}
+	c := Credential{Fields: cookies[Named]}
+	if !slices.ContainsFunc(c.Fields, func(f web.Field) bool { return looksRandom(f.Value) }) {
+		c.Fields = append(c.Fields, cookies[Likely]...) // The session may be one of these after all.
+	}
+	sessions := len(c.Fields)
 	for _, f := range header {
-		if !isCredentialHeader(f.OriginName()) {
-			continue
+		if isCredentialHeader(f.OriginName()) {
+			c.Fields = append(c.Fields, f)
 		}
-		if c.Certainty == Weak {
-			c.Fields = nil
-		}
-		c.Certainty, c.Fields = Named, append(c.Fields, f)
+	}
+	switch {
+	case len(cookies[Named]) > 0, len(c.Fields) > sessions:
+		c.Certainty = Named
+	case sessions > 0:
+		c.Certainty = Likely
+	case len(cookies[Weak]) > 0:
+		c.Certainty, c.Fields = Weak, cookies[Weak]
 	}
 	slices.SortStableFunc(c.Fields, func(a, b web.Field) int { return strings.Compare(a.Name, b.Name) })
+	c.Subject, c.Expiry = claimsOf(header.Get("authorization"))
 	return c
 }
 
+// looksRandom reports whether a value has a long run of the characters of hexadecimal or URL-safe base64.
+func looksRandom(value string) bool {
+	run := 0
+	for _, b := range []byte(value) {
+		if run++; b != '-' && b != '_' && (b < '0' || b > '9') && (b|0x20 < 'a' || b|0x20 > 'z') {
+			run = 0
+		}
+		if run >= randomBytes {
+			return true
+		}
+	}
+	return false
+}
+
+const cookiePrefix = "cookie "
+
 func cookieField(cookie web.Cookie) web.Field {
-	return web.Field{Name: "cookie " + cookie.Name(), Value: cookie.Value()}
+	return web.Field{Name: cookiePrefix + cookie.Name(), Value: cookie.Value()}
 }
 
 func cookieCertainty(cookie web.Cookie) Certainty {
@@ -91,11 +118,11 @@ func cookieCertainty(cookie web.Cookie) Certainty {
 	switch {
 	case value == "", isTracking(name):
 		return None
-	case value == "true", value == "false", value == "yes", value == "no":
-		return Weak
+	case value == "true", value == "false", value == "yes", value == "no", len(value) <= 3 && strings.Trim(value, "0123456789") == "":
+		return Weak // It is a flag or a count.
 	case !isPerRequestToken(name) && (containsAny(name, "sess", "auth", "token", "jwt", "logged_in_") || strings.HasSuffix(name, "sid")):
 		return Named
-	case len(value) >= sessionBytes:
+	case looksRandom(value):
 		return Likely
 	}
 	return Weak
@@ -113,13 +140,28 @@ func isTracking(name string) bool {
 	return slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
+// IsOnlyKeys reports whether the credential has only headers such as X-Api-Key, which all the users of an app may share.
+func (c Credential) IsOnlyKeys() bool {
+	return !slices.ContainsFunc(c.Fields, func(f web.Field) bool { return f.Name == "authorization" || strings.HasPrefix(f.Name, cookiePrefix) })
+}
+
+// Lasting returns the credential without the cookies that are long enough to hold a whole session.
+// Rails and Laravel encrypt those anew for each response.
+func (c Credential) Lasting() Credential {
+	const longestID = 100
+	c.Fields = slices.DeleteFunc(slices.Clone(c.Fields), func(f web.Field) bool {
+		return strings.HasPrefix(f.Name, cookiePrefix) && len(f.Value) > longestID
+	})
+	return c
+}
+
 // Identity returns the parts that name the credential's holder. Their digest is stored unsealed,
 // so a password that is short enough to be guessed from it is left out.
 func (c Credential) Identity() (parts []string) {
 	for _, f := range c.Fields {
 		if scheme, text, _ := strings.Cut(f.Value, " "); strings.EqualFold(scheme, "basic") {
 			login, _ := base64.StdEncoding.DecodeString(text) // what is no login has no password
-			if user, password, ok := strings.Cut(string(login), ":"); ok && user != "" && len(password) < sessionBytes {
+			if user, password, ok := strings.Cut(string(login), ":"); ok && user != "" && len(password) < 20 {
 				f.Value = "user " + user
 			}
 		}

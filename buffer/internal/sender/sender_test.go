@@ -24,7 +24,7 @@ func bearer(claims string) string {
 	return "Authorization: Bearer " + encode([]byte(`{"alg":"RS256"}`)) + "." + encode([]byte(claims)) + ".c2ln"
 }
 
-func TestExpiresSoon(t *testing.T) {
+func TestExpiringSignatures(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	for want, requests := range map[bool][][]string{
 		true: {
@@ -32,7 +32,7 @@ func TestExpiresSoon(t *testing.T) {
 			{"Webhook-Signature: v1,K5oZ", "Webhook-Timestamp: 1800000000"}, {"X-Slack-Signature: v0=a2", "X-Slack-Request-Timestamp: 1"},
 			{"Paypal-Transmission-Sig: abc", "Paypal-Transmission-Time: 2027-01-15T08:00:00Z"}, {"Signature: keyId=a", "Date: Fri, 15 Jan 2027 08:00:00 GMT"},
 			{`Signature-Input: sig1=();created=1`}, {"Authorization: AWS4-HMAC-SHA256 Credential=a"}, {"DPoP: eyJ0"}, {"Plaid-Verification: eyJh.b.c"},
-			{`Authorization: OAuth oauth_timestamp="1"`}, {bearer(`{"exp":1800000030}`)}, {"X_Signature: a", "X_Timestamp: 1"},
+			{`Authorization: OAuth oauth_timestamp="1"`}, {"X_Signature: a", "X_Timestamp: 1"},
 		},
 		false: {
 			{}, {"X-Hub-Signature-256: sha256=757107ea0eb2"}, {"X-Shopify-Hmac-Sha256: XWmr", "X-Shopify-Triggered-At: 2027-01-15T08:00:00Z"},
@@ -41,12 +41,12 @@ func TestExpiresSoon(t *testing.T) {
 		},
 	} {
 		for _, lines := range requests {
-			if got := ExpiresSoon(&web.Request{Target: "/hook?a=1", Header: header(lines...)}, now); got != want {
+			if got := HasExpiringSignature(&web.Request{Target: "/hook?a=1", Header: header(lines...)}, now); got != want {
 				t.Errorf("%q: got %t", lines, got)
 			}
 		}
 	}
-	if !ExpiresSoon(&web.Request{Target: "/upload?Expires=1800000100&Signature=ab"}, now) {
+	if !HasExpiringSignature(&web.Request{Target: "/upload?Expires=1800000100&Signature=ab"}, now) {
 		t.Error("a signed URL does not expire")
 	}
 }
@@ -57,7 +57,7 @@ func TestSenderKeepsItsIdentityAmongOtherCookies(t *testing.T) {
 	for _, session := range []string{"Cookie: sessionid=%s", "Cookie: PHPSESSID=%s", "Cookie: connect.sid=%s", "Cookie: shop=" + long + "%s", "Authorization: Token %s", "X-Api-Key: %s"} {
 		ada, bo := fmt.Sprintf(session, "ada"), fmt.Sprintf(session, "bo")
 		noise := func(n string) string {
-			return "Cookie: lang=" + n + "; _ga=" + long + n + "; sbjs_session=" + n + "; is_authenticated=true"
+			return "Cookie: lang=" + n + "; _ga=" + long + n + "; sbjs_session=" + n + "; is_authenticated=1; tz=America%2FLos_Angeles" + n
 		}
 		if !slices.Equal(identity(ada, noise("1"), "X-CSRFToken: 1"), identity(noise("2"), ada, "X-CSRFToken: 2")) || slices.Equal(identity(ada, noise("1")), identity(bo, noise("1"))) {
 			t.Errorf("%s: ada is %q, and bo %q", session, identity(ada, noise("1")), identity(bo, noise("1")))
@@ -65,6 +65,13 @@ func TestSenderKeepsItsIdentityAmongOtherCookies(t *testing.T) {
 	}
 	if got := identity("Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("ada:hunter2"))); !slices.Equal(got, []string{"authorization", "user ada"}) {
 		t.Errorf("a short password is in %q", got)
+	}
+}
+
+func TestClaims(t *testing.T) {
+	c, now := CredentialOf(header(bearer(`{"iss":"shop","sub":"ada","exp":1800000030}`))), time.Unix(1_800_000_000, 0)
+	if c.Subject != "shop\nada" || c.ExpiresBefore(now) || !c.ExpiresBefore(now.Add(time.Minute)) || CredentialOf(header(bearer(`{}`))).ExpiresBefore(now) {
+		t.Errorf("got %+v", c)
 	}
 }
 

@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +33,12 @@ func startBufferedShop(t *testing.T, top topic, routes string, handler http.Hand
 
 func (s *bufferedShop) drain(settings string) *rig.Drain {
 	return s.StartDrain(s.shared + s.top.drain(s.Origin, settings))
+}
+
+func (s *bufferedShop) keys(t *testing.T) string {
+	text, err := os.ReadFile(filepath.Join(s.Dir, "keys.json"))
+	rig.Must(t, err)
+	return string(text)
 }
 
 func (s *bufferedShop) wantHidden(t *testing.T, secrets ...string) {
@@ -206,12 +215,23 @@ func testKeyScopes(t *testing.T, top topic) {
 		"two accounts with one UUID":  {send(home, uuid, login("ada")), send(home, uuid, login("bo")), false},
 		"an account on the move":      {send(home, "2", login("ada")), send(train, "2", login("ada")), true},
 		"a phone on the move":         {send(home, uuid), send(train, uuid), true},
-		"a short key at two places":   {send(home, "3"), send(train, "3"), false},
+		"a session that Rails renews": {send(home, uuid, "Cookie: _shop_session="+strings.Repeat("a", 200)), send(home, uuid, "Cookie: _shop_session="+strings.Repeat("b", 200)), true},
+		"two accounts with one flag": {
+			send(home, "4", "Cookie: is_authenticated=1; app="+strings.Repeat("a", 32)), send(home, "4", "Cookie: is_authenticated=1; app="+strings.Repeat("b", 32)), false,
+		},
+		"a short key at two places": {send(home, "3"), send(train, "3"), false},
 	} {
 		if (c.first == c.second) != c.same {
 			t.Errorf("%s: got %s and %s", name, c.first, c.second)
 		}
 	}
+	// A wrong password shares the key's scope, and earns no cookie that would open the response.
+	basic := func(login string) *rig.Response {
+		return s.Do("POST", "/orders", "seat", "Idempotency-Key: 5", "Cookie: lang=de", "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(login)))
+	}
+	location := receiptOf(basic("ada:right"))
+	basic("ada:wrong").Want(202, "Location: "+location, "Set-Cookie: ")
+
 	multipart := func(boundary string) *rig.Response {
 		body := fmt.Sprintf("--%s\r\nContent-Disposition: form-data; name=\"seat\"\r\n\r\nA7\r\n--%[1]s--\r\n", boundary)
 		return s.Do("POST", "/orders", body, "Content-Type: multipart/form-data; boundary="+boundary, "Idempotency-Key: m")
@@ -282,5 +302,17 @@ func testBufferedForms(t *testing.T, top topic) {
 	if got := s.Origin.Last(); got.URL.RequestURI() != "/orders/new?day=2" || got.Header.Get("Cookie") != "" {
 		t.Errorf("the origin got %s with %q", got.URL, got.Header)
 	}
+
+	// Without Redis, the two taps may reach different replicas.
+	other := rig.Start(t, rig.Options{Config: s.shared + top.route(""), Files: map[string]string{"keys.json": s.keys(t)}})
+	s.redis.Servers[0].Process.Kill()
+	for _, replica := range []*rig.Stack{s.Stack, other} {
+		replica.Get(first)
+		replica.AwaitMetric("seawall_buffer_shared", 0)
+	}
+	rig.Eventually(t, "two taps in one minute have one receipt", func() bool {
+		body, header := fmt.Sprint("200 1 ", time.Now().UnixNano()), append([]string{cookie}, byForm...)
+		return s.Do("POST", "/orders", body, header...).Want(303).Header.Get("Location") == other.Do("POST", "/orders", body, header...).Header.Get("Location")
+	})
 	s.Do("POST", "/orders", "{}", byScript...).Want(202, "Content-Type: application/json")
 }
