@@ -65,8 +65,25 @@ export type RoomOptions = {
      */
     signal?: AbortSignal;
 };
+export type Receipt = {
+    /**
+     * The write's ID, for support.
+     */
+    receipt: string;
+    /**
+     * Where the receipt is.
+     */
+    url: string;
+    state: "queued" | "unknown" | "reconnecting" | "done" | "failed" | "in_doubt";
+};
+export type FetchOptions = {
+    /**
+     * Is called when the buffer has stored the write, and whenever its state changes.
+     */
+    onReceipt?: (receipt: Receipt) => void;
+};
 export type Reason = "closed" | "lapsed" | "login_required" | "not_found" | "left" | "account_changed" | "ended" | "unavailable";
-export type Outcome = "answered" | "not_sent" | "unknown";
+export type Outcome = "answered" | "queued" | "not_sent" | "unknown";
 /** Says why a call cannot go on. */
 export declare class RoomError extends Error {
     /** @type {Reason} */
@@ -77,8 +94,8 @@ export declare class RoomError extends Error {
     });
 }
 /**
- * Says what became of a request: the origin has answered it, it was certainly not sent, or
- * nobody knows. Only after not_sent is it safe to send an order again.
+ * Says what became of a request: the origin has answered it, the buffer still holds it, it was
+ * certainly not sent, or nobody knows. Only after not_sent is it safe to send an order again.
  * @param {unknown} result the response of Room.fetch, or the error that it threw
  * @returns {Outcome}
  */
@@ -90,12 +107,13 @@ export declare class Room {
     constructor(name: string, options?: RoomOptions);
     /**
      * Like fetch, with the token. If Seawall refuses the request for lack of a seat, this waits in
-     * line and then sends it. Give the response or the error to outcomeOf to learn what happened.
+     * line and then sends it. If the buffer stores it, this waits for the origin's answer.
+     * Give the response or the error to outcomeOf to learn what happened.
      * @param {RequestInfo | URL} resource
-     * @param {RequestInit} [init]
+     * @param {RequestInit & FetchOptions} [init]
      * @returns {Promise<Response>}
      */
-    fetch(resource: RequestInfo | URL, init?: RequestInit): Promise<Response>;
+    fetch(resource: RequestInfo | URL, init?: RequestInit & FetchOptions): Promise<Response>;
     /**
      * Waits in line, unless Seawall confirms that the visitor has a seat already.
      * @returns {Promise<string>} the token

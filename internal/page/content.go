@@ -25,6 +25,7 @@ const (
 	noScript pageScript = iota
 	pollScript
 	retryScript
+	receiptScript
 )
 
 // details are the part of a page that is one visitor's own.
@@ -92,6 +93,8 @@ func (c *content) scriptElement() template.HTML {
 		return ""
 	case c.script == retryScript:
 		element += `>` + retryJS
+	case c.script == receiptScript:
+		element += `>` + receiptJS
 	case c.scriptURL != "":
 		element += ` data-text='` + c.wording.forScript + `' src="` + html.EscapeString(c.scriptURL) + `">`
 	default:

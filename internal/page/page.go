@@ -1,8 +1,9 @@
 // Package page holds what Seawall sends to browsers: the waiting page, the pages
 // that explain a refusal, and the scripts that a shop may include.
 //
-// A Theme renders a Visit, which is a visitor's state in a room's line, or a Report, which
-// is how any other request has gone. Each text is in text/, with one file for each language.
+// A Theme renders a Visit, which is a visitor's state in a room's line, a Receipt, which is what has become of
+// a buffered write, or a Report, which is how any other request has gone.
+// Each text is in text/, with one file for each language.
 package page
 
 import (

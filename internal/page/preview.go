@@ -42,9 +42,18 @@ func sampleReports() map[string]Report {
 	return reports
 }
 
+// sampleReceipts returns a receipt in each state, by its name in a preview.
+func sampleReceipts() map[string]Receipt {
+	receipts := map[string]Receipt{}
+	for _, state := range []ReceiptState{OnItsWay, Untracked, Delivered, Undelivered, Doubtful, NotYours} {
+		receipts[string(state)] = Receipt{State: state, ID: "K7Q2M4XDZ5TB3WNH6RVJ2YFCLA"}
+	}
+	return receipts
+}
+
 // Previews returns the names that Preview takes.
 func Previews() []string {
-	return slices.Concat(slices.Sorted(maps.Keys(sampleVisits())), slices.Sorted(maps.Keys(sampleReports())))
+	return slices.Concat(slices.Sorted(maps.Keys(sampleVisits())), slices.Sorted(maps.Keys(sampleReports())), slices.Sorted(maps.Keys(sampleReceipts())))
 }
 
 // Preview returns one of a room's pages with figures that are made up, and with an operator's
@@ -63,6 +72,10 @@ func (t *Theme) Preview(name, room, acceptLanguage, message string) (Page, error
 	if r, ok := sampleReports()[name]; ok {
 		r.Browser = browser
 		return theme.Report(r), nil
+	}
+	if r, ok := sampleReceipts()[name]; ok {
+		r.Browser = browser
+		return theme.Receipt(r), nil
 	}
 	return Page{}, fmt.Errorf("state: expected one of %s", strings.Join(Previews(), ", "))
 }

@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"encoding/json"
 	"time"
 )
 
@@ -23,7 +24,8 @@ type Receipt struct {
 	Browser
 	ID    string
 	State ReceiptState
-	// URL is the page's own, which is loaded again after RetryAfter. If that is zero, the page stays as it is.
+	// URL is the page's own. The page's script polls it, and a browser without scripts loads it
+	// again after RetryAfter. If that is zero, the page stays as it is.
 	URL        string
 	RetryAfter time.Duration
 	// BackURL is where a page that stays leads. It is the site's home page by default.
@@ -31,6 +33,9 @@ type Receipt struct {
 	// Handoff says that a script will put the page into another document.
 	Handoff bool
 }
+
+// handoffDelay keeps the loop slow if a browser is mistaken for a script, and so is handed the same page again.
+const handoffDelay = time.Second
 
 // Receipt returns the page of a buffered write.
 func (t *Theme) Receipt(r Receipt) Page {
@@ -40,9 +45,39 @@ func (t *Theme) Receipt(r Receipt) Page {
 	case r.RetryAfter == 0:
 		c.link("back", cmp.Or(r.BackURL, "/"))
 	case r.Handoff:
-		c.Handoff = refresh(r.RetryAfter, r.URL)
+		c.Handoff, c.LeaveFrame = refresh(handoffDelay, r.URL), true
+		c.link("continue", r.URL)
 	default:
-		c.Refresh, c.script, c.setup = r.reload(r.RetryAfter, r.URL), retryScript, `{"seconds":1}`
+		c.Status, c.Refresh = c.wording.lookOf(r.State).Status, r.reload(r.RetryAfter, r.URL)
+		c.script, c.setup = receiptScript, r.setup(c.wording)
 	}
 	return t.renderBuiltIn(c)
+}
+
+// A look is what the page says of a write that has not finished. Its JSON names are those of the page's fields.
+type look struct {
+	State  ReceiptState `json:"state"`
+	Title  string       `json:"title"`
+	Hint   string       `json:"hint"`
+	Status string       `json:"status"`
+	Home   string       `json:"home"`
+}
+
+func (w *wording) lookOf(state ReceiptState) look {
+	l := look{State: state, Title: w.text[string(state)+"_title"], Hint: w.text[string(state)+"_hint"]}
+	if state == Untracked {
+		// The receipt may never be found, so the visitor is offered a way out.
+		l.Status, l.Home = w.text["retrying_notice"], w.text["back"]
+	}
+	return l
+}
+
+// setup returns the Setup of receipt.js.
+func (r *Receipt) setup(w *wording) string {
+	text, _ := json.Marshal(struct { // text cannot fail
+		URL          string          `json:"url"`
+		Looks        map[string]look `json:"looks"`
+		Reconnecting string          `json:"reconnecting"`
+	}{r.URL, map[string]look{"queued": w.lookOf(OnItsWay), "unknown": w.lookOf(Untracked)}, w.text["reconnecting_status"]})
+	return string(text)
 }

@@ -15,13 +15,15 @@ var (
 	pageSource string
 	//go:embed retry.js
 	retrySource string
+	//go:embed receipt.js
+	receiptSource string
 
 	//go:embed guard.js
 	guardJS []byte
 )
 
 // These are the style sheet and the scripts as they stand in a page.
-var pageCSS, pageJS, retryJS = compact(styleSource), compact(pageSource), compact(retrySource)
+var pageCSS, pageJS, retryJS, receiptJS = compact(styleSource), compact(pageSource), compact(retrySource), compact(receiptSource)
 
 // Script returns the script that is served under this name in /.seawall/, or nil.
 func Script(name string) []byte {

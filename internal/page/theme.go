@@ -53,7 +53,7 @@ func NewTheme(opts Options) *Theme {
 	css := cmp.Or(opts.Color, &seaColor).rules() + pageCSS
 	t := &Theme{opts: opts, style: template.HTML("<style>" + css + "</style>"), wordings: map[string]func() *wording{}}
 	const rest = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
-	t.inlinePolicy = rest + "style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS)
+	t.inlinePolicy = rest + "style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS) + " " + hashSource(receiptJS)
 	t.linkedPolicy = rest + "style-src 'self'; script-src 'self'"
 	t.assets = map[string]*Asset{
 		logoName:   opts.Logo,

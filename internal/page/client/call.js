@@ -1,36 +1,38 @@
 import { RoomError } from "./error.js";
 import { Guard } from "./guard.js";
-import { hiddenRedirect, isWrite, override, redirected, restoreRedirect, settingsOf } from "./http.js";
+import { SHOW_REDIRECTS, hiddenRedirect, isWrite, override, redirected, restoreRedirect, settingsOf } from "./http.js";
 import { loginOf } from "./login.js";
-/** @import { Outcome, RoomOptions } from "./types.js" */
+import { Delivery, isStored } from "./receipt.js";
+/** @import { FetchOptions, Outcome, RoomOptions } from "./types.js" */
 /** @import { Visit } from "./visit.js" */
 
 const MAX_REDIRECTS = 20;
-/** In Content-Language, this asks Seawall to show redirects. That header needs no preflight. */
-const SHOW_REDIRECTS = "x-seawall-redirects";
 
 /**
  * A Call is one call of Room.fetch, with the redirects that follow from it.
  *
  * Its state is its Outcome. It begins as not_sent, is unknown while a request is under way, and
  * goes back only on a refusal of that very request. A write is sent only in the state not_sent, or
- * where the origin redirects it with 307 or 308.
+ * where the origin redirects it with 307 or 308. It is queued while the buffer holds it.
  */
 export class Call {
   /** @type {Outcome} */
   outcome = "not_sent";
   #visit;
   #options;
+  #onReceipt;
   #request;
   /** Whether the app's own request is a write. */
   #writes;
   /** @type {Response | undefined} The origin's latest redirect. */
   #redirect;
+  #sentAt = 0;
   /** @type {(value?: unknown) => void} */
   #endTurn = () => {};
 
-  /** @param {Visit} visit @param {Request} request @param {RoomOptions} options */
-  constructor(visit, request, options) {
+  /** @param {Visit} visit @param {Request} request @param {RoomOptions} options @param {FetchOptions["onReceipt"]} onReceipt */
+  constructor(visit, request, options, onReceipt) {
+    this.#onReceipt = onReceipt;
     this.#visit = visit;
     this.#options = options;
     this.#request = request;
@@ -56,6 +58,12 @@ export class Call {
       } catch (error) {
         if (afterWrite && !this.#request.signal.aborted) return afterWrite;
         throw error;
+      }
+      if (isWrite(this.#request) && this.#visit.serves(response.url) && isStored(response)) {
+        if (!this.guard.signal.aborted) token = this.#visit.renew(token, response.headers.get("Seawall-Token"));
+        response = await this.#awaitDelivery(response, token);
+        // A refusal is now about the receipt, and is never a reason to send the write again.
+        if (response.headers.has("Seawall-Reason")) return response;
       }
       const ours = this.#visit.serves(response.url);
       const reason = ours ? response.headers.get("Seawall-Reason") : null;
@@ -98,6 +106,26 @@ export class Call {
   }
 
   /**
+   * Waits for the origin's answer to a stored write. That needs no seat, so it goes on when the visit is over.
+   * @param {Response} stored
+   * @param {string | null} token
+   * @returns {Promise<Response>}
+   */
+  async #awaitDelivery(stored, token) {
+    const guard = new Guard(this.#visit, this.#options.signal, this.#request.signal);
+    guard.ignoreVisit();
+    const delivery = new Delivery(this.#request, stored, guard, this.#onReceipt);
+    try {
+      return await delivery.follow(token, this.#sentAt);
+    } catch (error) {
+      if (!delivery.finished) this.outcome = "queued";
+      throw error;
+    } finally {
+      guard.close();
+    }
+  }
+
+  /**
    * Makes writes that have waited together go one after another, in all tabs. If they are two taps
    * on Pay, the first can then end the session before the second is sent.
    */
@@ -133,6 +161,7 @@ export class Call {
     const request = this.#request, { isLocal } = this.#visit;
     if (!this.#redirect) this.guard.check();
     this.outcome = "unknown";
+    this.#sentAt = Date.now();
     // Even when empty, the header tells Seawall that this request queues by itself.
     // Across origins that goes without saying, and would cost a preflight.
     if (!this.#visit.serves(request.url) || !(token || isLocal)) return fetch(request.clone());

@@ -38,6 +38,11 @@ export class Guard {
     if (!this.#expected.has(name)) this.#expected.set(name, value);
   }
 
+  /** From now on, only the signals stop the call. */
+  ignoreVisit() {
+    this.#expected.clear();
+  }
+
   /**
    * Asks the app who is logged in, and ties the call to that account.
    * @param {RoomOptions} options
@@ -84,6 +89,27 @@ export class Guard {
       this.signal.addEventListener("abort", abort);
       Promise.resolve(work).then(resolve, reject).finally(() => this.signal.removeEventListener("abort", abort));
     });
+  }
+
+  /**
+   * Sleeps until the time is up, the network is back, or the visit has changed in a way that matters.
+   * @param {number} seconds
+   * @param {() => unknown} [matters]
+   */
+  async sleep(seconds, matters) {
+    /** @type {(event?: Event) => void} */
+    let wake = () => {};
+    const woken = new Promise((resolve) => (wake = resolve));
+    const timer = setTimeout(wake, seconds * 1000);
+    const unwatch = this.#visit.watch(() => matters?.() && wake());
+    globalThis.addEventListener?.("online", wake);
+    try {
+      await this.race(woken);
+    } finally {
+      clearTimeout(timer);
+      unwatch();
+      globalThis.removeEventListener?.("online", wake);
+    }
   }
 
   /** @param {unknown} [reason] */

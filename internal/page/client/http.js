@@ -1,5 +1,8 @@
 // These functions do by hand what fetch does with requests, responses and redirects.
 
+/** In Content-Language, this asks Seawall to show redirects. That header needs no preflight. */
+export const SHOW_REDIRECTS = "x-seawall-redirects";
+
 /** @param {Request} request */
 export function isWrite(request) {
   return !["GET", "HEAD", "OPTIONS"].includes(request.method);

@@ -2,9 +2,10 @@ import { Call } from "./call.js";
 import { RoomError } from "./error.js";
 import { Guard } from "./guard.js";
 import { isHiddenRedirect } from "./http.js";
+import { FINISHED_STATES, isAboutReceipt, isStored } from "./receipt.js";
 import { Visit } from "./visit.js";
 import { Wait } from "./wait.js";
-/** @import { Outcome, RoomOptions } from "./types.js" */
+/** @import { FetchOptions, Outcome, RoomOptions } from "./types.js" */
 
 /** These are the only refusals of a request that may have been processed. */
 const DOUBTFUL_REFUSALS = ["write_unknown", "outcome_unknown", "internal_error"];
@@ -13,25 +14,29 @@ const DOUBTFUL_REFUSALS = ["write_unknown", "outcome_unknown", "internal_error"]
 const outcomes = new WeakMap();
 
 /**
- * Says what became of a request: the origin has answered it, it was certainly not sent, or
- * nobody knows. Only after not_sent is it safe to send an order again.
+ * Says what became of a request: the origin has answered it, the buffer still holds it, it was
+ * certainly not sent, or nobody knows. Only after not_sent is it safe to send an order again.
  * @param {unknown} result the response of Room.fetch, or the error that it threw
  * @returns {Outcome}
  */
 export function outcomeOf(result) {
   if (!(result instanceof Response)) return outcomes.get(Object(result)) ?? "unknown";
-  const reason = result.headers.get("Seawall-Reason");
-  if (reason) return result.redirected || DOUBTFUL_REFUSALS.includes(reason) ? "unknown" : "not_sent";
+  const reason = result.headers.get("Seawall-Reason"), state = result.headers.get("Seawall-State");
+  // The 202 for a repeat of a finished write does not say what the origin answered.
+  if (isStored(result)) return FINISHED_STATES.includes(state ?? "") ? "unknown" : "queued";
+  if (state === "in_doubt") return "unknown";
+  if (reason) return result.redirected || isAboutReceipt(result) || DOUBTFUL_REFUSALS.includes(reason) ? "unknown" : "not_sent";
   return result.status >= 500 || isHiddenRedirect(result) ? "unknown" : "answered";
 }
 
 /**
- * Calls that share a signal or a wait end with one error, so doubt about any of them stands.
+ * Calls that share a signal or a wait end with one error, so it is in doubt unless they all had the same outcome.
  * @param {unknown} error
  * @param {Outcome} outcome
  */
 function noteOutcome(error, outcome) {
-  if (outcomes.get(Object(error)) !== "unknown") outcomes.set(Object(error), outcome);
+  const earlier = outcomes.get(Object(error)) ?? outcome;
+  outcomes.set(Object(error), earlier === outcome ? outcome : "unknown");
 }
 
 /** One visitor's way into a waiting room. */
@@ -49,16 +54,17 @@ export class Room {
 
   /**
    * Like fetch, with the token. If Seawall refuses the request for lack of a seat, this waits in
-   * line and then sends it. Give the response or the error to outcomeOf to learn what happened.
+   * line and then sends it. If the buffer stores it, this waits for the origin's answer.
+   * Give the response or the error to outcomeOf to learn what happened.
    * @param {RequestInfo | URL} resource
-   * @param {RequestInit} [init]
+   * @param {RequestInit & FetchOptions} [init]
    * @returns {Promise<Response>}
    */
   async fetch(resource, init) {
     /** @type {Call | undefined} */
     let call;
     try {
-      call = new Call(this.#visit, new Request(resource, init), this.#options);
+      call = new Call(this.#visit, new Request(resource, init), this.#options, init?.onReceipt);
       return await call.run((guard) => this.#awaitToken(guard));
     } catch (error) {
       // The purchase for which a session has ended may be the very one that this call repeats.

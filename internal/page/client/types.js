@@ -28,6 +28,19 @@ export {};
  * @property {AbortSignal} [signal] Stops all waiting and sending for good, and keeps the place.
  */
 
+/**
+ * What onReceipt is told of a write that the buffer has stored.
+ * @typedef {object} Receipt
+ * @property {string} receipt The write's ID, for support.
+ * @property {string} url Where the receipt is.
+ * @property {"queued"|"unknown"|"reconnecting"|"done"|"failed"|"in_doubt"} state
+ */
+
+/**
+ * @typedef {object} FetchOptions
+ * @property {(receipt: Receipt) => void} [onReceipt] Is called when the buffer has stored the write, and whenever its state changes.
+ */
+
 /** @typedef {"closed"|"lapsed"|"login_required"|"not_found"|"left"|"account_changed"|"ended"|"unavailable"} Reason */
 
-/** @typedef {"answered"|"not_sent"|"unknown"} Outcome */
+/** @typedef {"answered"|"queued"|"not_sent"|"unknown"} Outcome */

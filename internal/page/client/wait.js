@@ -157,20 +157,8 @@ export class Wait {
    * Sleeps until the next poll is due, the network is back, or another tab has been admitted.
    * @param {number} seconds
    */
-  async #sleep(seconds) {
+  #sleep(seconds) {
     const token = this.#visit.get("token");
-    /** @type {(event?: Event) => void} */
-    let wake = () => {};
-    const woken = new Promise((resolve) => (wake = resolve));
-    const timer = setTimeout(wake, seconds * 1000);
-    const unwatch = this.#visit.watch(() => token || !this.#visit.get("token") || wake());
-    globalThis.addEventListener?.("online", wake);
-    try {
-      await this.#guard.race(woken);
-    } finally {
-      clearTimeout(timer);
-      unwatch();
-      globalThis.removeEventListener?.("online", wake);
-    }
+    return this.#guard.sleep(seconds, () => !token && this.#visit.get("token"));
   }
 }
