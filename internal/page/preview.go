@@ -36,7 +36,7 @@ func sampleVisits() map[string]Visit {
 // sampleReports returns a report on each topic, by its name in a preview.
 func sampleReports() map[string]Report {
 	reports := map[string]Report{"refused": {Topic: Limited, Unsent: true}}
-	for _, topic := range []Topic{Limited, Overloaded, Failing, Starting, Unavailable, NoEntry, NotFound, BadRequest, TooLarge, InDoubt, Received} {
+	for _, topic := range []Topic{Limited, Overloaded, Failing, Starting, Unavailable, NoEntry, NotFound, BadRequest, TooLarge, InDoubt} {
 		reports[string(topic)] = Report{Topic: topic}
 	}
 	return reports
@@ -45,8 +45,8 @@ func sampleReports() map[string]Report {
 // sampleReceipts returns a receipt in each state, by its name in a preview.
 func sampleReceipts() map[string]Receipt {
 	receipts := map[string]Receipt{}
-	for _, state := range []ReceiptState{OnItsWay, Untracked, Delivered, Undelivered, Doubtful, NotYours} {
-		receipts[string(state)] = Receipt{State: state, ID: "K7Q2M4XDZ5TB3WNH6RVJ2YFCLA"}
+	for _, state := range []ReceiptState{OnItsWay, received, Untracked, Delivered, Undelivered, Doubtful, NotYours} {
+		receipts[string(state)] = Receipt{State: state, ID: "K7Q2M4XDZ5TB3WNH6RVJ2YFCLA", preview: true}
 	}
 	return receipts
 }

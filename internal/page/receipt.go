@@ -17,6 +17,9 @@ const (
 	Undelivered ReceiptState = "undelivered" // it did not go through
 	Doubtful    ReceiptState = "doubtful"    // the origin may or may not have processed it
 	NotYours    ReceiptState = "not_yours"   // another browser sent it
+
+	// received takes the place of OnItsWay on a page that stays as it is, and so cannot promise the answer.
+	received ReceiptState = "received"
 )
 
 // A Receipt holds what the page of a buffered write shows.
@@ -24,14 +27,17 @@ type Receipt struct {
 	Browser
 	ID    string
 	State ReceiptState
-	// URL is the page's own. The page's script polls it, and a browser without scripts loads it
-	// again after RetryAfter. If that is zero, the page stays as it is.
+	// URL is the page's own. After RetryAfter, the page's script begins to poll the receipt, and a
+	// browser without scripts loads the page again. If RetryAfter is zero, the page stays as it is.
 	URL        string
 	RetryAfter time.Duration
 	// BackURL is where a page that stays leads. It is the site's home page by default.
 	BackURL string
 	// Handoff says that a script will put the page into another document.
 	Handoff bool
+
+	// preview says that the page stays as it is only because it is a preview.
+	preview bool
 }
 
 // handoffDelay keeps the loop slow if a browser is mistaken for a script, and so is handed the same page again.
@@ -39,6 +45,9 @@ const handoffDelay = time.Second
 
 // Receipt returns the page of a buffered write.
 func (t *Theme) Receipt(r Receipt) Page {
+	if r.State == OnItsWay && r.RetryAfter == 0 && !r.preview {
+		r.State = received
+	}
 	c := newContent(t.wordingFor(r.Browser), string(r.State))
 	c.Reference = r.ID
 	switch {
@@ -75,9 +84,10 @@ func (w *wording) lookOf(state ReceiptState) look {
 // setup returns the Setup of receipt.js.
 func (r *Receipt) setup(w *wording) string {
 	text, _ := json.Marshal(struct { // text cannot fail
-		URL          string          `json:"url"`
+		ID           string          `json:"id"`
+		Seconds      float64         `json:"seconds"`
 		Looks        map[string]look `json:"looks"`
 		Reconnecting string          `json:"reconnecting"`
-	}{r.URL, map[string]look{"queued": w.lookOf(OnItsWay), "unknown": w.lookOf(Untracked)}, w.text["reconnecting_status"]})
+	}{r.ID, r.RetryAfter.Seconds(), map[string]look{"queued": w.lookOf(OnItsWay), "unknown": w.lookOf(Untracked)}, w.text["reconnecting_status"]})
 	return string(text)
 }

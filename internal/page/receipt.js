@@ -4,7 +4,8 @@
 (() => {
   /**
    * @typedef {object} Setup
-   * @property {string} url the receipt's, which gives a script JSON
+   * @property {string} id the receipt's
+   * @property {number} seconds the shortest pause before a poll
    * @property {Record<string, Record<string, string> | undefined>} looks the page's fields, by the state of an unfinished write
    * @property {string} reconnecting the status while polls fail
    */
@@ -26,7 +27,7 @@
   }
 
   /** The pause grows with the wait, and its random part spreads a crowd out. @param {number} [atLeast] in seconds */
-  function pollLater(atLeast = 1) {
+  function pollLater(atLeast = setup.seconds) {
     const seconds = Math.max(Math.min((Date.now() - loaded) / 4000, 8), atLeast);
     timer = setTimeout(poll, seconds * (1000 + 250 * Math.random()));
   }
@@ -34,7 +35,7 @@
   async function poll() {
     clearTimeout(timer);
     timer = 0;
-    const answer = await fetch(setup.url, { headers: { Accept: "application/json" }, signal: AbortSignal.timeout?.(20000) })
+    const answer = await fetch(`/.seawall/receipts/${setup.id}`, { signal: AbortSignal.timeout?.(20000) })
       .then((response) => response.json())
       .catch(() => null);
     const look = setup.looks[answer?.state];

@@ -21,7 +21,6 @@ const (
 	BadRequest  Topic = "bad_request"
 	TooLarge    Topic = "too_large"
 	InDoubt     Topic = "in_doubt" // a write may or may not have been stored
-	Received    Topic = "received" // a write is stored, and will be delivered
 )
 
 // A Report tells a person how a request has gone, where an app would get JSON.

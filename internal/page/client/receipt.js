@@ -113,13 +113,14 @@ export class Delivery {
     }
     const hidden = response.type === "opaqueredirect";
     if (hidden && write.redirect === "error") throw new TypeError("Seawall: the origin has answered with a redirect");
-    if (hidden || FINISHED_STATES.includes(response.headers.get("Seawall-State") ?? "")) {
+    const { status } = response, refused = response.headers.has("Seawall-Reason");
+    if (hidden || (!refused && FINISHED_STATES.includes(response.headers.get("Seawall-State") ?? ""))) {
       // A relative Location starts from the write's URL.
       return override(response, { url: this.#stored.url, redirected: this.#stored.redirected });
     }
-    const { status } = response;
+    if (response.headers.get("Seawall-Reason") === "write_in_doubt") return response;
     if (status === 202 || status === 408 || status === 429 || status >= 500) return;
-    if (response.headers.has("Seawall-Reason")) return response;
+    if (refused) return response;
     throw new RoomError("unavailable", { cause: response }); // a gateway's answer must not pass for the origin's
   }
 
