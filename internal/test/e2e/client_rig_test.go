@@ -50,6 +50,8 @@ type clientStack struct {
 	www, third *rig.Origin
 	login      outsider
 	config     string
+	// redis is set in a stack that buffers writes.
+	redis *rig.Redis
 }
 
 // A clientTest is a case that is running.
@@ -75,14 +77,14 @@ func TestClientInABrowser(t *testing.T) {
 				}
 				var stacks sync.WaitGroup
 				stacks.Go(func() {
-					t.Run("alone", func(t *testing.T) { runClientCases(t, tabs[:1], stackCases) })
+					t.Run("alone", func(t *testing.T) { runClientCases(t, tabs[:1], startClientStack, stackCases) })
 					t.Run("ext_authz", func(t *testing.T) {
 						rig.UseExtAuthz(t)
-						runClientCases(t, tabs[:1], extAuthzCases)
+						runClientCases(t, tabs[:1], startClientStack, extAuthzCases)
 					})
 				})
 				t.Run("together", func(t *testing.T) {
-					runClientCases(t, tabs[1:], slices.Concat(redirectCases, orderCases, accountCases, stopCases, tokenCases, manualCases))
+					runClientCases(t, tabs[1:], startClientStack, slices.Concat(redirectCases, orderCases, accountCases, stopCases, tokenCases, manualCases))
 				})
 				stacks.Wait()
 			})
@@ -102,7 +104,7 @@ type clientRun struct {
 }
 
 // runClientCases starts a stack, and gives each case to the next tab that is free. No two tabs share cookies or storage.
-func runClientCases(t *testing.T, tabs []*browser.Tab, cases []clientCase) {
+func runClientCases(t *testing.T, tabs []*browser.Tab, start func(*testing.T, []clientRun) *clientStack, cases []clientCase) {
 	var runs []clientRun
 	for _, c := range cases {
 		if c.where == nil {
@@ -112,7 +114,7 @@ func runClientCases(t *testing.T, tabs []*browser.Tab, cases []clientCase) {
 			runs = append(runs, clientRun{c, origin, "r" + strconv.Itoa(len(runs))})
 		}
 	}
-	s, pending := startClientStack(t, runs), make(chan clientRun)
+	s, pending := start(t, runs), make(chan clientRun)
 	var visitors sync.WaitGroup
 	for _, tab := range tabs {
 		visitors.Go(func() {
@@ -179,7 +181,7 @@ func clientShop(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	setHeader(w, "Access-Control-Allow-Origin: "+r.Header.Get("Origin"), "Access-Control-Allow-Credentials: true",
-		"Access-Control-Allow-Headers: Seawall-Token, Authorization", "Cache-Control: no-store")
+		"Access-Control-Allow-Headers: Seawall-Token, Authorization, Prefer, X-Api-Key, Idempotency-Key", "Cache-Control: no-store")
 	if r.Method == http.MethodOptions {
 		return
 	}

@@ -45,6 +45,8 @@ Object.assign(window, {
   /** @param {string} entry */
   stored: (entry) => localStorage.getItem(`${api}/.seawall/rooms/${name}/${entry}`),
   polls: () => sent.filter(({ url }) => url.endsWith("/poll")),
+  /** @param {string} part @returns {object[]} the requests whose URL has this part */
+  sent: (part) => sent.filter(({ url }) => url.includes(part)),
 
   /** Notes the end of a call under a label. @param {string} label @param {Promise<unknown>} call */
   async begin(label, call) {
