@@ -7,6 +7,7 @@ package browser
 import (
 	"cmp"
 	"os"
+	"sync"
 	"testing"
 
 	"seawall/internal/app/proc"
@@ -32,13 +33,15 @@ type Options struct {
 	TimeZone  string // such as "Asia/Tokyo"; the default is UTC
 }
 
-// Each runs a subtest for each engine. They run in turn, since a browser takes all
-// the CPU there is.
+// Each runs a subtest for each engine. They run side by side, since a browser mostly waits for
+// its page's next poll, and Each returns when both have ended.
 func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
+	var engines sync.WaitGroup
 	for _, engine := range []Engine{Chromium, Firefox} {
-		t.Run(string(engine), func(t *testing.T) { test(t, engine) })
+		engines.Go(func() { t.Run(string(engine), func(t *testing.T) { test(t, engine) }) })
 	}
+	engines.Wait()
 }
 
 // An instance is one running browser.
