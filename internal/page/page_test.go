@@ -69,6 +69,22 @@ func TestEveryPageIsSmallAndHasOneLanguageAndAWayOut(t *testing.T) {
 	}
 }
 
+func TestAReceiptPromisesTheAnswerOnlyIfItGoesOn(t *testing.T) {
+	promise := html.EscapeString(translations()[english].Texts["on_its_way_hint"])
+	for _, lang := range Languages() {
+		if n := len(Default().Receipt(Receipt{Browser: Browser{AcceptLanguage: lang}, State: Untracked, RetryAfter: time.Second}).Body); n > 10_000 {
+			t.Errorf("the page in %s has %d bytes with its script", lang, n)
+		}
+	}
+	for r, want := range map[Receipt]bool{{}: false, {Handoff: true}: false, {RetryAfter: time.Second}: true, {RetryAfter: time.Second, Handoff: true}: true} {
+		r.State, r.ID, r.URL = OnItsWay, `<b a="`, `/a?"><b a="`
+		body := string(Default().Receipt(r).Body)
+		if strings.Contains(body, promise) != want || strings.Contains(body, `http-equiv="refresh"`) != want || strings.Contains(body, "<b a") {
+			t.Errorf("%+v gives:\n%s", r, body)
+		}
+	}
+}
+
 func TestAcceptLanguage(t *testing.T) {
 	german := NewTheme(Options{Language: "de"})
 	for accept, want := range map[string]string{

@@ -253,10 +253,12 @@ var formCases = append([]clientCase{
 func libraryCases() (cases []clientCase) {
 	for library := range formLibraries {
 		cases = append(cases, clientCase{name: "a form through " + library, where: onOwnOrigin, run: func(c *clientTest) {
-			c.Visit(c.event("buy&hold") + "&with=" + library).Until("window.Turbo || window.htmx").Click("#pay")
-			c.Until(`location.pathname.includes("/receipts/") && !window.Turbo && !window.htmx`).Shows(onItsWay)
+			tab := c.NewVisitor() // the form is this browser's first, and comes without any cookie
+			defer tab.Close()
+			tab.Visit(c.event("buy&hold") + "&with=" + library).Until("window.Turbo || window.htmx").Click("#pay")
+			tab.Until(`location.pathname.includes("/receipts/") && !window.Turbo && !window.htmx`).Shows(onItsWay)
 			c.deliver()
-			c.Shows("Thank you for " + c.room + "=seat-7")
+			tab.Shows("Thank you for " + c.room + "=seat-7")
 			if header := c.wantOrders(1)[0].Header; header.Get("X-Turbo-Request-Id")+header.Get("Hx-Request") == "" {
 				c.t.Errorf("the library did not send the form, which has %v", header)
 			}
