@@ -49,7 +49,7 @@ await room.leave();
 
 // The app is on one host, and its API is on another, with the manual's configuration.
 func TestAppQueuesAcrossHosts(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		pages := rig.StartHTTPSSite(t, nil)
 		www := pages.URL("www.shop.example")
 		s := rig.Start(t, rig.Options{

@@ -66,31 +66,24 @@ type clientTest struct {
 }
 
 func TestClientInABrowser(t *testing.T) {
-	// The two browsers run side by side, since the cases mostly wait for the network or the next poll.
-	var engines sync.WaitGroup
-	for _, engine := range []browser.Engine{browser.Chromium, browser.Firefox} {
-		engines.Go(func() {
-			t.Run(string(engine), func(t *testing.T) {
-				first, tabs := engine.Open(t, browser.Options{}), make([]*browser.Tab, clientVisitors)
-				for i := range tabs {
-					tabs[i] = first.NewVisitor()
-				}
-				var stacks sync.WaitGroup
-				stacks.Go(func() {
-					t.Run("alone", func(t *testing.T) { runClientCases(t, tabs[:1], startClientStack, stackCases) })
-					t.Run("ext_authz", func(t *testing.T) {
-						rig.UseExtAuthz(t)
-						runClientCases(t, tabs[:1], startClientStack, extAuthzCases)
-					})
-				})
-				t.Run("together", func(t *testing.T) {
-					runClientCases(t, tabs[1:], startClientStack, slices.Concat(redirectCases, orderCases, accountCases, stopCases, tokenCases, manualCases))
-				})
-				stacks.Wait()
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
+		first, tabs := engine.Open(t, browser.Options{}), make([]*browser.Tab, clientVisitors)
+		for i := range tabs {
+			tabs[i] = first.NewVisitor()
+		}
+		var stacks sync.WaitGroup
+		stacks.Go(func() {
+			t.Run("alone", func(t *testing.T) { runClientCases(t, tabs[:1], startClientStack, stackCases) })
+			t.Run("ext_authz", func(t *testing.T) {
+				rig.UseExtAuthz(t)
+				runClientCases(t, tabs[:1], startClientStack, extAuthzCases)
 			})
 		})
-	}
-	engines.Wait()
+		t.Run("together", func(t *testing.T) {
+			runClientCases(t, tabs[1:], startClientStack, slices.Concat(redirectCases, orderCases, accountCases, stopCases, tokenCases, manualCases))
+		})
+		stacks.Wait()
+	})
 }
 
 // clientVisitors is how many cases run at once in a browser.

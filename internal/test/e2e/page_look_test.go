@@ -48,7 +48,7 @@ func TestEveryStateIsAccessible(t *testing.T) {
 }
 
 func TestTheShopsOwnLook(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		s := rig.Start(t, rig.Options{
 			HTTPS: true, Handler: shopPage, Files: map[string]string{"logo.svg": logoSVG, "admin.token": adminToken},
 			Config: example(t, "page.md", "yaml") + "admin_token_file: admin.token\nroutes: [{room: sale}]\n",
@@ -70,7 +70,7 @@ func TestTheShopsOwnLook(t *testing.T) {
 }
 
 func TestAShopsTemplateKeepsItsOwnWords(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		opts := sale("capacity: 1, page: {template: page.html}")
 		opts.HTTPS, opts.Files["page.html"] = true, `<!doctype html><head><title>The big sale</title>{{.Script}}</head>
 			<h1 data-seawall=title>Nearly there</h1><p>Ahead: <b data-seawall=ahead></b></p>`

@@ -74,7 +74,7 @@ func TestThePageCountsDownToTheOpening(t *testing.T) {
 
 // A gateway or a CDN may put the shop's policy on every response, and that blocks the page's inline script and style.
 func TestThePageWaitsUnderAnotherPartysPolicy(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		s := startCheckout(t, false, "capacity: 1")
 		gateway := rig.StartHTTPSSite(t, (&httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {

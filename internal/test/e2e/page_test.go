@@ -100,7 +100,7 @@ func TestTenTabsHoldOnePlace(t *testing.T) {
 }
 
 func TestPageWithoutScriptsOrCookies(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		s, url := startShop(t, "capacity: 1, opens_at: "+time.Now().Add(30*time.Minute).Format(time.RFC3339))
 		engine.Open(t, browser.Options{Phone: true, NoCookies: true}).Visit(s.URL("www.shop.example") + "/buy").Shows("Please allow cookies").Screenshot("cookies")
 
@@ -118,7 +118,7 @@ func TestPageWithoutScriptsOrCookies(t *testing.T) {
 }
 
 func TestTemplateInTheDocs(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		opts := sale("capacity: 1, page: {template: page.html}")
 		opts.Files["page.html"] = example(t, "page.md", "html")
 		s := rig.Start(t, opts)
@@ -135,7 +135,7 @@ func TestTemplateInTheDocs(t *testing.T) {
 }
 
 func TestStatusPageInABrowser(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		s, _ := startShop(t, "capacity: 2")
 		b := engine.Open(t, browser.Options{}).Visit("http://"+s.Admin.Address).Shows("Room sale: running", "Cache lookups")
 		for i := range 4 {

@@ -19,7 +19,7 @@ import (
 // The receipt's page and client.js share a broker, and in each browser a stack and a drain.
 func TestReceiptsInABrowser(t *testing.T) {
 	k := rig.StartKafka(t)
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		first, tabs := engine.Open(t, browser.Options{}), make([]*browser.Tab, clientVisitors)
 		for i := range tabs {
 			tabs[i] = first.NewVisitor()

@@ -134,7 +134,7 @@ func TestBrowsersWaitAndComeBack(t *testing.T) {
 }
 
 func TestAFormWaitsWithoutScripts(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
 		s := startSite(t, true, "capacity: 1")
 		s.fill()
 		tab := engine.Open(t, browser.Options{NoScripts: true}).Visit(s.at("/event")).Click("#post").Shows("You are in line", "was not sent")

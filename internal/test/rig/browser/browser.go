@@ -33,9 +33,18 @@ type Options struct {
 	TimeZone  string // such as "Asia/Tokyo"; the default is UTC
 }
 
-// Each runs a subtest for each engine. They run side by side, since a browser mostly waits for
-// its page's next poll, and Each returns when both have ended.
+// Each runs a subtest for each engine. They run in turn, since a browser takes all
+// the CPU there is.
 func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
+	t.Helper()
+	for _, engine := range []Engine{Chromium, Firefox} {
+		t.Run(string(engine), func(t *testing.T) { test(t, engine) })
+	}
+}
+
+// SideBySide is Each with both subtests at once. That saves time in a test that mostly waits for its
+// page's next poll. It does not suit one that needs a step to be quick, or whose subtests share state.
+func SideBySide(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
 	var engines sync.WaitGroup
 	for _, engine := range []Engine{Chromium, Firefox} {
