@@ -20,17 +20,16 @@ import (
 func TestReceiptsInABrowser(t *testing.T) {
 	k := rig.StartKafka(t)
 	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
-		first, tabs := engine.Open(t, browser.Options{}), make([]*browser.Tab, clientVisitors)
-		for i := range tabs {
-			tabs[i] = first.NewVisitor()
-		}
+		first := engine.Open(t, browser.Options{})
 		var stacks sync.WaitGroup
 		run := func(name string, tabs []*browser.Tab, cases ...clientCase) {
 			top := topic{k, string(engine) + "-" + name}
 			stacks.Go(func() { t.Run(name, func(t *testing.T) { runClientCases(t, tabs, top.startReceiptStack, cases) }) })
 		}
-		run("together", tabs[1:], slices.Concat([]clientCase{withoutScripts(engine)}, formCases, receiptCases)...)
-		run("alone", tabs[:1], outageCase)
+		run("together", []*browser.Tab{first, first.NewVisitor(), first.NewVisitor()}, slices.Concat([]clientCase{withoutScripts(engine)}, formCases, receiptCases)...)
+		if engine == browser.Chromium { // the case costs a stack, and depends on no browser's ways
+			run("alone", []*browser.Tab{first.NewVisitor()}, outageCase)
+		}
 		stacks.Wait()
 	})
 }
@@ -170,7 +169,7 @@ func withoutScripts(engine browser.Engine) clientCase {
 
 var formCases = append([]clientCase{
 	{name: "a form leads to the shop's redirect", where: onOwnOrigin, run: func(c *clientTest) {
-		tab := c.otherTab().Visit(c.event("buy&hold")).Click("#pay").Shows(onItsWay)
+		tab := c.Visit(c.event("buy&hold")).Click("#pay").Shows(onItsWay)
 		tab.Shows(path.Base(tab.URL())).Reload().Shows(onItsWay).Screenshot("receipt")
 		entries := tab.Eval("history.length")
 		tab.Eval(overhear)
@@ -253,8 +252,12 @@ var formCases = append([]clientCase{
 func libraryCases() (cases []clientCase) {
 	for library := range formLibraries {
 		cases = append(cases, clientCase{name: "a form through " + library, where: onOwnOrigin, run: func(c *clientTest) {
-			tab := c.NewVisitor() // the form is this browser's first, and comes without any cookie
-			defer tab.Close()
+			tab := c.Tab
+			if library == "frame" || library == "partly" {
+				// A form for a part of the page must get our cookie too, so it comes from a browser that has none.
+				tab = c.NewVisitor()
+				defer tab.Close()
+			}
 			tab.Visit(c.event("buy&hold") + "&with=" + library).Until("window.Turbo || window.htmx").Click("#pay")
 			tab.Until(`location.pathname.includes("/receipts/") && !window.Turbo && !window.htmx`).Shows(onItsWay)
 			c.deliver()
