@@ -68,7 +68,10 @@ func (w *Watcher) note(next Reading) {
 	var lostBefore int64
 	if was := last.Backlog; was != nil {
 		if lostBefore = was.Lost; was.topicID != next.Backlog.topicID {
-			w.deleted = was.Lost + was.Records
+			w.deleted = was.Lost
+			if was.Members == 0 { // A drain that was running puts its own count in the new checkpoints.
+				w.deleted += was.Records
+			}
 		}
 	}
 	if next.Backlog.Lost += w.deleted; next.Backlog.Lost > lostBefore && last.Backlog != nil {

@@ -258,8 +258,9 @@ func (b *Box) requeue(ctx context.Context, batch []*letter) (queued []*letter, e
 		}
 		queued = append(queued, l)
 		if b.opts.Redis != nil && l.hasReceipt() {
+			w, _ := record.Decode(r) // the drain judges whether it can be sent
+			place := receiptstore.Place{Topic: r.Topic, TopicID: topic.ID(), Partition: r.Partition, Offset: r.Offset, Room: w.Header.Get(record.RoomHeader)}
 			// If this fails, the receipt keeps its state until the drain records the new one.
-			place := receiptstore.Place{Topic: r.Topic, TopicID: topic.ID(), Partition: r.Partition, Offset: r.Offset}
 			reopening.Go(func() { _ = b.receipts.Reopen(l.receipt, place) })
 		}
 	}

@@ -89,6 +89,9 @@ func describe(l *letter, keys *seal.Keys) *Entry {
 	if e.Answer = known.hideIn(string(answer)); err != nil {
 		e.Problem = err.Error()
 	}
+	if strings.HasPrefix(e.Answer, "Location: ") {
+		e.Answer = secretParameter.ReplaceAllString(e.Answer, "${1}"+hidden)
+	}
 	return e
 }
 

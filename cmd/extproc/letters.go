@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"seawall/buffer"
 	"seawall/buffer/deadletter"
 	"seawall/internal/config"
 	"seawall/internal/services/kafkaconn"
@@ -94,8 +94,8 @@ func withChange(cmd *cobra.Command, done string, run func(letterCall) (deadlette
 	})
 }
 
-// receiptPattern matches a receipt, and the TOPIC/PARTITION/OFFSET that stands in for a missing one.
-var receiptPattern = regexp.MustCompile(`^[A-Z2-7]{26,}$|/`)
+// namesLetter also accepts the TOPIC/PARTITION/OFFSET that stands in for a missing receipt.
+func namesLetter(text string) bool { return buffer.IsReceiptID(text) || strings.Contains(text, "/") }
 
 // withLetters gives a command the arguments and flags that choose letters. sections are those that
 // it needs of the file, beside kafka.
@@ -121,7 +121,7 @@ func withLetters(cmd *cobra.Command, sections []string, run func(letterCall) (de
 		if c.file, err = config.LoadBuffers(*path, sections...); err != nil {
 			return err
 		}
-		if c.topic, err = chooseTopic(c.file, args); err != nil && len(args) > 0 && receiptPattern.MatchString(args[0]) {
+		if c.topic, err = chooseTopic(c.file, args); err != nil && len(args) > 0 && namesLetter(args[0]) {
 			c.topic, err = chooseTopic(c.file, nil)
 		} else if len(args) > 0 {
 			args = args[1:]

@@ -8,11 +8,11 @@ import (
 
 func TestMistakesAboutKafka(t *testing.T) {
 	const good = `kafka: {brokers: [a:9092], tls: {}, timeout: 9s}
-routes: [{match: {methods: [POST]}, buffer: {topic: orders, max_body: 1KiB, headers: [X-Tenant]}}]
+routes: [{match: {methods: [POST]}, buffer: {topic: orders.v2, max_body: 1KiB, headers: [X-Tenant]}}]
 drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 `
 	f, err := load(good)
-	if err != nil || f.LongestHold() != 9*time.Second || !f.FailsClosed() || f.Kafka.Secure == nil || f.Drains["orders.v2"].DeadLetter != "orders.v2-dead" {
+	if err != nil || f.LongestHold() != 20*time.Second || !f.FailsClosed() || f.Kafka.Secure == nil || f.Drains["orders.v2"].DeadLetter != "orders.v2-dead" {
 		t.Fatalf("got %+v, %v", f, err)
 	}
 	for _, c := range [][3]string{
@@ -25,7 +25,7 @@ drains: {orders.v2: {url: "http://shop:8080/", rate: 5/s}}
 		{"tls: {}", "sasl: {mechanism: GSSAPI}", "expected PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"},
 		{"9s", "200ms", "timeout: expected 2s to 1m"},
 		{"kafka: {brokers: [a:9092], tls: {}, timeout: 9s}", "", "buffer: expected kafka at the top"},
-		{"topic: orders, ", "", "topic: expected a topic's name"},
+		{"topic: orders.v2, ", "", "topic: expected a topic's name"},
 		{"1KiB", "1MiB", "max_body: expected at most 900KiB"},
 		{"X-Tenant", "Seawall-Token", "headers[0]: expected a header other than seawall-token"},
 		{"X-Tenant", `"*"`, "headers[0]: expected a header's full name, such as x-api-key, without a wildcard"},

@@ -95,22 +95,53 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Kafka does not take the writes of {{ $labels.route }}."
+      # The sidecars measure the backlog too, so these last while every drain is down.
       - alert: SeawallDrainBehind
-        expr: max by (topic) (seawall_drain_oldest_age_seconds{job="seawall"}) > 300
+        expr: |
+          max by (topic) (seawall_buffer_oldest_age_seconds{job="seawall"}) > 300
+          or max by (topic) (seawall_drain_oldest_age_seconds{job="seawall"}) > 300
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "A write in {{ $labels.topic }} has waited for over 5 minutes."
       - alert: SeawallDrainAbsent
-        expr: |
-          sum by (job) (increase(seawall_buffer_writes_total{job="seawall"}[10m])) > 0
-          unless count by (job) (seawall_drain_lag{job="seawall"})
+        expr: max by (topic) (seawall_buffer_backlog{job="seawall"}) > 0 and max by (topic) (seawall_buffer_drains{job="seawall"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Writes wait in {{ $labels.topic }}, and no drain is running."
+      - alert: SeawallDrainHalted
+        expr: max by (topic) (seawall_buffer_halted{job="seawall"}) == 1 or max by (topic) (seawall_drain_halted{job="seawall"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The drain of {{ $labels.topic }} has halted, since most writes fail."
+      - alert: SeawallBacklogUnknown
+        expr: max by (topic) (seawall_buffer_backlog_known{job="seawall"}) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Writes are accepted, and no drain reports."
+          summary: "No replica can measure the backlog of {{ $labels.topic }}."
+      # A drain that has just started may count writes before its first scrape, which increase() misses.
       - alert: SeawallDeadLetters
-        expr: sum by (topic) (increase(seawall_drain_writes_total{job="seawall", result="dead"}[15m])) > 0
+        expr: |
+          sum by (topic) (increase(seawall_drain_writes_total{job="seawall", result="dead"}[15m])) > 0
+          or sum by (topic) (seawall_drain_writes_total{job="seawall", result="dead"} and on (instance) time() - process_start_time_seconds{job="seawall"} < 900) > 0
         labels: {severity: warning}
         annotations:
           summary: "Writes of {{ $labels.topic }} have gone to the dead-letter topic."
+      - alert: SeawallWritesInDoubt
+        expr: |
+          sum by (topic) (increase(seawall_drain_writes_total{job="seawall", result="in_doubt"}[15m])) > 0
+          or sum by (topic) (seawall_drain_writes_total{job="seawall", result="in_doubt"} and on (instance) time() - process_start_time_seconds{job="seawall"} < 900) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "It is not known whether the origin has processed some writes of {{ $labels.topic }}."
+      - alert: SeawallWritesLost
+        expr: |
+          max by (topic) (seawall_buffer_lost_writes{job="seawall"} - min_over_time(seawall_buffer_lost_writes{job="seawall"}[1h])) > 0
+          or sum by (topic) (increase(seawall_drain_writes_total{job="seawall", result="lost"}[15m])) > 0
+          or sum by (topic) (seawall_drain_writes_total{job="seawall", result="lost"} and on (instance) time() - process_start_time_seconds{job="seawall"} < 900) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka has removed writes of {{ $labels.topic }} before they were delivered."

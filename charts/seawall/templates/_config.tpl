@@ -1,6 +1,8 @@
 {{/* The sidecar's file. */}}
 {{- define "seawall.config" -}}
-{{- $c := omit (deepCopy .Values.config) "drains" -}}
+{{- $c := deepCopy .Values.config -}}
+{{- /* The sidecar and `extproc buffer` need the drains' groups and topics, and not their secrets. */ -}}
+{{- range $c.drains }}{{ $_ := unset (unset (. | default dict) "token_file") "tls" }}{{ end -}}
 {{- $listen := dict "grpc" "0.0.0.0:9002" "admin" "0.0.0.0:9003" -}}
 {{- if $c.workloads }}{{ $_ := set $listen "scaler" "0.0.0.0:9004" }}{{ end -}}
 {{- if eq .Values.mode "edge" -}}
@@ -46,9 +48,10 @@
 {{- end -}}
 {{- end -}}
 
-{{/* The drains' file, which names no key that signs. */}}
+{{/* The drains' file. It has the keys, which open the writes, and not the admin token. */}}
 {{- define "seawall.drainConfig" -}}
-{{ set (pick .Values.config "kafka" "redis" "drains") "listen" (dict "drain" "0.0.0.0:9005") | toYaml }}
+{{- $c := set (pick .Values.config "kafka" "redis" "drains") "keys_file" "../keys/keys.json" -}}
+{{ set $c "listen" (dict "drain" "0.0.0.0:9005") | toYaml }}
 {{- end -}}
 
 {{/* Ends the render on values that would install and then not work. */}}

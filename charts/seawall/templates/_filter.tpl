@@ -32,7 +32,9 @@ same, and a test holds the two together.
     {{- $wait = add $wait ($given | default (min 120000 (max 15000 (mul 3 $fill)))) -}}
   {{- end -}}
   {{- if .buffer -}}
-    {{- $wait = max $wait (include "seawall.milliseconds" (dig "kafka" "timeout" "5s" $c)) }}{{ $buffers = true -}}
+    {{- /* A client may ask for a wait of up to 20 seconds on any buffered route. */ -}}
+    {{- $asked := max 20000 (include "seawall.milliseconds" (dig "buffer" "wait" "0s" .)) -}}
+    {{- $wait = max $wait $asked (include "seawall.milliseconds" (dig "kafka" "timeout" "5s" $c)) }}{{ $buffers = true -}}
   {{- end -}}
   {{- $longest = max $longest $wait -}}
   {{- $closed = or $closed (not (empty .room)) (hasKey . "entrance") $buffers -}}

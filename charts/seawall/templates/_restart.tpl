@@ -13,6 +13,12 @@ what runs now, so the reverse of such a change rolls them too.
 {{ list $envoy $listen (include "seawall.backends" .) | toJson | sha256sum }}
 {{- end -}}
 
+{{/* The same for the pods of a drain. It takes the root and the drain's settings. */}}
+{{- define "seawall.drainChecksum" -}}
+{{- $c := (first .).Values.config }}{{ $drain := last . | default dict -}}
+{{ list $c.redis $c.kafka $drain.group $drain.dead_letter | toJson | sha256sum }}
+{{- end -}}
+
 {{/* The settings of Redis and Kafka, with what can be seen of the files that they name. */}}
 {{- define "seawall.backends" -}}
 {{- $c := .Values.config -}}

@@ -1,7 +1,7 @@
 {{- /* A drain gets only the Secrets that its file names. */ -}}
 {{- $secrets := list -}}
 {{- range .Values.secrets }}{{ if contains (printf "secrets/%s/" .) (include "seawall.drainConfig" $) }}{{ $secrets = append $secrets . }}{{ end }}{{ end -}}
-{{- range $topic, $_ := .Values.config.drains }}
+{{- range $topic, $drain := .Values.config.drains }}
 {{- $name := include "seawall.drainName" (list $ $topic) }}
 ---
 apiVersion: apps/v1
@@ -22,7 +22,7 @@ spec:
         seawall/drain: {{ $name }}
         {{- with $.Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
-        checksum/restart: {{ include "seawall.drainConfig" $ | sha256sum }}
+        checksum/restart: {{ include "seawall.drainChecksum" (list $ $drain) }}
         {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "seawall.pod" $ | nindent 6 }}
@@ -39,9 +39,11 @@ spec:
           resources: {{ toJson $.Values.drain.resources }}
           volumeMounts:
             - {name: config, mountPath: /etc/seawall/config, readOnly: true}
+            - {name: keys, mountPath: /etc/seawall/keys, readOnly: true}
             {{- include "seawall.secretMounts" $secrets | indent 12 }}
       volumes:
         - {name: config, configMap: {name: {{ include "seawall.name" $ }}}}
+        - {name: keys, secret: {{ include "seawall.secretSource" (list (include "seawall.keysSecret" $) (list "keys.json")) }}}
         {{- include "seawall.secretVolumes" $secrets | indent 8 }}
 {{- end }}
 {{- if .Values.config.drains }}
@@ -52,6 +54,8 @@ kind: Service
     app.kubernetes.io/component: admin
 spec:
   clusterIP: None
+  # A halted drain is not ready, and that is when its metrics matter most.
+  publishNotReadyAddresses: true
   ports:
     - {name: drain, port: 9005}
   selector:

@@ -4,7 +4,7 @@ apiVersion: v1
 kind: Secret
 {{ include "seawall.metadata" (list . $name) }}
   annotations:
-    # Every ticket and token rests on these.
+    # Every ticket, token and buffered write rests on these.
     helm.sh/resource-policy: keep
 {{- if not (include "seawall.offline" .) }}
 data:

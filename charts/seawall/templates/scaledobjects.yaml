@@ -63,7 +63,7 @@ kind: ScaledObject
 {{ include "seawall.metadata" (list $ $name) }}
 spec:
   scaleTargetRef: {name: {{ $name }}}
-  # One always runs, to report the lag. More than one a partition would idle.
+  # One always runs, so that no write waits for a pod to start. More than one a partition would idle.
   minReplicaCount: 1
   maxReplicaCount: {{ min $s.partitions ($s.max | default $s.partitions) }}
   triggers:

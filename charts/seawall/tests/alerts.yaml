@@ -210,20 +210,124 @@ tests:
       - {series: 'seawall_drain_oldest_age_seconds{job="seawall", topic="orders"}', values: 20x30}
     alert_rule_test: [{alertname: SeawallDrainBehind, eval_time: 20m}]
 
+  # The drain has died, and no new write comes.
   - interval: 1m
     input_series:
-      - {series: 'seawall_buffer_writes_total{job="seawall"}', values: 0+5x30}
+      - {series: 'seawall_buffer_oldest_age_seconds{job="seawall", topic="orders"}', values: 0+60x200}
+      - {series: 'seawall_drain_oldest_age_seconds{job="seawall", topic="orders"}', values: 0 stale}
+    alert_rule_test:
+      - alertname: SeawallDrainBehind
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: orders}
+            exp_annotations: {summary: "A write in orders has waited for over 5 minutes."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_backlog{job="seawall", topic="orders"}', values: 7x200}
+      - {series: 'seawall_buffer_drains{job="seawall", topic="orders"}', values: 1 0x200}
     alert_rule_test:
       - alertname: SeawallDrainAbsent
-        eval_time: 20m
+        eval_time: 3h
         exp_alerts:
-          - exp_labels: {severity: warning, job: seawall}
-            exp_annotations: {summary: "Writes are accepted, and no drain reports."}
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "Writes wait in orders, and no drain is running."}
   - interval: 1m
     input_series:
-      - {series: 'seawall_buffer_writes_total{job="seawall"}', values: 0+5x30}
-      - {series: 'seawall_drain_lag{job="seawall", topic="orders"}', values: 3x30}
+      - {series: 'seawall_buffer_backlog{job="seawall", topic="orders"}', values: 7x30}
+      - {series: 'seawall_buffer_drains{job="seawall", topic="orders"}', values: 1x30}
     alert_rule_test: [{alertname: SeawallDrainAbsent, eval_time: 20m}]
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_backlog{job="seawall", topic="orders"}', values: 0x30}
+      - {series: 'seawall_buffer_drains{job="seawall", topic="orders"}', values: 0x30}
+    alert_rule_test: [{alertname: SeawallDrainAbsent, eval_time: 20m}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_halted{job="seawall", topic="orders"}', values: 0x10 1x20}
+    alert_rule_test:
+      - alertname: SeawallDrainHalted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "The drain of orders has halted, since most writes fail."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_drain_halted{job="seawall", topic="orders"}', values: 0x10 1x20}
+    alert_rule_test:
+      - alertname: SeawallDrainHalted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "The drain of orders has halted, since most writes fail."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_halted{job="seawall", topic="orders"}', values: 0x19 1 0x10}
+    alert_rule_test: [{alertname: SeawallDrainHalted, eval_time: 20m}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_backlog_known{job="seawall", topic="orders"}', values: 0x30}
+    alert_rule_test:
+      - alertname: SeawallBacklogUnknown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: orders}
+            exp_annotations: {summary: "No replica can measure the backlog of orders."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_backlog_known{job="seawall", topic="orders"}', values: 0 1x30}
+    alert_rule_test: [{alertname: SeawallBacklogUnknown, eval_time: 20m}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_drain_writes_total{job="seawall", instance="a", topic="orders", result="in_doubt"}', values: 0x15 1x15}
+    alert_rule_test:
+      - alertname: SeawallWritesInDoubt
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "It is not known whether the origin has processed some writes of orders."}
+  # A killed drain's successor has counted them before its first scrape.
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_drain_writes_total{job="seawall", instance="a", topic="orders", result="in_doubt"}', values: _x15 8x15}
+      - {series: 'process_start_time_seconds{job="seawall", instance="a"}', values: _x15 890x15}
+    alert_rule_test:
+      - alertname: SeawallWritesInDoubt
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "It is not known whether the origin has processed some writes of orders."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_drain_writes_total{job="seawall", instance="a", topic="orders", result="in_doubt"}', values: 8x30}
+      - {series: 'process_start_time_seconds{job="seawall", instance="a"}', values: 0x30}
+    alert_rule_test: [{alertname: SeawallWritesInDoubt, eval_time: 20m}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_lost_writes{job="seawall", topic="orders"}', values: 3x10 9x20}
+    alert_rule_test:
+      - alertname: SeawallWritesLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "Kafka has removed writes of orders before they were delivered."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_drain_writes_total{job="seawall", instance="a", topic="orders", result="lost"}', values: 0x15 4x15}
+    alert_rule_test:
+      - alertname: SeawallWritesLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: orders}
+            exp_annotations: {summary: "Kafka has removed writes of orders before they were delivered."}
+  - interval: 1m
+    input_series:
+      - {series: 'seawall_buffer_lost_writes{job="seawall", topic="orders"}', values: 3x30}
+    alert_rule_test: [{alertname: SeawallWritesLost, eval_time: 20m}]
 
   - interval: 1m
     input_series:

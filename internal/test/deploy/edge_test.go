@@ -41,6 +41,9 @@ func TestEdge(t *testing.T) {
 	s.caches(shop)
 	receipt := s.want(202, "POST", "/orders", token).header.Get("Location")
 	rig.Eventually(t, "the write is done", func() bool { return parse(t, s.do("GET", receipt).body).text("state") == "done" })
+	if status := rig.Extproc(t, "buffer", "status", "--config", p.file()); !strings.HasPrefix(status, "orders: running\n") {
+		t.Errorf("in the sidecar's pod, the status is %s", status)
+	}
 	s.want(200, "GET", "/catalog/private")
 	s.limits(token)
 	if a := s.want(200, "POST", "/checkout/callback", "Seawall-Visitor: forged"); a.body != "/checkout/callback " {

@@ -144,14 +144,16 @@ func TestIstioByExtAuthz(t *testing.T) {
 func randomFile(random *rand.Rand) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	text := fmt.Sprintf(`kafka: {brokers: "127.0.0.1:1", %s}
+redis: {url: "redis://127.0.0.1:1"}
 cache: {%s}
 rooms: {sale: {capacity: 5}}
 workloads: {shop: {ready: {urls: ["http://127.0.0.1:1"]}, %s}, blind: {per_pod: {rps: 1}}}
 routes:
-`, pick("", "timeout: 20s"), pick("", "max_waiters: 1000000"), pick("", "hold: 0s", "hold: 1m500ms, max_held: 7"))
+`, pick("", "timeout: 25s"), pick("", "max_waiters: 1000000"), pick("", "hold: 0s", "hold: 1m500ms, max_held: 7"))
 	// Longer prefixes come first, so that no route hides another.
 	for i, prefix := range []string{"/a/b/C/", "/a/%62", "/a/b", "/A", "/d"} {
-		job := pick("room: sale", "cache: {}", "cache: {max_wait: 250ms}, workload: shop", "cache: {fill_timeout: 20s}, workload: blind", "workload: shop", "buffer: {topic: t}")
+		job := pick("room: sale", "cache: {}", "cache: {max_wait: 250ms}, workload: shop", "cache: {fill_timeout: 20s}, workload: blind", "workload: shop",
+			pick("buffer: {topic: t}", "buffer: {topic: t, wait: 45s}"))
 		if i != 1 && random.IntN(2) == 0 {
 			job = "bypass: true"
 		}

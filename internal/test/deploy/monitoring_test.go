@@ -83,7 +83,7 @@ func (p prometheus) answersEveryQuery(r release) {
 		for _, m := range regexp.MustCompile(`(seawall_\w+\{job="seawall", namespace="shop")(.*?)\}`).FindAllStringSubmatch(rule.text("expr"), -1) {
 			p.wantSeries(m[1]+"}", append(captures(`(\w+)=`, m[2]), captures(`\$labels\.(\w+)`, rule.text("annotations", "summary"))...)...)
 			for _, value := range captures(`["|](\w+)`, m[2]) {
-				if !strings.Contains(read(t, "../../../docs/operating.md")+read(t, "../../../docs/buffer.md"), "`"+value+"`") {
+				if !strings.Contains(read(t, "../../../docs/operating.md")+read(t, "../../../docs/drains.md"), "`"+value+"`") {
 					t.Errorf("%s looks for %s, which the manual does not know", rule.text("alert"), value)
 				}
 			}
