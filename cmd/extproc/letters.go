@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -136,6 +137,9 @@ func withLetters(cmd *cobra.Command, sections []string, run func(letterCall) (de
 }
 
 func (c letterCall) run(cmd *cobra.Command, run func(letterCall) (deadletter.Result, error)) (err error) {
+	// This may share a container with a sidecar. The index of the letters has no pointers, so
+	// collecting often costs little.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	quiet, dead := slog.New(slog.DiscardHandler), c.file.DrainOf(c.topic).DeadLetter
 	opts := deadletter.Options{
 		Kafka: kafkaconn.Options(c.file.Kafka, quiet), Topic: c.topic, DeadLetter: dead, DeadLetterGroup: c.file.DrainOf(dead).Group,

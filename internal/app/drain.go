@@ -94,6 +94,7 @@ func StartDrains(ctx context.Context, opts DrainOptions) (*Drains, error) {
 	d.admin = &http.Server{Handler: d.adminHandler(process), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = d.admin.Serve(listener) }() // a probe notices if it fails
 	d.watchers.Go(func() { d.reloader.watch(d.stopped, d.reload) })
+	d.watchers.Go(func() { tuneDrainGC(d.stopped) })
 	d.watchers.Go(func() { kafkaconn.WatchTopics(d.stopped, file.Kafka, d.kafkaTopics, opts.Log) })
 	opts.Log.Info("draining topics", "topics", topics, "admin", listener.Addr().String())
 	return d, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 )
 
 const (
@@ -40,7 +41,6 @@ func tuneGC(ctx context.Context, current func() *config.File, log *slog.Logger) 
 	}
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
-	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for budget := int64(0); ; {
 		if next := current().MemoryBudget(); next != budget {
 			budget = next
@@ -49,14 +49,30 @@ func tuneGC(ctx context.Context, current func() *config.File, log *slog.Logger) 
 					"limit_mib", container>>20, "needed_mib", (budget+headroom+unmanaged)>>20)
 			}
 		}
-		metrics.Read(inUse)
-		debug.SetMemoryLimit(memoryLimit(budget, container, int64(inUse[0].Value.Uint64()+inUse[1].Value.Uint64())))
+		debug.SetMemoryLimit(memoryLimit(budget, container, liveBytes()))
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
 	}
+}
+
+// tuneDrainGC keeps a drain's garbage within its container's limit, unless the operator has set GOMEMLIMIT.
+func tuneDrainGC(ctx context.Context) {
+	limit, err := memlimit.FromCgroup()
+	if err != nil || limit > math.MaxInt64-headroom || os.Getenv("GOMEMLIMIT") != "" { // an error means that there is none
+		return
+	}
+	for ok := true; ok; ok = loop.Sleep(ctx, 250*time.Millisecond) {
+		debug.SetMemoryLimit(memoryLimit(int64(limit), int64(limit), liveBytes()))
+	}
+}
+
+func liveBytes() int64 {
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(inUse)
+	return int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
 }
 
 // memoryLimit keeps garbage within the file's budget and the container's limit.

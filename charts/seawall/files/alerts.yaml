@@ -2,8 +2,9 @@
 groups:
   - name: seawall
     rules:
+      # Every sidecar has this metric, and no drain does.
       - alert: SeawallDown
-        expr: absent(seawall_config_ok{job="seawall"})
+        expr: absent(seawall_degraded{job="seawall"})
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -2,7 +2,8 @@ rule_files: [../files/alerts.yaml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'seawall_config_ok{job="seawall"}', values: 1 stale}
+      - {series: 'seawall_degraded{job="seawall", reason="config_refused"}', values: 0 stale}
+      - {series: 'seawall_config_ok{job="seawall", pod="drain"}', values: 1x30}
     alert_rule_test:
       - alertname: SeawallDown
         eval_time: 20m
@@ -11,7 +12,7 @@ tests:
             exp_annotations: {summary: "No replica of Seawall reports."}
   - interval: 1m
     input_series:
-      - {series: 'seawall_config_ok{job="seawall"}', values: 1x30}
+      - {series: 'seawall_degraded{job="seawall", reason="config_refused"}', values: 0x30}
     alert_rule_test: [{alertname: SeawallDown, eval_time: 20m}]
 
   - interval: 1m
