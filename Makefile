@@ -22,7 +22,7 @@ test-quick:
 
 # Real shops behind Seawall, in Chromium and Firefox. Installing pretix takes minutes.
 test-shops:
-	@for tool in envoy redis-server chromium firefox pretix; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy redis-server kafka chromium firefox django pretix; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 60m -tags shops -v ./internal/test/shops
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
