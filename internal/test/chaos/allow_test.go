@@ -11,8 +11,9 @@ import (
 // violations do not count.
 func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 	for name, alter := range map[string]func(*story){
-		"the sidecar's own probe": func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{Action: Shop}) },
-		"a write delivered twice": func(s *story) { s.Arrivals = append(s.Arrivals, *s.arrival("order")) },
+		"the sidecar's own probe":            func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{Action: Shop}) },
+		"a write refused before it is taken": func(s *story) { s.Arrivals = append(s.Arrivals, Arrival{ID: "order", Action: Write, For: "ivy"}) },
+		"a write in doubt without an order":  func(s *story) { s.arrival("cut off").Served = false },
 
 		"one more burst for a flush":  func(s *story) { s.fault(RedisFlushed, calmAt, calmAt+sec); s.spend(4, calmAt) },
 		"one more burst for a freeze": func(s *story) { s.fault(RedisFrozen, calmAt, calmAt+sec); s.spend(4, calmAt) },

@@ -25,13 +25,15 @@ func (s *stage) killKafka(c *cue) {
 	s.kafka.Start()
 }
 
-// killDrain kills the drain while the origin is refusing writes, so that it dies with some
-// that it has read and not delivered.
+// killDrain kills the drain while the origin is processing one write and refusing the others. So it
+// dies with an order that it has no word of, and with writes that it has read and not delivered.
 func (s *stage) killDrain(c *cue) {
 	s.shop.refusingWrites.Store(true)
-	before := s.shop.writes.Load()
-	within(2*time.Second, func() bool { return s.shop.writes.Load() > before })
+	s.shop.trapping.Store(true)
+	before := s.shop.refusedWrites.Load()
+	within(2*time.Second, func() bool { return !s.shop.trapping.Load() && s.shop.refusedWrites.Load() > before }) // another fault may prevent it
 	c.inject(s.drain.Kill)
+	s.shop.trapping.Store(false)
 	s.shop.refusingWrites.Store(false)
 	c.hold()
 	s.startDrain()

@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 )
 
@@ -38,6 +37,8 @@ const (
 	WrongVisitor       Violation = "response across credentials"
 	PurgedPage         Violation = "page served after its purge"
 	LostWrite          Violation = "lost 202"
+	DoubleOrder        Violation = "order made twice"
+	FalseReceipt       Violation = "false receipt"
 	NeedlessRefusal    Violation = "refusal without cause"
 	TooFewPods         Violation = "too few pods asked for"
 	NoRecovery         Violation = "no recovery"
@@ -60,7 +61,9 @@ type Totals struct {
 	EndedTokens, ExpiredTokens       int // that were sent again, and refused
 	Spent, Limited                   map[Action]int
 	SharedHits, PersonalHits, Purges int
-	Accepted, Delivered, Duplicates  int
+	Accepted                         int
+	Ordered, Failed, InDoubt         int // of the accepted writes
+	Responses, PriesRefused          int // kept responses that a sender got, and that another did not
 	ScalerAnswers                    int // while visitors were inside
 }
 
@@ -127,9 +130,11 @@ func (c *checker) checkPages() {
 		}
 		var owner string
 		switch call.Action {
+		case Follow, Pry:
+			continue // checkWrites has these
 		case Shop, Pay:
 			owner = visitors[call.Who]
-		case BrowsePersonal:
+		case BrowsePersonal, Write:
 			owner = call.Who
 		}
 		switch page := pages[call.Page]; {
@@ -143,29 +148,6 @@ func (c *checker) checkPages() {
 			c.Totals.PersonalHits++
 		default:
 			c.report(WrongVisitor, "", "%s saw the answer to %s on %s, which is not cached", call.ID, page.ID, call.Path)
-		}
-	}
-}
-
-// checkWrites looks for each 202 at the origin. Delivery is at least once, so
-// duplicates are only counted.
-func (c *checker) checkWrites() {
-	copies := map[string]int{}
-	for _, a := range c.Arrivals {
-		if a.Action == Write && a.Served {
-			copies[a.ID]++
-		}
-	}
-	for _, call := range c.Calls {
-		if call.Action != Write || call.Status != http.StatusAccepted {
-			continue
-		}
-		c.Totals.Accepted++
-		if n := copies[call.ID]; n > 0 {
-			c.Totals.Delivered++
-			c.Totals.Duplicates += n - 1
-		} else {
-			c.report(LostWrite, "", "%v accepted %s at %v, and the origin never took it", call.Replica, call.ID, at(call.Done))
 		}
 	}
 }

@@ -170,8 +170,38 @@ func TestCheckFindsWrongPages(t *testing.T) {
 
 func TestCheckFindsLostWrites(t *testing.T) {
 	wantFindings(t, LostWrite, map[string]func(*story){
-		"it never came":       func(s *story) { s.arrival("order").ID = "another" },
-		"it was only refused": func(s *story) { s.arrival("order").Served = false },
+		"it never came: neither":           func(s *story) { s.arrival("order").ID = "another" },
+		"it was only refused: neither":     func(s *story) { s.arrival("order").Served = false },
+		"declined and not listed: neither": func(s *story) { s.Letters = s.Letters[1:] },
+		"in doubt and not listed: lacks":   func(s *story) { s.Letters = s.Letters[:1] },
+	})
+}
+
+func TestCheckFindsOrdersMadeTwice(t *testing.T) {
+	wantFindings(t, DoubleOrder, map[string]func(*story){
+		"one that was done":     func(s *story) { s.redeliver("order") },
+		"one that was in doubt": func(s *story) { s.redeliver("cut off") },
+		"one without a 202":     func(s *story) { s.call("order").Status = 0; s.redeliver("order") },
+	})
+}
+
+func TestCheckFindsFalseReceipts(t *testing.T) {
+	wantFindings(t, FalseReceipt, map[string]func(*story){
+		"done without an order: was done":       func(s *story) { s.call("has failed").Outcome = done },
+		"done before the order: was done":       func(s *story) { s.arrival("order").At = sec },
+		"done in answer to a retry: was done":   func(s *story) { s.call("sold out").Outcome = done },
+		"failed with an order: had failed":      func(s *story) { s.call("is in doubt").Outcome = failed },
+		"failed and then ordered: had failed":   func(s *story) { s.redeliver("sold out") },
+		"listed as failed, with an order: list": func(s *story) { s.Letters[1].State = failed },
+	})
+}
+
+func TestCheckFindsWritesAcrossSenders(t *testing.T) {
+	wantFindings(t, WrongVisitor, map[string]func(*story){
+		"a response shown to another sender: jo asked":    func(s *story) { s.call("jo pries").Status, s.call("jo pries").Page = 200, "thanks" },
+		"another sender's response: cut off":              func(s *story) { s.call("is done").Page = "unread" },
+		"the response to another write: sold out":         func(s *story) { s.call("is done").Page = "sorry" },
+		"an order without its credential: made the order": func(s *story) { s.arrival("cut off").For = "" },
 	})
 }
 
@@ -183,7 +213,8 @@ func TestCheckFindsRefusalsWithoutCause(t *testing.T) {
 			s.succeed(Call{ID: "between", Action: Reserve, Sent: calmAt + 400*ms})
 			s.blameRedis(calmAt + 800*ms)
 		},
-		"a slow pod counts as gone": func(s *story) { s.add(Call{Action: Shop, Sent: roundAt, Status: 503, Reason: "no_pod"}) },
+		"a write given up for a fault: never declined": func(s *story) { s.arrival("sold out").Declined = false },
+		"a slow pod counts as gone":                    func(s *story) { s.add(Call{Action: Shop, Sent: roundAt, Status: 503, Reason: "no_pod"}) },
 	})
 }
 
@@ -210,22 +241,25 @@ func TestCheckFindsWhatNeverRecovers(t *testing.T) {
 
 func TestCheckFindsVacuousRuns(t *testing.T) {
 	wantFindings(t, Vacuous, map[string]func(*story){
-		"seats: ever full":              func(s *story) { s.command(Set, -time.Minute).Capacity = 2 },
-		"ends: no ended token":          func(s *story) { s.drop("ada is back"); s.drop("cy is back") },
-		"expiry: no expired token":      func(s *story) { s.drop("bob is back") },
-		"refusals: search was never":    func(s *story) { s.drop("by address") },
-		"charges: let nothing through":  func(s *story) { s.drop("pass ") },
-		"hits: no shared page":          func(s *story) { s.arrival("shared fill").ID = "shared hit" },
-		"members: no personal page":     func(s *story) { s.drop("personal hit") },
-		"purges: nothing was purged":    func(s *story) { s.call("purge").Status = 503 },
-		"writes: no write":              func(s *story) { s.call("order").Status = 503 },
-		"the scaler: never answered":    func(s *story) { s.drop("demand") },
-		"faults: no fault":              func(s *story) { s.Faults = nil },
-		"one fault: did not overlap":    func(s *story) { s.Faults = s.Faults[1:] },
-		"in a row: did not overlap":     func(s *story) { s.Faults[0].Lifting, s.Faults[1].Injected = roundAt+100*ms, roundAt+200*ms },
-		"the line: nobody had a place":  func(s *story) { s.drop("eve joins") },
-		"tokens: nobody had a session":  func(s *story) { s.drop("dee shops") },
-		"load: no request to write met": func(s *story) { s.drop("write in the faults") },
+		"seats: ever full":                  func(s *story) { s.command(Set, -time.Minute).Capacity = 2 },
+		"ends: no ended token":              func(s *story) { s.drop("ada is back"); s.drop("cy is back") },
+		"expiry: no expired token":          func(s *story) { s.drop("bob is back") },
+		"refusals: search was never":        func(s *story) { s.drop("by address") },
+		"charges: let nothing through":      func(s *story) { s.drop("pass ") },
+		"hits: no shared page":              func(s *story) { s.arrival("shared fill").ID = "shared hit" },
+		"members: no personal page":         func(s *story) { s.drop("personal hit") },
+		"purges: nothing was purged":        func(s *story) { s.call("purge").Status = 503 },
+		"writes: no write":                  func(s *story) { s.drop("order"); s.drop("sold out"); s.drop("cut off") },
+		"letters: no accepted write failed": func(s *story) { s.drop("sold out") },
+		"responses: no sender got":          func(s *story) { s.drop("is done") },
+		"strangers: no response was kept":   func(s *story) { s.drop("jo pries") },
+		"the scaler: never answered":        func(s *story) { s.drop("demand") },
+		"faults: no fault":                  func(s *story) { s.Faults = nil },
+		"one fault: did not overlap":        func(s *story) { s.Faults = s.Faults[1:] },
+		"in a row: did not overlap":         func(s *story) { s.Faults[0].Lifting, s.Faults[1].Injected = roundAt+100*ms, roundAt+200*ms },
+		"the line: nobody had a place":      func(s *story) { s.drop("eve joins") },
+		"tokens: nobody had a session":      func(s *story) { s.drop("dee shops") },
+		"load: no request to write met":     func(s *story) { s.drop("write in the faults") },
 	})
 }
 

@@ -25,6 +25,9 @@ type client struct {
 
 	account string // the one that a member used last
 
+	orders   int       // how many a writer has begun
+	receipts []receipt // of those whose outcome it has not learned
+
 	address string
 	http    *http.Client
 }
@@ -39,6 +42,8 @@ type answer struct {
 
 	status       int
 	reason, page string
+	// These are about a buffered write.
+	outcome, location string
 }
 
 func (c *client) connectFrom(ip net.IP) {
@@ -87,6 +92,7 @@ func (c *client) send(call Call, h header) answer {
 	}
 	call.Done, call.Status, call.Reason, call.Page, call.ReceivedExpiry = c.now(), a.status, a.reason, a.page, c.expiry(a.Token)
 	call.State, call.Visitor, call.Ahead, call.Paused = a.State, strings.ReplaceAll(a.Reference, "-", ""), a.Ahead, a.Paused
+	call.Outcome = a.outcome
 	c.log.add(call)
 	return a
 }
@@ -119,7 +125,10 @@ func (c *client) exchange(address string, call Call, h header) (a answer, err er
 
 	text, err := io.ReadAll(resp.Body)
 	a.status, a.reason, a.Token = resp.StatusCode, resp.Header.Get("Seawall-Reason"), resp.Header.Get("Seawall-Token")
+	a.outcome, a.location = resp.Header.Get("Seawall-State"), resp.Header.Get("Location")
 	switch {
+	case call.Write != "" && strings.HasPrefix(string(text), pagePrefix):
+		a.page = string(text) // a kept response may have any status
 	case err != nil, a.status != http.StatusOK:
 	case call.Action == Poll:
 		err = json.Unmarshal(text, &a)

@@ -20,6 +20,9 @@ func (c *checker) checkCoverage() {
 	c.need(t.PersonalHits > 0, "no personal page came from the cache")
 	c.need(t.Purges > 0, "nothing was purged")
 	c.need(t.Accepted > 0, "no write was accepted")
+	c.need(t.Failed > 0, "no accepted write failed")
+	c.need(t.Responses > 0, "no sender got the origin's response")
+	c.need(t.PriesRefused > 0, "no response was kept from another sender")
 	c.need(t.ScalerAnswers > 0, "the scaler never answered while visitors were inside")
 
 	rounds := c.rounds()

@@ -18,13 +18,15 @@ import (
 )
 
 // A crowd is a fixed number of clients, each of which waits for one answer before
-// it asks again. That bounds the load at about 180 requests a second.
+// it asks again. That bounds the load at about 190 requests a second.
 type crowd struct {
 	clock
 	fleet *fleet
 	shop  *origin
 	log   journal[Call]
 	login jose.Signer
+	// writers are the clients that hold receipts.
+	writers []*client
 
 	gathering atomic.Bool // visitors stay inside, so that the rooms fill
 	noShow    atomic.Bool // the next visitor who is told its number walks away
@@ -54,6 +56,9 @@ func startCrowd(f *fleet, shop *origin, seed uint64) *crowd {
 			if cl.connectFrom(net.IPv4(127, 0, 1, byte(stream))); role == "searcher" {
 				cl.connectFrom(net.IPv4(127, 0, 2, byte(1+i%2)))
 			}
+			if role == "writer" {
+				c.writers = append(c.writers, cl)
+			}
 			c.clients.Go(func() {
 				for !c.closing.Load() && cl.pause() {
 					act(cl)
@@ -68,7 +73,7 @@ func startCrowd(f *fleet, shop *origin, seed uint64) *crowd {
 	start(7, "reserver", (*client).reserve)
 	start(8, "reader", (*client).read)
 	start(1, "stocker", (*client).restock)
-	start(3, "writer", (*client).write)
+	start(writers, "writer", (*client).write)
 	start(4, "keda", (*client).scale)
 	return c
 }
@@ -138,15 +143,5 @@ func (c *client) read() {
 func (c *client) restock() {
 	if c.oneIn(3) {
 		c.send(Call{Action: Purge, Who: c.name, Path: fmt.Sprint("/stock/", c.random.IntN(4))}, nil)
-	}
-}
-
-// write sends one order until it is accepted.
-func (c *client) write() {
-	call := Call{ID: c.newID(), Action: Write, Who: c.name, Path: "/orders"}
-	for {
-		if c.send(call, header{"Idempotency-Key": call.ID}).status == http.StatusAccepted || !c.pause() {
-			return
-		}
 	}
 }

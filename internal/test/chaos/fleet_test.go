@@ -134,7 +134,7 @@ func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan) *fleet {
 		s.scaler, s.current = dialScaler(t, s.Scaler.Address), &replica{Replica: Replica{Slot: i}, slot: s}
 		f.slots[i] = s
 	}
-	f.drainConfig = f.redis.config(fleetSize) + kafka + fmt.Sprintf("drains: {%s: {url: 'http://%s'}}\n", name, f.origin.Address())
+	f.drainConfig = f.redis.config(fleetSize) + kafka + fmt.Sprintf("keys_file: keys.json\ndrains: {%s: {url: 'http://%s'}}\n", name, f.origin.Address())
 	f.startDrain()
 	for _, s := range f.slots {
 		f.await("the replicas have met", func() bool { return s.Metric("seawall_limit_replicas") == fleetSize })
@@ -164,6 +164,7 @@ func dialScaler(t *testing.T, address string) pb.ExternalScalerClient {
 	return pb.NewExternalScalerClient(conn)
 }
 
+// startDrain gives the drain the first slot's keys.json, and so it takes part in a rotation.
 func (f *fleet) startDrain() { f.drain = f.slots[0].StartDrain(f.drainConfig) }
 
 // serving returns the replicas to which the balancer sends requests.

@@ -1,8 +1,9 @@
 // Package chaos judges what a fleet did while overlapping faults were staged under load.
 //
 // [Check] reads what the clients and the origin wrote down, which commands the operator
-// gave, and when each fault was staged. It asks the fleet nothing. This package's tests
-// run the fleet, the crowd and the faults. docs/rehearsal.md states the promises.
+// gave, which writes are in the operator's list, and when each fault was staged. It asks the
+// fleet nothing. This package's tests run the fleet, the crowd and the faults.
+// docs/rehearsal.md states the promises.
 package chaos
 
 import (
@@ -20,6 +21,8 @@ type Logs struct {
 	Arrivals []Arrival
 	// Commands are the operator's log. Those for one setting are in the order given.
 	Commands []Command
+	// Letters are what `extproc buffer list` showed at the end.
+	Letters  []Letter
 	Faults   []Fault
 	Restarts []Restart
 }
@@ -52,6 +55,8 @@ const (
 	BrowsePersonal Action = "peek"    // read a personal page on a cached route
 	Purge          Action = "purge"   // post to a cached URL, which purges it
 	Write          Action = "write"   // post to the buffered route
+	Follow         Action = "follow"  // ask for the origin's response to one's own write
+	Pry            Action = "pry"     // ask for the response to another sender's write
 	Scale          Action = "scale"   // ask, as KEDA does, how many pods the room's workload needs
 	ScaleEvent     Action = "event"   // ask the same of a workload with a scheduled event
 )
@@ -80,6 +85,9 @@ type Call struct {
 	ReceivedExpiry time.Duration // when the token that came back expires, if any
 	Pods           int           // the scaler's answer
 
+	Write   string // the ID of the write that the call asks about, if any
+	Outcome string // the state of the write's receipt, if the answer has one
+
 	// The rest is from a poll's answer.
 	State   string
 	Visitor string
@@ -107,9 +115,17 @@ type Arrival struct {
 	Action Action
 	Path   string
 	At     time.Duration
-	Served bool   // false while the origin was failing
+	Served bool   // false while the origin was failing; a write that is served is an order
 	Page   string // the name of the answer, which no other answer has
 	For    string // whose page it is, or empty if it is everyone's
+
+	Declined bool // it is a write for goods that are sold out
+}
+
+// A Letter is a write that the drain has given up.
+type Letter struct {
+	Write string // its ID
+	State string
 }
 
 // A Verb is an action of `extproc room`.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -103,6 +104,14 @@ func (s *stage) openRooms(c *cue) {
 	time.Sleep(until - s.now())
 }
 
+// listWrites reads the operator's list of the writes that have failed or are in doubt.
+func (s *stage) listWrites() {
+	s.letters = nil
+	for _, w := range rig.ListWrites(s.t, filepath.Join(s.slots[0].Dir, "drain.yaml")) {
+		s.letters = append(s.letters, Letter{Write: strings.TrimPrefix(w.Path, ordersPath), State: w.State})
+	}
+}
+
 // reloadFile adds a room and its route, and then takes them away. All else must carry over.
 func (s *stage) reloadFile(c *cue) {
 	more := strings.NewReplacer("rooms:\n", "rooms:\n  encore: {capacity: 1}\n", "routes:\n", "routes:\n  - {match: {prefix: /encore}, room: encore}\n")
@@ -125,7 +134,8 @@ func (s *stage) restoreFile() {
 }
 
 // rotateKeys takes the three steps of docs/room.md. The old key stays until its tokens have
-// expired, and every waiting visitor has been given a ticket by the new one.
+// expired, every waiting visitor has been given a ticket by the new one, and the drain has
+// delivered the writes that the old one sealed.
 func (s *stage) rotateKeys(c *cue) {
 	old, next := s.keys, rig.Extproc(s.t, "keygen")
 	c.inject(func() { s.publishKeys(old, next) })
@@ -133,7 +143,7 @@ func (s *stage) rotateKeys(c *cue) {
 	s.publishKeys(next, old)
 	signing := s.now()
 	c.holdFor(bounds.Session + clockLag)
-	within(patience, func() bool { return s.crowd.allAnsweredSince(signing) })
+	within(patience, func() bool { return s.crowd.allAnsweredSince(signing) && s.backlogPassed(signing) })
 	s.publishKeys(next)
 }
 

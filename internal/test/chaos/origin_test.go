@@ -17,18 +17,23 @@ const callHeader = "X-Correlation-Id"
 // slotHeader tells the origin through which slot an order has come.
 const slotHeader = "X-Slot"
 
+// pagePrefix begins the body of each of the origin's answers.
+const pagePrefix = "page-"
+
 // An origin is the shop. The body of each answer is a name that no other has, by
-// which the checker finds out whom the answer was made for.
+// which the checker finds out whom the answer was made for. It ignores Idempotency-Key.
 type origin struct {
 	clock
-	log           journal[Arrival]
-	pages, writes atomic.Int64
+	log                  journal[Arrival]
+	pages, refusedWrites atomic.Int64
 
 	refusing, cutting atomic.Bool // it answers 503, or hangs up
 	refusingWrites    atomic.Bool // it answers 503 to writes alone
 	slow              atomic.Bool // it takes slowAnswer, also for a probe
 	misspelling       atomic.Bool // it parts the directives of Cache-Control with semicolons
 	gate              atomic.Pointer[gate]
+	// trapping has it make the next order although it is refusingWrites, and never answer that.
+	trapping atomic.Bool
 }
 
 const slowAnswer = 1200 * ms
@@ -65,7 +70,8 @@ func (o *origin) wantsOrder() (slot int, ok bool) {
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	cut := o.cutting.Load() || err != nil
-	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !o.refusing.Load(), Page: fmt.Sprint("page-", o.pages.Add(1))}
+	a := Arrival{ID: r.Header.Get(callHeader), Path: r.URL.Path, At: o.now(), Served: !cut && !o.refusing.Load(), Page: fmt.Sprint(pagePrefix, o.pages.Add(1))}
+	trapped := false
 	switch section, _, _ := strings.Cut(a.Path[1:], "/"); section {
 	case "sale", "club":
 		a.Action, a.For = Shop, r.Header.Get("Seawall-Visitor")
@@ -83,9 +89,8 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "reserve":
 		a.Action = Reserve
 	case "orders":
-		a.Action, a.ID = Write, string(body)
-		a.Served = a.Served && !o.refusingWrites.Load()
-		o.writes.Add(1)
+		a.Action, a.ID, a.For = Write, string(body), customer(r)
+		trapped = o.takeWrite(&a)
 	case "catalog", "stock":
 		a.Action, a.For = Browse, member(r)
 	case "account", "my":
@@ -94,6 +99,10 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	o.log.add(a)
 
+	if trapped {
+		<-r.Context().Done()
+		return
+	}
 	if g := o.gate.Load(); g != nil && a.Action == Pay && r.Header.Get(slotHeader) == fmt.Sprint(g.slot) {
 		g.reached()
 		<-g.released
@@ -104,11 +113,32 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case cut:
 		panic(http.ErrAbortHandler)
+	case a.Declined:
+		w.WriteHeader(http.StatusConflict)
+		io.WriteString(w, a.Page)
 	case !a.Served:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	default:
 		io.WriteString(w, a.Page)
 	}
+}
+
+// takeWrite decides whether a write becomes an order, and reports whether its answer is kept back.
+func (o *origin) takeWrite(a *Arrival) (trapped bool) {
+	soldOut := strings.HasSuffix(a.ID, soldOutSuffix)
+	switch {
+	case !a.Served:
+	case !soldOut && o.trapping.CompareAndSwap(true, false):
+		return true
+	case o.refusingWrites.Load():
+		a.Served = false
+	case soldOut:
+		a.Served, a.Declined = false, true
+	}
+	if !a.Served {
+		o.refusedWrites.Add(1)
+	}
+	return false
 }
 
 func member(r *http.Request) string {

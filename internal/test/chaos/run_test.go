@@ -120,16 +120,23 @@ func (s *stage) bothRoomsHaveALine() bool {
 // finish lets everyone in the line have their turn, and then judges the run.
 func (s *stage) finish(recovered bool) {
 	lacks := func(violation Violation) bool {
-		time.Sleep(300 * ms)
+		s.listWrites()
 		return slices.ContainsFunc(Check(s.logs(), bounds).Findings, func(f Finding) bool { return f.Violation == violation })
 	}
+	settles := func(violation Violation, limit time.Duration) {
+		for deadline := time.Now().Add(limit); lacks(violation) && time.Now().Before(deadline); {
+			time.Sleep(400 * ms)
+		}
+	}
 	if recovered {
-		within(patience/3, func() bool { return !lacks(Vacuous) }) // chance may have left a promise untried so far
+		settles(Vacuous, patience/3) // chance may have left a promise untried so far
 		s.crowd.drainLine(patience)
 	} else {
 		s.crowd.drainLine(patience / 3) // it has failed already, perhaps in the line
 	}
-	within(patience, func() bool { return !lacks(LostWrite) }) // the drain may have a backlog
+	settles(LostWrite, patience) // the drain may have a backlog
+	s.crowd.followUp()
+	s.listWrites() // it is read last, so that it has all that any receipt has told of
 
 	logs := s.logs()
 	report := Check(logs, bounds)
@@ -140,5 +147,8 @@ func (s *stage) finish(recovered bool) {
 }
 
 func (s *stage) logs() Logs {
-	return Logs{Calls: s.crowd.log.read(), Arrivals: s.shop.log.read(), Commands: s.commands.read(), Faults: s.faults.read(), Restarts: s.restarts.read()}
+	return Logs{
+		Calls: s.crowd.log.read(), Arrivals: s.shop.log.read(), Commands: s.commands.read(), Letters: s.letters,
+		Faults: s.faults.read(), Restarts: s.restarts.read(),
+	}
 }

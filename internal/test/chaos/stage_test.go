@@ -19,6 +19,7 @@ type stage struct {
 	faults     journal[Fault]
 	commands   journal[Command]
 	restarts   journal[Restart]
+	letters    []Letter // the operator's list, as it was last read
 	background sync.WaitGroup
 }
 

@@ -62,7 +62,13 @@ func validStory() *story {
 		Call{ID: "personal hit", Action: BrowsePersonal, Who: "di", Path: "/account", Page: "di's"},
 		Call{ID: "limited", Action: Spend, Status: 429},
 		Call{ID: "limited by address", Action: Search, Status: 429},
-		Call{ID: "order", Action: Write, Status: 202},
+		Call{ID: "order", Action: Write, Who: "ivy", Status: 202, Outcome: "queued"},
+		Call{ID: "sold out", Action: Write, Who: "ivy", Status: 202, Outcome: "queued"},
+		Call{ID: "cut off", Action: Write, Who: "jo", Status: 202, Outcome: "queued"},
+		Call{ID: "is done", Action: Follow, Who: "ivy", Write: "order", Sent: 500 * ms, Outcome: done, Page: "thanks"},
+		Call{ID: "has failed", Action: Follow, Who: "ivy", Write: "sold out", Sent: 500 * ms, Status: 410, Outcome: failed},
+		Call{ID: "is in doubt", Action: Follow, Who: "jo", Write: "cut off", Sent: 500 * ms, Status: 502, Outcome: inDoubt},
+		Call{ID: "jo pries", Action: Pry, Who: "jo", Write: "order", Sent: 600 * ms, Status: 403, Reason: "not_the_sender", Outcome: done},
 		Call{ID: "demand", Action: Scale, Sent: 7000 * ms, Pods: 1},
 	)
 	s.Arrivals = []Arrival{
@@ -70,8 +76,11 @@ func validStory() *story {
 		{ID: "shared fill", Action: Browse, Path: "/catalog", Served: true, Page: "list"},
 		{ID: "purge", Action: Browse, Path: "/catalog", At: 1001 * ms, Served: true, Page: "done"},
 		{ID: "personal fill", Action: BrowsePersonal, Path: "/account", Served: true, Page: "di's", For: "di"},
-		{ID: "order", Action: Write, Served: true},
+		{ID: "order", Action: Write, At: 100 * ms, Served: true, Page: "thanks", For: "ivy"},
+		{ID: "sold out", Action: Write, At: 200 * ms, Declined: true, Page: "sorry", For: "ivy"},
+		{ID: "cut off", Action: Write, At: 200 * ms, Served: true, Page: "unread", For: "jo"},
 	}
+	s.Letters = []Letter{{"sold out", failed}, {"cut off", inDoubt}}
 	s.spend(2, 0)
 	s.spend(1, 1000*ms)
 	s.pass(2, Call{Action: Search, Address: "home"})
@@ -116,7 +125,7 @@ func (s *story) succeed(c Call) {
 	c.Page = c.ID
 	s.add(c)
 	a := Arrival{ID: c.ID, Action: c.Action, At: c.Sent + ms, Served: true, Page: c.ID}
-	if c.Action == Shop {
+	if c.Action == Shop || c.Action == Write {
 		a.For = c.Who
 	}
 	s.Arrivals = append(s.Arrivals, a)
@@ -128,6 +137,13 @@ func (s *story) call(id string) *Call {
 
 func (s *story) arrival(id string) *Arrival {
 	return &s.Arrivals[slices.IndexFunc(s.Arrivals, func(a Arrival) bool { return a.ID == id })]
+}
+
+// redeliver has the origin take a write once more.
+func (s *story) redeliver(id string) {
+	again := *s.arrival(id)
+	again.At, again.Page, again.Served, again.Declined = again.At+time.Second, "again", true, false
+	s.Arrivals = append(s.Arrivals, again)
 }
 
 // drop removes the calls whose IDs contain a text.

@@ -8,7 +8,7 @@ import (
 
 // A ListedWrite is a write that has failed or is in doubt, as the operator sees it.
 type ListedWrite struct {
-	Receipt, State string
+	Receipt, State, Path string
 	Status         int
 }
 
