@@ -79,10 +79,16 @@ client-types = tsc=$$(scripts/tool tsc) && each=$$(mktemp -d) && "$$tsc" --proje
 client-types:
 	$(call client-types,internal/page)
 
-bench: build
+FIRST_RELEASE := 74709d4
+
+# The suite accepting compares the sidecar with this build of it.
+bin/extproc-first:
+	source=$$(mktemp -d) && git archive $(FIRST_RELEASE) | tar -x -C "$$source" && go -C "$$source" build -o $(abspath $@) ./cmd/extproc && rm -r "$$source"
+
+bench: build bin/extproc-first
 	go build -o bin/bench ./bench
 	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
-		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc $(ARGS)
+		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc --released bin/extproc-first $(ARGS)
 
 # The command is not echoed, since ARGS may hold a secret. A --url needs no Envoy.
 rehearse: build

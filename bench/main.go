@@ -16,12 +16,14 @@ import (
 
 type options struct {
 	envoy, sidecar   string
+	released         string
 	redis, ratelimit string
 	kafka            string
 	varnish, nginx   string
 	rounds           int
 	duration         time.Duration
 	connections      int
+	backlog          int64
 	only             string
 	profiles, chart  string
 }
@@ -36,6 +38,7 @@ func main() {
 	var opts options
 	flag.StringVar(&opts.envoy, "envoy", "envoy", "Envoy's program")
 	flag.StringVar(&opts.sidecar, "sidecar", "bin/extproc", "Seawall's program")
+	flag.StringVar(&opts.released, "released", "bin/extproc-first", "the program of Seawall's first release")
 	flag.StringVar(&opts.redis, "redis", "redis-server", "Redis's program")
 	flag.StringVar(&opts.ratelimit, "ratelimit", "ratelimit", "the program of envoyproxy/ratelimit")
 	flag.StringVar(&opts.varnish, "varnish", "varnishd", "Varnish's program")
@@ -44,10 +47,11 @@ func main() {
 	flag.IntVar(&opts.rounds, "rounds", 5, "rounds, in each of which every contender has a turn")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "the length of a turn")
 	flag.IntVar(&opts.connections, "connections", 64, "client connections")
+	flag.Int64Var(&opts.backlog, "backlog", 1_000_000, "the writes in the largest backlog, to which the others are scaled")
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
 	flag.StringVar(&opts.chart, "chart", "", "a file for the SVG of the suite spike")
-	names := flag.String("suites", "cpu,limits,stampede,writes,growth,patterns,loading,overload,spike,memory,line", "the suites to run")
+	names := flag.String("suites", "cpu,limits,stampede,writes,accepting,draining,backlog,growth,patterns,loading,overload,spike,memory,line", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -69,7 +73,7 @@ func runSuites(ctx context.Context, opts options, names []string) error {
 	suites := []suite{
 		{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"writes", writesSuite}, {"growth", growthSuite},
 		{"patterns", patternsSuite}, {"loading", loadingSuite}, {"overload", overloadSuite}, {"spike", spikeSuite},
-		{"memory", memorySuite}, {"line", lineSuite},
+		{"memory", memorySuite}, {"line", lineSuite}, {"accepting", acceptingSuite}, {"draining", drainingSuite}, {"backlog", backlogSuite},
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })

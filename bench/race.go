@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"seawall/internal/app/proc"
+	"seawall/internal/config"
 )
 
 // A contender is one path through one edge.
@@ -183,7 +184,11 @@ func (l *lab) profile(ctx context.Context, name string, e *edge, work load) erro
 
 // admin returns a page of the sidecar's admin port.
 func (e *edge) admin(ctx context.Context, path string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+e.file.Listen.Admin.Address+path, nil)
+	return fetch(ctx, e.file.Listen.Admin, path)
+}
+
+func fetch(ctx context.Context, from config.Address, path string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+from.Address+path, nil)
 	if err != nil {
 		return nil, err
 	}
