@@ -26,11 +26,17 @@ func (l *ledger) settle() {
 		case o.channel == byAPI:
 			l.readResponse(o)
 		default:
-			rig.Eventually(l.t, o.reference+" has ended", func() bool {
-				return l.Get("/.seawall/receipts/" + o.receipt).Want(http.StatusOK).JSON()["state"] != "queued"
-			})
+			l.awaitEnd(o)
 		}
 	}
+}
+
+// awaitEnd watches the receipt of a write whose sender would not.
+func (l *ledger) awaitEnd(o *order) {
+	l.t.Helper()
+	rig.Eventually(l.t, o.reference+" has ended", func() bool {
+		return l.Get("/.seawall/receipts/" + o.receipt).Want(http.StatusOK).JSON()["state"] != "queued"
+	})
 }
 
 // audit holds the shop's database to what the senders were told, and returns the operator's list.
@@ -75,7 +81,7 @@ func (o *order) faultOf(rows []string, entry rig.ListedWrite) string {
 		return "was confirmed and not made"
 	case made && (o.told == failed || o.told == soldOut || listed == failed):
 		return "was refused and made"
-	case o.told == accepted && !made && listed == "":
+	case (o.told == accepted || o.told == turnedAway && o.channel != byStripe) && !made && listed == "":
 		return "is lost in silence"
 	case (o.told == failed || o.told == inDoubt) && listed != o.told, o.told == succeeded && listed != "":
 		return "is not in the list as its sender knows it"

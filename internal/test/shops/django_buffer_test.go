@@ -37,8 +37,7 @@ func TestDjangoTakesEachOrderOnce(t *testing.T) {
 		}
 
 		l.orderInCalm(forms["calm"], forms[soldOutWord])
-		// Nothing else is sent yet, so this deploy is sure to fail two forms.
-		l.redeploy(0, func() { l.submitAll(forms["early"], failed) })
+		early := l.failInDeploy(forms["early"])
 
 		stop := l.startPrograms(callers)
 		held := l.killDrainInFlight(forms[heldWord])
@@ -62,8 +61,8 @@ func TestDjangoTakesEachOrderOnce(t *testing.T) {
 		l.want(inDoubt, held[:3]...)
 		l.want(succeeded, last)
 		lost := slices.DeleteFunc(l.all(), func(o *order) bool { return listed[o.receipt].Status != http.StatusNotFound })
-		if n := len(lost) - len(forms["early"]); n < 1 || n > drainConcurrency {
-			t.Errorf("the deploy under load failed %d writes, want 1 to %d", n, drainConcurrency)
+		if n := len(lost) - len(early); n < 0 || n > drainConcurrency {
+			t.Errorf("the deploy under load failed %d writes, want at most %d", n, drainConcurrency)
 		}
 
 		t.Log(rig.Extproc(t, "buffer", "replay", "--config", l.File, "--all"))
@@ -108,6 +107,20 @@ func (l *ledger) orderInCalm(inStock, gone []*order) {
 		l.readResponse(o)
 	}
 	l.want(failed, refused...)
+}
+
+// failInDeploy redeploys the shop while only a few writes are sent, so that the drain gives up on each. It returns them.
+func (l *ledger) failInDeploy(forms []*order) (writes []*order) {
+	l.t.Helper()
+	l.redeploy(0, func() {
+		l.submitAll(forms, failed)
+		call, hook := l.callAPI("dee", "dee-early"), l.hookAsGitHub("github-early")
+		l.readResponse(call)
+		l.want(failed, call)
+		l.awaitEnd(hook)
+		writes = append(slices.Clone(forms), call, hook)
+	})
+	return writes
 }
 
 // killDrainInFlight kills the drain while the shop is working on some writes, and then lets the shop

@@ -87,16 +87,22 @@ func (o *order) submit() { o.tab.Click("#order") }
 
 var receiptInURL = regexp.MustCompile(`[A-Z2-7]{26,}$`)
 
-// readPage waits until a form has led to an outcome. It touches nothing, so the page must get there by itself.
+// readPage waits until a form has led to an outcome. The page must get there by itself.
 func (o *order) readPage() {
 	outcomes := map[string]verdict{
 		"We have your order " + o.reference + ".": succeeded, "sold out": soldOut, standInText: failed, "may or may not have gone through": inDoubt,
 	}
-	var conditions []string
+	shows := func(text string) string { return fmt.Sprintf("document.body.innerText.includes(%q)", text) }
+	anyOutcome := shows(downText)
 	for text := range outcomes {
-		conditions = append(conditions, fmt.Sprintf("document.body.innerText.includes(%q)", text))
+		anyOutcome += " || " + shows(text)
 	}
-	page := o.tab.Until(strings.Join(conditions, " || ")).Text()
+	page := o.tab.Until(anyOutcome).Text()
+	if strings.HasSuffix(o.tab.URL(), "/thanks/") && !strings.Contains(page, o.reference) {
+		// The shop's own redirect has led into a deploy, as it can without a buffer.
+		page = o.tab.Reload().Until(anyOutcome).Text()
+	}
+	o.told = turnedAway
 	for text, told := range outcomes {
 		if strings.Contains(page, text) {
 			o.told = told

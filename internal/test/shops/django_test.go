@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -29,8 +28,12 @@ routes: [{match: {prefix: [/orders, /api, /hooks]}, buffer: {topic: %[1]s}}]
 drains: {%[1]s: {url: "http://%[2]s"}}
 `
 
-// standInText is the body of the 404 that the shop's port gives during a deploy.
-const standInText = "No such app is deployed"
+// During a deploy, the shop's port gives a 404 with standInText. While nothing listens there, a
+// request that is not buffered gets a 502 with downText.
+const (
+	standInText = "No such app is deployed"
+	downText    = "The shop is down"
+)
 
 // A django is the shop in the folder django, behind Envoy and a buffer, over HTTPS.
 type django struct {
@@ -68,7 +71,7 @@ func startDjango(t *testing.T, kafka *rig.Kafka, topic string, users []string) *
 
 	kafka.Create(t, topic, topic+"-dead")
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: d.listen.Address})
-	proxy.ErrorLog = log.New(io.Discard, "", 0) // a deploy makes it fail, and it then answers 502
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { http.Error(w, downText, http.StatusBadGateway) }
 	d.config = redis.Config + kafka.Config + fmt.Sprintf(djangoConfig, topic, d.listen.Address)
 	d.Stack = rig.Start(t, rig.Options{HTTPS: true, Config: d.config, Handler: proxy.ServeHTTP})
 	d.startDrain()
