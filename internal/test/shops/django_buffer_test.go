@@ -65,12 +65,7 @@ func TestDjangoTakesEachOrderOnce(t *testing.T) {
 			t.Errorf("the deploy under load failed %d writes, want at most %d", n, drainConcurrency)
 		}
 
-		t.Log(rig.Extproc(t, "buffer", "replay", "--config", l.File, "--all"))
-		for _, o := range lost {
-			if o.channel == byForm {
-				o.tab.Reload()
-			}
-		}
+		l.replayFailed(lost)
 		listed, rows := l.audit("after the replay"), l.rows()
 		for _, o := range lost {
 			if len(rows[o.reference]) != 1 {
@@ -139,6 +134,20 @@ func (l *ledger) killDrainInFlight(forms []*order) []*order {
 		return !slices.ContainsFunc(held[:len(held)-1], func(o *order) bool { return rows[o.reference] == nil })
 	})
 	return held
+}
+
+// replayFailed replays during a pause, so that a buyer who reloads the error page finds the order on its way again.
+func (l *ledger) replayFailed(lost []*order) {
+	l.t.Helper()
+	rig.Extproc(l.t, "buffer", "pause", "--config", l.File)
+	l.drain.AwaitMetric(`seawall_drain_paused{topic="`+l.topic+`"}`, 1)
+	l.t.Log(rig.Extproc(l.t, "buffer", "replay", "--config", l.File, "--all"))
+	for _, o := range lost {
+		if o.channel == byForm {
+			o.tab.Reload().Shows(onItsWay)
+		}
+	}
+	rig.Extproc(l.t, "buffer", "resume", "--config", l.File)
 }
 
 func (l *ledger) submitAll(forms []*order, told verdict) {
