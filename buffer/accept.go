@@ -41,7 +41,7 @@ func (b *Buffer) Accept(w *Write) (Accepted, error) {
 	}
 	attempt := receiptstore.Attempt{ID: rand.Text(), Receipt: rand.Text()}
 	a, place, err := b.store(w, attempt, "")
-	if err == nil {
+	if err == nil && b.tracks {
 		b.receipts.Queue(a.ID, place)
 	}
 	return a, err
@@ -99,12 +99,11 @@ func (b *Buffer) storeOnce(w *Write, attempt *receiptstore.Attempt) (Accepted, e
 }
 
 func (b *Buffer) store(w *Write, attempt receiptstore.Attempt, again string) (a Accepted, at receiptstore.Place, err error) {
-	keys, id, seed := b.sealer.Load(), attempt.Key, attempt.ID
+	keys, id := b.sealer.Load(), attempt.Key
 	if w.Key == "" {
-		// Both answers to a double tap must set the same cookie. Knowing a key must not earn one.
-		id, seed = digest(attempt.Receipt), attempt.Receipt
+		id = digest(attempt.Receipt)
 	}
-	a = Accepted{Receipt: Receipt{ID: attempt.Receipt, State: Queued}, Browser: w.browserFrom(seed, keys)}
+	a = Accepted{Receipt: Receipt{ID: attempt.Receipt, State: Queued}, Browser: w.browserOf(attempt, keys)}
 	stored := w.toRecord(a.ID, id, a.Browser)
 	stored.Fingerprint, stored.Again = attempt.Fingerprint, again
 	r := record.Encode(stored, w.Topic, w.recordKey(id), keys)

@@ -3,14 +3,13 @@ package buffer
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"io"
 	"mime"
 	"mime/multipart"
 	"net/url"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"seawall/internal/web"
 )
@@ -42,7 +41,10 @@ func meaning(contentType string, body []byte) ([]byte, error) {
 		fields, err := url.ParseQuery(string(body))
 		return []byte(fields.Encode()), err
 	case mediaType == "application/json", strings.HasSuffix(mediaType, "+json"):
-		return jsonMeaning(body)
+		// Numbers stay as they are written, or two large IDs could be taken for one.
+		value := jsontext.Value(body).Clone()
+		err := value.Format(jsontext.ReorderRawObjects(true))
+		return value, err
 	}
 	return body, nil
 }
@@ -62,17 +64,4 @@ func multipartMeaning(parts *multipart.Reader) (digests []byte, _ error) {
 		}
 		digests = append(digests, digest(part.Header.Get("Content-Disposition"), part.Header.Get("Content-Type"), string(content))...)
 	}
-}
-
-func jsonMeaning(body []byte) ([]byte, error) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber() // a float64 would take two large IDs for one
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
-	}
-	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 || !utf8.Valid(body) {
-		return nil, errors.New("the value is not all that the body says")
-	}
-	return json.Marshal(value)
 }

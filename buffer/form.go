@@ -38,7 +38,7 @@ func (b *Buffer) acceptForm(w *Write) (a Accepted, err error) {
 		}
 		b.keys.forget(attempt)
 	}
-	a.Browser = w.browserFrom(a.ID, keys)
+	a.Browser = w.browserOf(attempt, keys)
 	if err == nil && !a.Repeat && a.Browser != w.Browser {
 		// From now on the browser has our cookie, and its next tap comes under another key.
 		attempt.Key = keyOf(a.Browser)

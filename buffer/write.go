@@ -3,10 +3,11 @@ package buffer
 import (
 	"cmp"
 	"encoding/base32"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
 	"seawall/buffer/internal/seal"
 	"seawall/buffer/internal/sender"
@@ -103,13 +104,20 @@ func accountDigest(account string) string {
 	return digest("account", account)
 }
 
-// browserFrom returns the value of the cookie by which the sender's browser will be known, or "" if
-// it needs none. A new value follows from a seed.
-func (w *Write) browserFrom(seed string, keys *seal.Keys) string {
-	if w.Browser != "" || keys.Empty() || !w.Form && !w.Request.Header.Has("cookie") {
+// needsCookie reports whether the sender's browser is to be given our cookie.
+func (w *Write) needsCookie(keys *seal.Keys) bool {
+	return w.Browser == "" && !keys.Empty() && (w.Form || w.Request.Header.Has("cookie"))
+}
+
+// browserOf returns the value that our cookie has, or is to have, after an attempt. It may be "".
+func (w *Write) browserOf(attempt receiptstore.Attempt, keys *seal.Keys) string {
+	switch {
+	case !w.needsCookie(keys):
 		return w.Browser
+	case w.Form && w.Key == "":
+		return secretID(keys, "browser", attempt.Receipt) // Both answers to a double tap must set the same.
 	}
-	return secretID(keys, "browser", seed)
+	return attempt.ID // Knowing another's key must not earn their cookie.
 }
 
 // secretID returns a text in the form of a receipt's ID, which only a holder of the keys can work out from the parts.
@@ -155,22 +163,29 @@ func (w *Write) address() string {
 	return digest("address", w.Request.Client.String())
 }
 
-var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$|^[0-7][0-9A-HJKMNP-TV-Z]{25}$`)
+// isUnique reports whether a key has the form of a UUID or a ULID.
+func isUnique(key string) bool {
+	digits := strings.ReplaceAll(key, "-", "")
+	return len(digits) == 32 && strings.Trim(digits, "0123456789abcdefABCDEF") == "" ||
+		len(key) == 26 && key[0] <= '7' && strings.Trim(key, "0123456789ABCDEFGHJKMNPQRSTVWXYZ") == ""
+}
 
 // scope returns a digest of those among whom the write's key must be unique.
 //
 // A key that is a UUID or a ULID cannot be guessed. So it can do with an identity that is not
 // verified, or with none, and then outlasts a new token, a new cookie or a new address.
 func (w *Write) scope() string {
-	c, unique := *w.credential(), uuidPattern.MatchString(w.Key)
+	if known := cmp.Or(w.account(), w.visitor()); known != "" {
+		return known
+	}
+	c, unique := *w.credential(), isUnique(w.Key)
+	if unique && c.Subject != "" {
+		return digest("subject", c.Subject)
+	}
 	if unique {
 		c = c.Lasting()
 	}
-	switch known, identity := cmp.Or(w.account(), w.visitor()), c.Identity(); {
-	case known != "":
-		return known
-	case unique && c.Subject != "":
-		return digest("subject", c.Subject)
+	switch identity := c.Identity(); {
 	case c.Certainty >= sender.Likely:
 		return digest(identity...)
 	case unique:

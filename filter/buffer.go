@@ -77,14 +77,8 @@ func (s *bufferStage) newWrite() *buffer.Write {
 	}
 	req.Header = s.edits.Apply(req.Header)
 
-	var cookies []string
-	for cookie := range s.req.Header.Cookies() {
-		if !s.policy.OwnsCookie(cookie.Name()) {
-			cookies = append(cookies, string(cookie))
-		}
-	}
-	if len(cookies) > 0 {
-		req.Header.Add("cookie", strings.Join(cookies, "; "))
+	if cookies := s.shopCookies(); cookies != "" {
+		req.Header.Add("cookie", cookies)
 	}
 	// Envoy has added these by now, unless it is set not to.
 	if !req.Header.Has("x-forwarded-for") && req.Client.IsValid() {
@@ -98,6 +92,20 @@ func (s *bufferStage) newWrite() *buffer.Write {
 		Topic: settings.Topic, Request: &req, Form: s.kind().ShowsHTML(),
 		Readable: func(name string) bool { return slices.Contains(settings.Headers, config.HeaderName(name)) },
 	}
+}
+
+// shopCookies returns the request's cookies as one line, without ours.
+func (s *bufferStage) shopCookies() string {
+	cookies, all := make([]string, 0, 32), 0
+	for cookie := range s.req.Header.Cookies() {
+		if all++; !s.policy.OwnsCookie(cookie.Name()) {
+			cookies = append(cookies, string(cookie))
+		}
+	}
+	if line, lines := s.req.Header.Lookup("cookie"); lines == 1 && len(cookies) == all {
+		return line
+	}
+	return strings.Join(cookies, "; ")
 }
 
 func (s *bufferStage) close() {

@@ -53,7 +53,7 @@ func DeadLetter(r *kgo.Record, topic string, f Failure, keys *seal.Keys) *kgo.Re
 		kgo.RecordHeader{Key: statusHeader, Value: []byte(strconv.Itoa(f.Status))},
 	)
 	if len(f.Excerpt) > 0 {
-		excerpt := keys.Seal(f.Excerpt[:min(len(f.Excerpt), MaxExcerpt)], []byte(excerptHeader))
+		excerpt := keys.Seal(nil, f.Excerpt[:min(len(f.Excerpt), MaxExcerpt)], []byte(excerptHeader))
 		headers = append(headers, kgo.RecordHeader{Key: excerptHeader, Value: base64.RawURLEncoding.AppendEncode(nil, excerpt)})
 	}
 	return &kgo.Record{Topic: topic, Key: r.Key, Value: r.Value, Headers: headers}

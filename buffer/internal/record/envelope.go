@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -25,20 +26,22 @@ type Envelope struct {
 	Header web.Header
 }
 
+// scratch holds the buffers through which an envelope passes, each as large as the request's header.
+var scratch = sync.Pool{New: func() any { return new(struct{ text, message []byte }) }}
+
 func (w *Write) seal(keys *seal.Keys) []byte {
+	s := scratch.Get().(*struct{ text, message []byte }) //nolint:forcetypeassert // the pool holds nothing else
+	defer scratch.Put(s)
 	e := &w.Envelope
 	own := web.Header{{Name: ":client", Value: e.Client}, {Name: ":account", Value: e.Account}, {Name: ":browser", Value: e.Browser}}
-	size := 256
-	for _, f := range e.Header {
-		size += len(f.Name) + len(f.Value) + 2
-	}
-	text := make([]byte, 0, size)
+	s.text = s.text[:0]
 	for _, fields := range []web.Header{own, e.Header} {
 		for _, f := range fields {
-			text = append(append(append(append(text, f.Name...), ' '), f.Value...), '\n')
+			s.text = append(append(append(append(s.text, f.Name...), ' '), f.Value...), '\n')
 		}
 	}
-	return base64.RawURLEncoding.AppendEncode(nil, keys.Seal(text, w.context()))
+	s.message = keys.Seal(s.message[:0], s.text, w.context())
+	return base64.RawURLEncoding.AppendEncode(nil, s.message)
 }
 
 // context ties an envelope to its request, so that someone who can write to the topic

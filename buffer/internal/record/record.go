@@ -87,22 +87,30 @@ func Encode(w *Write, topic, key string, keys *seal.Keys) *kgo.Record {
 	if r.Value == nil {
 		r.Value = []byte{} // nil would be a tombstone
 	}
-	own := web.Header{
+	own := append(make(web.Header, 0, 16), web.Header{
 		{Name: formatHeader, Value: version},
 		{Name: methodHeader, Value: w.Method},
 		{Name: hostHeader, Value: w.Host},
 		{Name: pathHeader, Value: w.Target},
 		{Name: receiptHeader, Value: w.Receipt},
 		{Name: timeHeader, Value: formatTime(w.Time)},
-	}
+	}...)
 	if w.Fingerprint != "" {
 		own.Add(printHeader, w.Fingerprint)
 	}
 	if w.Again != "" {
 		own.Add(againHeader, w.Again)
 	}
-	for _, f := range append(own, w.Header...) {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: strings.Clone(f.Name), Value: []byte(f.Value)})
+	values := make([]byte, 0, 256)
+	add := func(name, value string) {
+		values = append(values, value...)
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: slices.Clip(values[len(values)-len(value):])})
+	}
+	for _, f := range own {
+		add(f.Name, f.Value)
+	}
+	for _, f := range w.Header {
+		add(strings.Clone(f.Name), f.Value)
 	}
 	r.Headers = append(r.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: w.seal(keys)})
 	return r

@@ -61,7 +61,7 @@ func Seal(k Kept, receipt string, keys *seal.Keys) []byte {
 	_, _ = w.Write(append(head, "\n\n"...))
 	_, _ = w.Write(k.Body)
 	_ = w.Close()
-	return keys.Seal(text.Bytes(), []byte(receipt))
+	return keys.Seal(nil, text.Bytes(), []byte(receipt))
 }
 
 // Open reads what Seal returned.

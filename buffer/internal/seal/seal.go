@@ -58,14 +58,12 @@ func New(set keyring.Set) *Keys {
 // Empty reports whether there is no key, so that Seal hides nothing.
 func (k *Keys) Empty() bool { return len(k.all) == 0 }
 
-// Seal returns a message that opens only with the same context.
-func (k *Keys) Seal(text, context []byte) []byte {
+// Seal appends a message that opens only with the same context.
+func (k *Keys) Seal(to, text, context []byte) []byte {
 	if k.Empty() {
-		return append([]byte{unsealed}, text...)
+		return append(append(to, unsealed), text...)
 	}
-	first := k.all[0]
-	message := append(make([]byte, 0, len(first.prefix)+len(text)+first.aead.Overhead()), first.prefix...)
-	return first.aead.Seal(message, nil, text, context)
+	return k.all[0].aead.Seal(append(to, k.all[0].prefix...), nil, text, context)
 }
 
 // Open returns the text of a message.

@@ -17,8 +17,21 @@ func IsSecret(f web.Field) bool {
 	return name == "cookie" || isCredentialHeader(name) || isPerRequestToken(name)
 }
 
+// isOrdinary spares the headers that every browser sends a search of their names.
+func isOrdinary(name string) bool {
+	switch name {
+	case "accept", "accept-encoding", "accept-language", "content-type", "cookie", "origin", "priority", "referer", "user-agent",
+		"x-forwarded-for", "x-forwarded-proto", "x-request-id", "x-envoy-external-address", "idempotency-key":
+		return true
+	}
+	return strings.HasPrefix(name, "sec-") || strings.HasPrefix(name, "seawall-")
+}
+
 func isCredentialHeader(name string) bool {
-	if isPerRequestToken(name) || strings.Contains(name, "idempotency") || strings.HasPrefix(name, "seawall-") || isSignatureHeader(name) {
+	if name == "authorization" {
+		return true
+	}
+	if isOrdinary(name) || isPerRequestToken(name) || strings.Contains(name, "idempotency") || isSignatureHeader(name) {
 		return false
 	}
 	return strings.HasSuffix(name, "key") || containsAny(name, "auth", "token", "secret", "session", "password", "jwt", "credential")
@@ -120,7 +133,7 @@ func cookieCertainty(cookie web.Cookie) Certainty {
 		return None
 	case value == "true", value == "false", value == "yes", value == "no", len(value) <= 3 && strings.Trim(value, "0123456789") == "":
 		return Weak // It is a flag or a count.
-	case !isPerRequestToken(name) && (containsAny(name, "sess", "auth", "token", "jwt", "logged_in_") || strings.HasSuffix(name, "sid")):
+	case (containsAny(name, "sess", "auth", "token", "jwt", "logged_in_") || strings.HasSuffix(name, "sid")) && !isPerRequestToken(name):
 		return Named
 	case looksRandom(value):
 		return Likely
@@ -137,7 +150,7 @@ var trackingPrefixes = []string{
 }
 
 func isTracking(name string) bool {
-	return slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return name != "" && slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return name[0] == prefix[0] && strings.HasPrefix(name, prefix) })
 }
 
 // IsOnlyKeys reports whether the credential has only headers such as X-Api-Key, which all the users of an app may share.

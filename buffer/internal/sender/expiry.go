@@ -1,19 +1,19 @@
 package sender
 
 import (
+	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/go-json-experiment/json"
 
 	"seawall/internal/web"
 )
 
 func isSignatureHeader(name string) bool {
-	return containsAny(name, "signature", "hmac", "verification") && !isPerRequestToken(name) || strings.HasSuffix(name, "-sig") || strings.HasSuffix(name, "-sign")
+	return containsAny(name, "signature", "hmac", "verification") && !isPerRequestToken(name) || strings.HasSuffix(name, "sig") || strings.HasSuffix(name, "-sign")
 }
 
 // HasExpiringSignature reports whether a request has a signature that the origin may no longer
@@ -21,9 +21,10 @@ func isSignatureHeader(name string) bool {
 func HasExpiringSignature(req *web.Request, now time.Time) bool {
 	var signed, dated bool
 	for _, f := range req.Header {
-		switch name := f.OriginName(); {
+		switch name := f.Name; {
 		case name == "authorization" && isSigningScheme(f.Value), name == "dpop", name == "signature-input":
 			return true
+		case isOrdinary(name):
 		case isSignatureHeader(name):
 			signed, dated = true, dated || namesTime(f.Value, now) || strings.HasPrefix(f.Value, jwtPrefix)
 		case name == "date", containsAny(name, "timestamp", "nonce"), strings.HasSuffix(name, "-time"), strings.HasSuffix(name, "-date"):
@@ -55,22 +56,28 @@ func namesTime(value string, now time.Time) bool {
 // jwtPrefix is how JSON begins in base64.
 const jwtPrefix = "eyJ"
 
-var anyAlgorithm = []jose.SignatureAlgorithm{
-	jose.HS256, jose.HS384, jose.HS512, jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
-}
-
-// claimsOf returns what the JWT in an Authorization header says, if there is one.
+// claimsOf returns what the JWT in an Authorization header says, if there is one. Nothing is granted on
+// these claims, so only the payload is decoded. A JWT library would cost a fifth of the whole write.
 func claimsOf(authorization string) (subject string, expiry time.Time) {
 	_, token, _ := strings.Cut(authorization, " ")
 	if !strings.HasPrefix(token, jwtPrefix) {
 		return "", expiry
 	}
-	var claims jwt.Claims
-	if parsed, err := jwt.ParseSigned(token, anyAlgorithm); err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil {
+	_, rest, _ := strings.Cut(token, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	var claims struct {
+		Issuer  string  `json:"iss"`
+		Subject string  `json:"sub"`
+		Expiry  float64 `json:"exp"`
+	}
+	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
 		return "", expiry
 	}
 	if claims.Subject != "" {
 		subject = claims.Issuer + "\n" + claims.Subject
 	}
-	return subject, claims.Expiry.Time()
+	if claims.Expiry > 0 {
+		expiry = time.Unix(int64(min(claims.Expiry, 1e12)), 0)
+	}
+	return subject, expiry
 }
