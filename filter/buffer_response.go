@@ -1,11 +1,13 @@
 package filter
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"seawall/buffer"
+	"seawall/internal/page"
 	"seawall/internal/web"
 )
 
@@ -51,6 +53,13 @@ func (r receiptReader) give(resp *buffer.Response) Decision {
 	}
 
 	status, header := resp.Status, edits.Apply(resp.Header)
+	if (status == http.StatusNoContent || status == http.StatusResetContent) && r.kind().ShowsHTML() {
+		// The browser would stay on the page that says that the write is on its way.
+		for cookie := range header.Values("set-cookie") {
+			r.privateHeader.Add("set-cookie", cookie)
+		}
+		return r.showPage(http.StatusOK, page.Delivered)
+	}
 	if app := (appStage{r.call}); app.showsKept(status, header, resp.Room != "") {
 		status, header = shownStatus, app.show(status, header).Apply(header)
 	}

@@ -303,6 +303,10 @@ func testBufferedForms(t *testing.T, top topic) {
 		t.Errorf("the origin got %s with %q", got.URL, got.Header)
 	}
 
+	// An answer without a page must not leave the browser on the one that waits.
+	empty := s.Do("POST", "/orders", "204 0", append([]string{cookie, "Prefer: wait=20"}, byForm...)...).Want(303).Header.Get("Location")
+	s.Get(empty+"/response", pageLoad, cookie).Want(200, "Seawall-State: done", "Set-Cookie: a=1; Path=/\nb=2; Path=/")
+
 	// Without Redis, the two taps may reach different replicas.
 	other := rig.Start(t, rig.Options{Config: s.shared + top.route(""), Files: map[string]string{"keys.json": s.keys(t)}})
 	s.redis.Servers[0].Process.Kill()
