@@ -57,7 +57,9 @@ routes: [{match: {prefix: /orders}, workload: shop, buffer: {topic: %s}}]`, star
 }
 
 func (o *bufferOperator) try(args ...string) (string, error) {
-	return rig.Output(exec.Command(rig.Tool(o.t, "extproc"), slices.Concat([]string{"buffer"}, args, []string{"--config", o.File})...))
+	cmd := exec.Command(rig.Tool(o.t, "extproc"), slices.Concat([]string{"buffer"}, args, []string{"--config", o.File})...)
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0") // the race detector would add a second to each command
+	return rig.Output(cmd)
 }
 
 // says runs a command, which must succeed and print these texts.
