@@ -1,32 +1,30 @@
 package sender
 
 import (
+	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/go-json-experiment/json"
 
 	"seawall/internal/web"
 )
 
-// leastTokenLife is what a bearer token must have left for its write to wait at all.
-const leastTokenLife = time.Minute
-
 func isSignatureHeader(name string) bool {
-	return containsAny(name, "signature", "hmac", "verification") && !isPerRequestToken(name) || strings.HasSuffix(name, "-sig") || strings.HasSuffix(name, "-sign")
+	return containsAny(name, "signature", "hmac", "verification") && !isPerRequestToken(name) || strings.HasSuffix(name, "sig") || strings.HasSuffix(name, "-sign")
 }
 
-// ExpiresSoon reports whether a request has a signature or a token that the origin may no longer
+// HasExpiringSignature reports whether a request has a signature that the origin may no longer
 // accept after a backlog. A signature of the body alone, such as GitHub's, does not expire.
-func ExpiresSoon(req *web.Request, now time.Time) bool {
+func HasExpiringSignature(req *web.Request, now time.Time) bool {
 	var signed, dated bool
 	for _, f := range req.Header {
-		switch name := f.OriginName(); {
-		case name == "authorization" && authorizationExpires(f.Value, now), name == "dpop", name == "signature-input":
+		switch name := f.Name; {
+		case name == "authorization" && isSigningScheme(f.Value), name == "dpop", name == "signature-input":
 			return true
+		case isOrdinary(name):
 		case isSignatureHeader(name):
 			signed, dated = true, dated || namesTime(f.Value, now) || strings.HasPrefix(f.Value, jwtPrefix)
 		case name == "date", containsAny(name, "timestamp", "nonce"), strings.HasSuffix(name, "-time"), strings.HasSuffix(name, "-date"):
@@ -37,20 +35,14 @@ func ExpiresSoon(req *web.Request, now time.Time) bool {
 	return (signed || containsAny(query, "signature=", "sig=", "hmac=")) && (dated || containsAny(query, "expires=", "timestamp="))
 }
 
-func authorizationExpires(value string, now time.Time) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(value), " ")
-	if containsAny(scheme, "hmac", "signature", "digest", "hawk", "dpop", "sharedkey") || scheme == "oauth" && strings.Contains(value, "oauth_timestamp") {
-		return true
-	}
-	expiry := unverifiedClaims(value).Expiry
-	return expiry != nil && expiry.Time().Sub(now) < leastTokenLife
+func isSigningScheme(authorization string) bool {
+	scheme, rest, _ := strings.Cut(authorization, " ")
+	scheme = strings.ToLower(scheme)
+	return containsAny(scheme, "hmac", "signature", "digest", "hawk", "dpop", "sharedkey") || scheme == "oauth" && strings.Contains(rest, "oauth_timestamp")
 }
 
-// HasExpired reports whether a request's bearer token says that it is no longer valid.
-func HasExpired(header web.Header, now time.Time) bool {
-	expiry := unverifiedClaims(header.Get("authorization")).Expiry
-	return expiry != nil && expiry.Time().Before(now)
-}
+// ExpiresBefore reports whether the credential is a JWT that is no longer valid at a time.
+func (c Credential) ExpiresBefore(t time.Time) bool { return !c.Expiry.IsZero() && c.Expiry.Before(t) }
 
 // namesTime reports whether a value has a Unix time of today among its parts, as in "t=1767088800,v1=5257a8".
 func namesTime(value string, now time.Time) bool {
@@ -64,27 +56,28 @@ func namesTime(value string, now time.Time) bool {
 // jwtPrefix is how JSON begins in base64.
 const jwtPrefix = "eyJ"
 
-var anyAlgorithm = []jose.SignatureAlgorithm{
-	jose.HS256, jose.HS384, jose.HS512, jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
-}
-
-// unverifiedClaims returns what the JWT in an Authorization header says, or no claims.
-func unverifiedClaims(authorization string) (claims jwt.Claims) {
+// claimsOf returns what the JWT in an Authorization header says, if there is one. Nothing is granted on
+// these claims, so only the payload is decoded. A JWT library would cost a fifth of the whole write.
+func claimsOf(authorization string) (subject string, expiry time.Time) {
 	_, token, _ := strings.Cut(authorization, " ")
 	if !strings.HasPrefix(token, jwtPrefix) {
-		return claims
+		return "", expiry
 	}
-	if parsed, err := jwt.ParseSigned(token, anyAlgorithm); err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil {
-		return jwt.Claims{}
+	_, rest, _ := strings.Cut(token, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	var claims struct {
+		Issuer  string  `json:"iss"`
+		Subject string  `json:"sub"`
+		Expiry  float64 `json:"exp"`
 	}
-	return claims
-}
-
-// ClaimedSubject returns whom a request's bearer token says it is for, or "". Anyone can claim to be anyone.
-func ClaimedSubject(header web.Header) string {
-	claims := unverifiedClaims(header.Get("authorization"))
-	if claims.Subject == "" {
-		return ""
+	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
+		return "", expiry
 	}
-	return claims.Issuer + "\n" + claims.Subject
+	if claims.Subject != "" {
+		subject = claims.Issuer + "\n" + claims.Subject
+	}
+	if claims.Expiry > 0 {
+		expiry = time.Unix(int64(min(claims.Expiry, 1e12)), 0)
+	}
+	return subject, expiry
 }

@@ -7,6 +7,7 @@ package browser
 import (
 	"cmp"
 	"os"
+	"sync"
 	"testing"
 
 	"seawall/internal/app/proc"
@@ -39,6 +40,17 @@ func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
 	for _, engine := range []Engine{Chromium, Firefox} {
 		t.Run(string(engine), func(t *testing.T) { test(t, engine) })
 	}
+}
+
+// SideBySide is Each with both subtests at once. That saves time in a test that mostly waits for its
+// page's next poll. It does not suit one that needs a step to be quick, or whose subtests share state.
+func SideBySide(t *testing.T, test func(t *testing.T, engine Engine)) {
+	t.Helper()
+	var engines sync.WaitGroup
+	for _, engine := range []Engine{Chromium, Firefox} {
+		engines.Go(func() { t.Run(string(engine), func(t *testing.T) { test(t, engine) }) })
+	}
+	engines.Wait()
 }
 
 // An instance is one running browser.
