@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"seawall/buffer/internal/receiptstore"
 	"seawall/buffer/internal/record"
 	"seawall/buffer/internal/topiclog"
 )
@@ -92,7 +91,7 @@ func (b *Box) index(ctx context.Context, topic *topiclog.Topic, s Selection) (in
 		// Several topics may share one for their dead letters.
 		if l, ok := record.ReadLetter(r); ok && chosen(l.ID) && strings.HasPrefix(l.Source, b.opts.Topic+"/") {
 			if id := hashID(l.ID); l.Time.UnixMilli() >= all[id].time {
-				selected := l.State != receiptstore.Done && r.Offset >= drained[r.Partition].At && s.matches(l)
+				selected := r.Offset >= drained[r.Partition].At && s.matches(l)
 				all[id] = item{offset: r.Offset, time: l.Time.UnixMilli(), partition: r.Partition, selected: selected, marked: all[id].marked}
 			}
 		}

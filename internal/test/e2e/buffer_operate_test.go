@@ -365,14 +365,14 @@ func testLettersOfVersion1(t *testing.T, top topic) {
 	rig.Must(t, err)
 	rig.Must(t, admin.CommitAllOffsets(t.Context(), "seawall-"+top.name+"-dead", ends.Offsets()))
 
-	letter("REDIRECTED", top.name, "status 302", "")
+	redirected := letter("REDIRECTED", top.name, "status 302", "failed 302")
 	letter("ANOTHERTOPIC", "carts", "status 404", "")
 	letter("DONESINCE", top.name, "status 404", "done 201")
 	letter("QUEUEDAGAIN", top.name, "status 401", fmt.Sprintf("queued 0 %d %s 0 0 9", time.Now().UnixMilli(), top.name))
 	unrecorded := letter("UNRECORDED", top.name, "status 404", "queued")
 	refused, doubtful := letter("REFUSED", top.name, "status 403", "failed 403"), letter("DOUBTFUL", top.name, "status 500", "failed 500")
 	o.lists("--status failed", unrecorded, refused)
-	o.lists("--status in_doubt", doubtful)
+	o.lists("--status in_doubt", doubtful, redirected)
 	if out := o.says("show "+refused, "cookie: [hidden]"); strings.Contains(out, "listed-cookie") {
 		t.Errorf("the cookie is printed:\n%s", out)
 	}
