@@ -56,12 +56,17 @@ func (b *Buffer) acceptByKey(w *Write) (Accepted, error) {
 	if err != nil || !a.Repeat || !mayPassOnRetry(a.outcome) {
 		return a, err
 	}
-	// The origin has not carried the write out, and may now: the retry can have a fresh token.
-	again, place, err := b.store(w, attempt, Failed)
+	return b.storeAgain(w, attempt, a.outcome)
+}
+
+// storeAgain stores a write that has failed, and may now have a fresh token or meet a mended shop.
+// It keeps its receipt, so that an operator's replay of the first cannot make a second order.
+func (b *Buffer) storeAgain(w *Write, attempt receiptstore.Attempt, failure receiptstore.Outcome) (Accepted, error) {
+	a, place, err := b.store(w, attempt, Failed)
 	if err == nil {
-		_ = b.receipts.Reopen(a.outcome, place) // if this fails, the receipt says failed until the drain is done
+		_ = b.receipts.Reopen(failure, place) // if this fails, the receipt says failed until the drain is done
 	}
-	return again, err
+	return a, err
 }
 
 // mayPassOnRetry reports whether a write has failed for a reason other than what it says.

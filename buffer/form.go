@@ -36,6 +36,10 @@ func (b *Buffer) acceptForm(w *Write) (a Accepted, err error) {
 		if a, err = b.storeOnce(w, &attempt); err != nil || !a.Repeat || b.isSameForm(w, attempt, a.outcome) {
 			break
 		}
+		if mayPassOnRetry(a.outcome) && !w.isAnonymous() {
+			a, err = b.storeAgain(w, attempt, a.outcome)
+			break
+		}
 		b.keys.forget(attempt)
 	}
 	a.Browser = w.browserOf(attempt, keys)

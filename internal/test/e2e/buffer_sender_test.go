@@ -105,7 +105,9 @@ func testWritesThatCannotWait(t *testing.T, top topic) {
 // answerAsAsked takes a body such as "302 10" for the status and the size of its answer.
 func answerAsAsked(w http.ResponseWriter, r *http.Request) {
 	var status, size int
-	fmt.Fscan(r.Body, &status, &size)
+	if _, err := fmt.Fscan(r.Body, &status, &size); err != nil {
+		panic(err)
+	}
 	w.Header().Set("Location", "thanks")
 	w.Header().Set("Cache-Control", "public, max-age=60")
 	w.Header().Add("Set-Cookie", "a=1; Path=/")
@@ -302,6 +304,19 @@ func testBufferedForms(t *testing.T, top topic) {
 	if got := s.Origin.Last(); got.URL.RequestURI() != "/orders/new?day=2" || got.Header.Get("Cookie") != "" {
 		t.Errorf("the origin got %s with %q", got.URL, got.Header)
 	}
+
+	// A form that has failed is the same write when it is sent again.
+	s.Origin.Handle(status(404))
+	again := func() string {
+		return s.Do("POST", "/orders", "200 2", append([]string{cookie, "Prefer: wait=20"}, byForm...)...).Want(303).Header.Get("Location")
+	}
+	failed := again()
+	awaitReceipt(t, s.Stack, failed, `"failed","status":404`)
+	s.Origin.Handle(answerAsAsked)
+	if retried := again(); retried != failed {
+		t.Errorf("%s was sent again as %s", failed, retried)
+	}
+	awaitReceipt(t, s.Stack, failed, `"done","status":200`)
 
 	// An answer without a page must not leave the browser on the one that waits.
 	empty := s.Do("POST", "/orders", "204 0", append([]string{cookie, "Prefer: wait=20"}, byForm...)...).Want(303).Header.Get("Location")
