@@ -333,5 +333,5 @@ func testBufferedForms(t *testing.T, top topic) {
 		body, header := fmt.Sprint("200 1 ", time.Now().UnixNano()), append([]string{cookie}, byForm...)
 		return s.Do("POST", "/orders", body, header...).Want(303).Header.Get("Location") == other.Do("POST", "/orders", body, header...).Header.Get("Location")
 	})
-	s.Do("POST", "/orders", "{}", byScript...).Want(202, "Content-Type: application/json")
+	s.Do("POST", "/orders", "200 1", byScript...).Want(202, "Content-Type: application/json")
 }
