@@ -37,14 +37,14 @@ func TestReceiptsInABrowser(t *testing.T) {
 // startReceiptStack buffers the writes of each case: in its room under /ROOM, and without a room under /forms/ROOM and /waits/ROOM.
 func (top topic) startReceiptStack(t *testing.T, runs []clientRun) *clientStack {
 	top.Create(t, top.name, top.name+"-dead")
-	redis := rig.StartRedis(t)
-	s := &clientStack{www: rig.StartHTTPSSite(t, clientShop), third: rig.StartHTTPSSite(t, clientShop), redis: redis.Servers[0]}
+	s := &clientStack{www: rig.StartHTTPSSite(t, clientShop), third: rig.StartHTTPSSite(t, clientShop), redis: rig.StartRedis(t).Servers[0]}
 	var rooms, routes strings.Builder
 	for _, r := range runs {
 		fmt.Fprintf(&rooms, "  %s: {capacity: 1}\n", r.roomName)
 		fmt.Fprintf(&routes, "  - {match: {prefix: /%s}, room: %[1]s, buffer: {topic: %s}}\n", r.roomName, top.name)
 	}
-	shared := top.Config + redis.Config + "keys_file: keys.json\n"
+	// Browsers can keep Redis from the CPU for longer than the default timeout, and a receipt would then be unknown.
+	shared := top.Config + fmt.Sprintf("redis: {url: 'redis://%s', timeout: 1s}\nkeys_file: keys.json\n", s.redis.Address)
 	shop := &heldShop{modules: rig.Tool(t, "node_modules")}
 	s.Stack = rig.Start(t, rig.Options{HTTPS: true, Handler: shop.serve, Files: map[string]string{"admin.token": adminToken}, Config: shared + `
 admin_token_file: admin.token
