@@ -88,7 +88,7 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	query, room, name := r.URL.Query(), path.Base(path.Dir(r.URL.Path)), path.Base(r.URL.Path)
 	if r.Method == http.MethodPost && query.Has("hold") {
 		select {
-		case <-s.gate(room + query.Get("hold")):
+		case <-s.gate(room):
 		case <-r.Context().Done():
 		}
 	}
@@ -96,7 +96,7 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(r.URL.Path, "/lib/"):
 		http.ServeFile(w, r, filepath.Join(s.modules, strings.TrimPrefix(r.URL.Path, "/lib/")))
 	case name == "deliver":
-		close(s.gate(room + query.Get("hold")))
+		close(s.gate(room))
 	case name == "event":
 		action, more := "order?"+query.Get("order"), ""
 		if query.Get("with") == "partly" {
@@ -125,10 +125,10 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// deliver lets the shop answer the writes of this case whose query has hold, or hold=NAME.
-func (c *clientTest) deliver(name ...string) {
+// deliver lets the shop answer the writes of this case whose query has hold.
+func (c *clientTest) deliver() {
 	c.t.Helper()
-	c.stack.Get("/shop/" + c.room + "/deliver?hold=" + strings.Join(name, "")).Want(200)
+	c.stack.Get("/shop/" + c.room + "/deliver").Want(200)
 }
 
 // event returns the URL of a page whose form posts with this query.
