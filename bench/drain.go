@@ -151,7 +151,7 @@ func (l *drainLab) startDrain(ctx context.Context, topic, settings string, origi
 		return nil, err
 	}
 	cmd := exec.Command(l.sidecar, "drain", "--config", path)
-	// The collector is told to stay 64 MiB under the chart's limit, as a sidecar tells its own.
+	// In the chart's container, a drain would set this limit itself.
 	cmd.Env = append(os.Environ(), "GOMEMLIMIT="+cmp.Or(os.Getenv("GOMEMLIMIT"), fmt.Sprint(drainMemory-64, "MiB")))
 	p, err := l.Keep(proc.Start(ctx, cmd, admin))
 	return &drainRun{p, redis, admin}, err
