@@ -43,7 +43,7 @@ func meaning(contentType string, body []byte) ([]byte, error) {
 	case mediaType == "application/json", strings.HasSuffix(mediaType, "+json"):
 		// Numbers stay as they are written, or two large IDs could be taken for one.
 		value := jsontext.Value(body).Clone()
-		err := value.Format(jsontext.ReorderRawObjects(true))
+		err := value.Format(jsontext.ReorderRawObjects(true), jsontext.AllowDuplicateNames(true))
 		return value, err
 	}
 	return body, nil

@@ -33,7 +33,9 @@ type Write struct {
 	// Form says that a person has sent a form, and may well send it again.
 	Form bool
 
-	found *sender.Credential // set by credential
+	// Each of these is worked out when it is first needed.
+	foundCredential *sender.Credential
+	foundClaims     *sender.Claims
 }
 
 // Why a write is forwarded at once, as MustForward gives it.
@@ -52,17 +54,32 @@ func (w *Write) MustForward(hasKeys bool) string {
 		return Expiring
 	case !hasKeys && (w.Form || slices.ContainsFunc(w.Request.Header, sender.IsSecret)):
 		return NoKeys
-	case w.Key == "" && !w.Form && w.credential().ExpiresBefore(now.Add(leastTokenLife)):
+	case w.Key == "" && !w.Form && w.claims().ExpireBefore(now.Add(leastTokenLife)):
 		return Expiring // A write that may be a repeat must meet its first copy, and is not forwarded.
 	}
 	return ""
 }
 
 func (w *Write) credential() *sender.Credential {
-	if w.found == nil {
-		w.found = new(sender.CredentialOf(w.Request.Header))
+	if w.foundCredential == nil {
+		w.foundCredential = new(sender.CredentialOf(w.Request.Header))
 	}
-	return w.found
+	return w.foundCredential
+}
+
+func (w *Write) claims() *sender.Claims {
+	if w.foundClaims == nil {
+		w.foundClaims = new(sender.ClaimsOf(w.Request.Header))
+	}
+	return w.foundClaims
+}
+
+// subject returns a digest of whom the write's JWT says that it is for, or "".
+func (w *Write) subject() string {
+	if c := w.claims(); c.Subject != "" {
+		return digest("subject", c.Issuer, c.Subject)
+	}
+	return ""
 }
 
 // describesBody lists the headers that any consumer can always read.
@@ -128,11 +145,13 @@ func secretID(keys *seal.Keys, parts ...string) string {
 // recordKey returns the key of the write's record. Writes of one key are delivered in their order, one at
 // a time. A write whose sender is not known has a key of its own, made from id.
 func (w *Write) recordKey(id string) string {
-	switch c, known := w.credential(), cmp.Or(w.account(), w.visitor()); {
-	case known != "":
+	if known := cmp.Or(w.account(), w.visitor()); known != "" {
 		return known
-	case c.Subject != "":
-		return digest("subject", c.Subject)
+	}
+	if subject := w.subject(); subject != "" {
+		return subject
+	}
+	switch c := w.credential(); {
 	case c.Certainty < sender.Likely:
 		return record.UnorderedKey(digest(w.network())[:8], id)
 	case c.IsOnlyKeys():
@@ -178,10 +197,11 @@ func (w *Write) scope() string {
 	if known := cmp.Or(w.account(), w.visitor()); known != "" {
 		return known
 	}
-	c, unique := *w.credential(), isUnique(w.Key)
-	if unique && c.Subject != "" {
-		return digest("subject", c.Subject)
+	unique := isUnique(w.Key)
+	if unique && w.claims().Subject != "" {
+		return w.subject()
 	}
+	c := *w.credential()
 	if unique {
 		c = c.Lasting()
 	}

@@ -29,7 +29,7 @@ const (
 // browserCookie returns the value of our cookie, or "".
 func (c *call) browserCookie() string {
 	for cookie := range c.req.Header.Cookies() {
-		if cookie.Name() == browserCookie && buffer.IsReceiptID(cookie.Value()) { // the two have one form
+		if strings.HasPrefix(string(cookie), browserCookie+"=") && buffer.IsReceiptID(cookie.Value()) { // the two have one form
 			return cookie.Value()
 		}
 	}

@@ -22,6 +22,9 @@ type call struct {
 	route *services.Route // nil if none matches
 	// ambiguous says that an origin could take the request for another route's.
 	ambiguous bool
+	// foundKind is what kind returns, once kindKnown is set.
+	foundKind web.Kind
+	kindKnown bool
 	// asksForRedirects says that an app is to be shown redirects as plain responses.
 	asksForRedirects bool
 
@@ -47,11 +50,13 @@ func (c *call) privacy() Privacy {
 // kind is the request's kind, except that a script which speaks the line's own
 // protocol counts as an app, and is left to queue by itself.
 func (c *call) kind() web.Kind {
-	kind := c.req.Kind()
-	if kind != web.Navigation && (c.req.Header.Has(tokenHeader) || c.req.Header.Has(ticketHeader)) {
-		return web.Other
+	if !c.kindKnown {
+		c.foundKind, c.kindKnown = c.req.Kind(), true
+		if c.foundKind != web.Navigation && (c.req.Header.Has(tokenHeader) || c.req.Header.Has(ticketHeader)) {
+			c.foundKind = web.Other
+		}
 	}
-	return kind
+	return c.foundKind
 }
 
 // isPageLoad reports whether the request asks for a whole page, and so can be answered with one that waits.

@@ -87,7 +87,7 @@ func (o *origin) sendTo(ctx context.Context, w *record.Write, target string) *an
 		status: resp.StatusCode, header: headerOf(resp), target: target, sent: true,
 		ownToken: o.token != "" && req.Header.Get("Authorization") == "Bearer "+o.token,
 	}
-	a.expiredToken = a.status/100 == 4 && sender.CredentialOf(w.Envelope.Header).ExpiresBefore(time.Now())
+	a.expiredToken = a.status/100 == 4 && sender.ClaimsOf(w.Envelope.Header).ExpireBefore(time.Now())
 	a.body, err = io.ReadAll(io.LimitReader(resp.Body, response.MaxBody+1))
 	a.whole = err == nil && len(a.body) <= response.MaxBody
 	return a

@@ -145,7 +145,14 @@ func (h Header) Cookies() iter.Seq[Cookie] {
 
 // TrimSpace removes HTTP's optional white space: blanks and tabs.
 func TrimSpace(s string) string {
-	return strings.Trim(s, " \t")
+	isBlank := func(b byte) bool { return b == ' ' || b == '\t' }
+	for s != "" && isBlank(s[0]) {
+		s = s[1:]
+	}
+	for s != "" && isBlank(s[len(s)-1]) {
+		s = s[:len(s)-1]
+	}
+	return s
 }
 
 // IsFraming reports whether a header describes one connection, or how a message travels on it

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
-	"time"
 
 	"seawall/internal/web"
 )
@@ -66,9 +65,6 @@ type Credential struct {
 	Certainty Certainty
 	// Fields are sorted. A cookie is a field whose name is "cookie NAME".
 	Fields web.Header
-	// Subject and Expiry are what a bearer JWT claims, if there is one. They are not verified.
-	Subject string
-	Expiry  time.Time
 }
 
 // randomBytes is the length of the shortest session IDs that frameworks make.
@@ -102,7 +98,6 @@ func CredentialOf(header web.Header) Credential {
 		c.Certainty, c.Fields = Weak, cookies[Weak]
 	}
 	slices.SortStableFunc(c.Fields, func(a, b web.Field) int { return strings.Compare(a.Name, b.Name) })
-	c.Subject, c.Expiry = claimsOf(header.Get("authorization"))
 	return c
 }
 

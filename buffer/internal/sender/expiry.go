@@ -1,13 +1,10 @@
 package sender
 
 import (
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"seawall/internal/web"
 )
@@ -41,9 +38,6 @@ func isSigningScheme(authorization string) bool {
 	return containsAny(scheme, "hmac", "signature", "digest", "hawk", "dpop", "sharedkey") || scheme == "oauth" && strings.Contains(rest, "oauth_timestamp")
 }
 
-// ExpiresBefore reports whether the credential is a JWT that is no longer valid at a time.
-func (c Credential) ExpiresBefore(t time.Time) bool { return !c.Expiry.IsZero() && c.Expiry.Before(t) }
-
 // namesTime reports whether a value has a Unix time of today among its parts, as in "t=1767088800,v1=5257a8".
 func namesTime(value string, now time.Time) bool {
 	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`=,;:. "`, r) })
@@ -51,33 +45,4 @@ func namesTime(value string, now time.Time) bool {
 		n, err := strconv.ParseInt(part, 10, 64)
 		return err == nil && (now.Sub(time.Unix(n, 0)).Abs() < 24*time.Hour || now.Sub(time.UnixMilli(n)).Abs() < 24*time.Hour)
 	})
-}
-
-// jwtPrefix is how JSON begins in base64.
-const jwtPrefix = "eyJ"
-
-// claimsOf returns what the JWT in an Authorization header says, if there is one. Nothing is granted on
-// these claims, so only the payload is decoded. A JWT library would cost a fifth of the whole write.
-func claimsOf(authorization string) (subject string, expiry time.Time) {
-	_, token, _ := strings.Cut(authorization, " ")
-	if !strings.HasPrefix(token, jwtPrefix) {
-		return "", expiry
-	}
-	_, rest, _ := strings.Cut(token, ".")
-	encoded, _, _ := strings.Cut(rest, ".")
-	var claims struct {
-		Issuer  string  `json:"iss"`
-		Subject string  `json:"sub"`
-		Expiry  float64 `json:"exp"`
-	}
-	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
-		return "", expiry
-	}
-	if claims.Subject != "" {
-		subject = claims.Issuer + "\n" + claims.Subject
-	}
-	if claims.Expiry > 0 {
-		expiry = time.Unix(int64(min(claims.Expiry, 1e12)), 0)
-	}
-	return subject, expiry
 }

@@ -69,8 +69,8 @@ func TestSenderKeepsItsIdentityAmongOtherCookies(t *testing.T) {
 }
 
 func TestClaims(t *testing.T) {
-	c, now := CredentialOf(header(bearer(`{"iss":"shop","sub":"ada","exp":1800000030}`))), time.Unix(1_800_000_000, 0)
-	if c.Subject != "shop\nada" || c.ExpiresBefore(now) || !c.ExpiresBefore(now.Add(time.Minute)) || CredentialOf(header(bearer(`{}`))).ExpiresBefore(now) {
+	c, now := ClaimsOf(header(bearer(`{"iss":"shop","sub":"ada","exp":1800000030}`))), time.Unix(1_800_000_000, 0)
+	if c.Subject != "ada" || c.ExpireBefore(now) || !c.ExpireBefore(now.Add(time.Minute)) || ClaimsOf(header(bearer(`{}`))).ExpireBefore(now) {
 		t.Errorf("got %+v", c)
 	}
 }
