@@ -36,7 +36,10 @@ func customer(r *http.Request) string {
 
 // write asks what became of earlier orders, and then sends one until it is accepted.
 func (c *client) write() {
-	for len(c.receipts) > 0 && c.followOldest() {
+	for range len(c.receipts) {
+		if !c.followOldest() {
+			break
+		}
 	}
 	c.orders++
 	call := Call{ID: fmt.Sprint(c.name, "-order-", c.orders), Action: Write, Who: c.name}

@@ -9,7 +9,7 @@ import (
 // A ListedWrite is a write that has failed or is in doubt, as the operator sees it.
 type ListedWrite struct {
 	Receipt, State, Path string
-	Status         int
+	Status               int
 }
 
 // ListWrites runs `extproc buffer list` on a file with one topic, and returns the writes by their receipts.

@@ -47,7 +47,8 @@ func TestDjangoTakesEachOrderOnce(t *testing.T) {
 			o.tab.Back().Type("[name=reference]", o.reference).Click("#order").Shows(onItsWay)
 		}
 		l.startDrain()
-		rig.Eventually(t, "the new drain delivers", func() bool { return l.drain.Metric(`seawall_drain_writes_total{result="done",topic="`+l.topic+`"}`) > 0 })
+		delivered := `seawall_drain_writes_total{result="done",topic="` + l.topic + `"}`
+		rig.Eventually(t, "the new drain delivers", func() bool { return l.drain.Metric(delivered) > 0 })
 		l.redeploy(5*time.Second, func() {
 			for _, o := range forms["late"] {
 				o.submit()
