@@ -37,14 +37,14 @@ func TestReceiptsInABrowser(t *testing.T) {
 // startReceiptStack buffers the writes of each case: in its room under /ROOM, and without a room under /forms/ROOM and /waits/ROOM.
 func (top topic) startReceiptStack(t *testing.T, runs []clientRun) *clientStack {
 	top.Create(t, top.name, top.name+"-dead")
-	redis := rig.StartRedis(t)
-	s := &clientStack{www: rig.StartHTTPSSite(t, clientShop), third: rig.StartHTTPSSite(t, clientShop), redis: redis.Servers[0]}
+	s := &clientStack{www: rig.StartHTTPSSite(t, clientShop), third: rig.StartHTTPSSite(t, clientShop), redis: rig.StartRedis(t).Servers[0]}
 	var rooms, routes strings.Builder
 	for _, r := range runs {
 		fmt.Fprintf(&rooms, "  %s: {capacity: 1}\n", r.roomName)
 		fmt.Fprintf(&routes, "  - {match: {prefix: /%s}, room: %[1]s, buffer: {topic: %s}}\n", r.roomName, top.name)
 	}
-	shared := top.Config + redis.Config + "keys_file: keys.json\n"
+	// Browsers can keep Redis from the CPU for longer than the default timeout, and a receipt would then be unknown.
+	shared := top.Config + fmt.Sprintf("redis: {url: 'redis://%s', timeout: 1s}\nkeys_file: keys.json\n", s.redis.Address)
 	shop := &heldShop{modules: rig.Tool(t, "node_modules")}
 	s.Stack = rig.Start(t, rig.Options{HTTPS: true, Handler: shop.serve, Files: map[string]string{"admin.token": adminToken}, Config: shared + `
 admin_token_file: admin.token
@@ -88,7 +88,7 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	query, room, name := r.URL.Query(), path.Base(path.Dir(r.URL.Path)), path.Base(r.URL.Path)
 	if r.Method == http.MethodPost && query.Has("hold") {
 		select {
-		case <-s.gate(room + query.Get("hold")):
+		case <-s.gate(room):
 		case <-r.Context().Done():
 		}
 	}
@@ -96,7 +96,7 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(r.URL.Path, "/lib/"):
 		http.ServeFile(w, r, filepath.Join(s.modules, strings.TrimPrefix(r.URL.Path, "/lib/")))
 	case name == "deliver":
-		close(s.gate(room + query.Get("hold")))
+		close(s.gate(room))
 	case name == "event":
 		action, more := "order?"+query.Get("order"), ""
 		if query.Get("with") == "partly" {
@@ -125,10 +125,10 @@ func (s *heldShop) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// deliver lets the shop answer the writes of this case whose query has hold, or hold=NAME.
-func (c *clientTest) deliver(name ...string) {
+// deliver lets the shop answer the writes of this case whose query has hold.
+func (c *clientTest) deliver() {
 	c.t.Helper()
-	c.stack.Get("/shop/" + c.room + "/deliver?hold=" + strings.Join(name, "")).Want(200)
+	c.stack.Get("/shop/" + c.room + "/deliver").Want(200)
 }
 
 // event returns the URL of a page whose form posts with this query.
