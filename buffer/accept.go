@@ -111,12 +111,14 @@ func (b *Buffer) store(w *Write, attempt receiptstore.Attempt, again string) (a 
 	a = Accepted{Receipt: Receipt{ID: attempt.Receipt, State: Queued}, Browser: w.browserOf(attempt, keys)}
 	stored := w.toRecord(a.ID, id, a.Browser)
 	stored.Fingerprint, stored.Again = attempt.Fingerprint, again
-	r := record.Encode(stored, w.Topic, w.recordKey(id), keys)
+	scratch := b.scratches.Get().(*record.Scratch) //nolint:forcetypeassert // the pool holds nothing else
+	r := record.Encode(stored, w.Topic, w.recordKey(id), keys, scratch)
 	if record.Size(r) > record.MaxSize {
 		return a, at, ErrTooLarge
 	}
 	if err := b.producer.produce(r); err != nil {
-		return a, at, err
+		return a, at, err // The client may still have the record, and with it the scratch.
 	}
+	b.scratches.Put(scratch)
 	return a, receiptstore.Place{Topic: w.Topic, TopicID: b.topics.id(w.Topic), Partition: r.Partition, Offset: r.Offset, Room: w.Room}, nil
 }

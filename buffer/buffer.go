@@ -44,14 +44,15 @@ type Options struct {
 
 // A Buffer is safe for concurrent use.
 type Buffer struct {
-	producer *producer
-	topics   *topics
-	receipts *receiptstore.Store
-	keys     *keys
-	sealer   atomic.Pointer[seal.Keys]
-	remember time.Duration
-	tracks   bool // there is a Redis
-	log      *slog.Logger
+	producer  *producer
+	topics    *topics
+	receipts  *receiptstore.Store
+	keys      *keys
+	sealer    atomic.Pointer[seal.Keys]
+	scratches sync.Pool
+	remember  time.Duration
+	tracks    bool // there is a Redis
+	log       *slog.Logger
 
 	// readers is a semaphore, so that polls of receipts cannot crowd the writes out of a batch.
 	readers chan struct{}
@@ -82,6 +83,7 @@ func New(opts Options) (*Buffer, error) {
 		log: opts.Log, readers: make(chan struct{}, 64),
 	}
 	b.sealer.Store(seal.New(nil))
+	b.scratches.New = func() any { return new(record.Scratch) }
 	b.stopped, b.stop = context.WithCancel(context.Background())
 	b.watching.Go(func() { topics.watch(b.stopped) })
 	return b, nil

@@ -60,3 +60,6 @@ func (f *Filter) BeginRequestOnly(req *web.Request, clientHeader string) *Exchan
 
 // Stopped is closed when the process is about to end, and nothing may wait any longer.
 func (f *Filter) Stopped() <-chan struct{} { return f.services.Stopped() }
+
+// AfterStop calls do in a goroutine of its own once Stopped is closed, unless cancel is called first.
+func (f *Filter) AfterStop(do func()) (cancel func() bool) { return f.services.AfterStop(do) }

@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -114,31 +115,39 @@ func (s *stream) offerToRelay(reply *web.Response) (marker string) {
 
 // takeBody gives the exchange the request's body. Envoy holds the request until
 // we answer or the stream ends, so every path sends a reply.
+//
+// RecvMsg cannot be interrupted. So if the body is late, another goroutine sends the refusal,
+// after which Envoy ends the stream.
 func (s *stream) takeBody() error {
-	ctx, cancel := context.WithCancel(s.grpc.Context())
-	defer cancel()
-	timeout := time.NewTimer(filter.BodyTimeout)
-	defer timeout.Stop()
-	select {
-	case in, open := <-s.receiveAll():
-		if !open {
-			cancel() // the client has gone
-			break
-		}
-		var m message
-		m.decode(in)
-		switch m.phase {
-		case requestBody:
-			return s.send(m.phase, s.exchange.RequestBody(ctx, m.chunk, m.end))
-		case requestTrailers: // the request has trailers and no body
-			return s.send(m.phase, s.exchange.RequestBody(ctx, nil, true))
-		default:
-			return s.fail(errUnexpected)
-		}
-	case <-timeout.C:
-	case <-s.filter.Stopped():
+	ctx := s.grpc.Context()
+	var first sync.Once
+	giveUp := func() {
+		first.Do(func() { _ = s.send(requestBody, s.exchange.NoRequestBody(ctx)) }) // the stream may have ended
 	}
-	return s.send(requestBody, s.exchange.NoRequestBody(ctx))
+	late, stopAwaiting := time.AfterFunc(filter.BodyTimeout, giveUp), s.filter.AfterStop(giveUp)
+	var in wire.In
+	err := s.grpc.RecvMsg(&in)
+	late.Stop()
+	stopAwaiting()
+	inTime := false
+	if first.Do(func() { inTime = true }); !inTime {
+		return nil
+	}
+	if err != nil { // the client has gone
+		gone, cancel := context.WithCancel(ctx)
+		cancel()
+		return s.send(requestBody, s.exchange.NoRequestBody(gone))
+	}
+
+	var m message
+	switch m.decode(in); m.phase {
+	case requestBody:
+		return s.send(m.phase, s.exchange.RequestBody(ctx, m.chunk, m.end))
+	case requestTrailers: // the request has trailers and no body
+		return s.send(m.phase, s.exchange.RequestBody(ctx, nil, true))
+	default:
+		return s.fail(errUnexpected)
+	}
 }
 
 // watch shows the exchange the response for as long as it wants to see it. The

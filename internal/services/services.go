@@ -196,6 +196,9 @@ func (s *Services) Stop() {
 // Stopped is closed once Stop has been called.
 func (s *Services) Stopped() <-chan struct{} { return s.stopped.Done() }
 
+// AfterStop is context.AfterFunc for the call of Stop.
+func (s *Services) AfterStop(do func()) (cancel func() bool) { return context.AfterFunc(s.stopped, do) }
+
 // AwaitEndings returns once no response is awaited that may end a session, or at the deadline. It may be called once.
 func (s *Services) AwaitEndings(deadline time.Time) {
 	for s.Endings.Load() > 0 && time.Now().Before(deadline) {

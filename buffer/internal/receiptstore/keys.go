@@ -8,10 +8,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// keyScript is short, and is sent whole, since a batch could not load it midway.
-//
 //go:embed key.lua
-var keyScript string
+var keySource string
+
+var keyScript = redis.NewScript(keySource)
 
 // An Attempt is one request to store the write of an idempotency key.
 type Attempt struct {
@@ -102,5 +102,5 @@ func (s *Store) Forget(a Attempt) {
 }
 
 func (s *Store) step(ctx context.Context, pipe redis.Pipeliner, name string, a Attempt) *redis.Cmd {
-	return pipe.Eval(ctx, keyScript, []string{s.key("key", a.Key)}, name, a.ID, a.Fingerprint, a.Receipt, a.Life.Milliseconds())
+	return s.run(ctx, pipe, keyScript, s.key("key", a.Key), name, a.ID, a.Fingerprint, a.Receipt, a.Life.Milliseconds())
 }

@@ -94,7 +94,9 @@ func (s *Store) queue(ctx context.Context, pipe redis.Pipeliner, receipt string,
 }
 
 //go:embed replace.lua
-var replaceScript string
+var replaceSource string
+
+var replaceScript = redis.NewScript(replaceSource)
 
 // Reopen makes a receipt say that its write is queued again, unless the receipt has changed since
 // Lookup returned was. Call it once Kafka has the new record.
@@ -106,7 +108,7 @@ func (s *Store) Reopen(was Outcome, at Place) error {
 
 // replace stores an outcome if the receipt is absent, or its text begins with prefix.
 func (s *Store) replace(ctx context.Context, pipe redis.Pipeliner, receipt, prefix string, o Outcome) {
-	pipe.Eval(ctx, replaceScript, []string{s.key("receipt", receipt)}, prefix, o.format(), s.opts.Remember.Milliseconds())
+	s.run(ctx, pipe, replaceScript, s.key("receipt", receipt), prefix, o.format(), s.opts.Remember.Milliseconds())
 }
 
 // Record stores how writes ended, by their receipts, in one round trip.

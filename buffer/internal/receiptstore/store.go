@@ -37,6 +37,9 @@ type Store struct {
 	breaker redisbatch.Breaker
 	calls   *redisbatch.Queue[call]
 
+	// sendSource says that Redis has lacked a script. Only the worker uses it.
+	sendSource bool
+
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 }
@@ -100,12 +103,26 @@ func (s *Store) flush() (more bool) {
 	if batch == nil {
 		return false
 	}
-	if err := s.send(batch.Items); err != nil {
+	err := s.send(batch.Items)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") { // Every call is safe to repeat.
+		s.sendSource = true
+		err = s.send(batch.Items)
+		s.sendSource = false
+	}
+	if err != nil {
 		s.calls.Fail(err)
 		return false
 	}
 	s.breaker.Reset()
 	return s.calls.Finish(batch)
+}
+
+// run adds a script's run to the next round trip.
+func (s *Store) run(ctx context.Context, pipe redis.Pipeliner, script *redis.Script, key string, args ...any) *redis.Cmd {
+	if s.sendSource {
+		return script.Eval(ctx, pipe, []string{key}, args...)
+	}
+	return script.EvalSha(ctx, pipe, []string{key}, args...)
 }
 
 func (s *Store) send(calls []call) error {

@@ -25,7 +25,7 @@ func TestEnvelopeOpensOnlyWithItsKeyAndItsRequest(t *testing.T) {
 	w := &Write{Method: "POST", Host: "shop", Target: "/orders", Receipt: "R", Body: []byte("seat")}
 	w.Envelope.Header = web.Header{{Name: "cookie", Value: "session=ada"}}
 	open := func(keys *seal.Keys, change func(*kgo.Record)) error {
-		r := Encode(w, "orders", "key", newKeys("a"))
+		r := Encode(w, "orders", "key", newKeys("a"), new(Scratch))
 		change(r)
 		got, err := Decode(r)
 		if err = errors.Join(err, got.Open(keys)); err == nil && !slices.Equal(got.Envelope.Header, w.Envelope.Header) {

@@ -31,7 +31,7 @@ func FuzzRecord(f *testing.F) {
 			Header: web.Header{{Name: name, Value: value}}, Body: append([]byte{}, body...),
 		}
 		want.Envelope = Envelope{Client: "192.0.2.1", Header: web.Header{{Name: "cookie", Value: "a=b c"}}}
-		r := Encode(want, "orders", "key", keys)
+		r := Encode(want, "orders", "key", keys, new(Scratch))
 		letter := DeadLetter(DeadLetter(r, "dead", Failure{Reason: "500", Excerpt: body}, keys), "deader", Failure{Reason: "400"}, keys)
 		var err error
 		for _, r := range []*kgo.Record{r, letter, Replay(letter, "orders")} {

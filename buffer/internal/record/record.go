@@ -80,9 +80,9 @@ func PoolOf(key []byte) string {
 	return ""
 }
 
-// Encode returns the record of w, which shares only its body with it. Records of
-// one key keep their order.
-func Encode(w *Write, topic, key string, keys *seal.Keys) *kgo.Record {
+// Encode returns the record of w, which shares only its body with it, and is good until scratch is used again.
+// Records of one key keep their order.
+func Encode(w *Write, topic, key string, keys *seal.Keys, scratch *Scratch) *kgo.Record {
 	r := &kgo.Record{Topic: topic, Key: []byte(key), Value: w.Body, Timestamp: w.Time, Headers: make([]kgo.RecordHeader, 0, 8+len(w.Header))}
 	if r.Value == nil {
 		r.Value = []byte{} // nil would be a tombstone
@@ -112,7 +112,7 @@ func Encode(w *Write, topic, key string, keys *seal.Keys) *kgo.Record {
 	for _, f := range w.Header {
 		add(strings.Clone(f.Name), f.Value)
 	}
-	r.Headers = append(r.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: w.seal(keys)})
+	r.Headers = append(r.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: w.seal(keys, scratch)})
 	return r
 }
 
