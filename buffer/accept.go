@@ -76,8 +76,7 @@ func mayPassOnRetry(o receiptstore.Outcome) bool {
 		http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
 		return false
 	}
-	// The first release, which stored no time, also said failed of writes that the origin may have processed.
-	return o.State == Failed && (!o.Time.IsZero() || o.Status/100 == 4)
+	return o.State == Failed
 }
 
 // storeOnce stores a write unless its key is stored. It fills in the attempt's receipt.

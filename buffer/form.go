@@ -36,7 +36,7 @@ func (b *Buffer) acceptForm(w *Write) (a Accepted, err error) {
 		if a, err = b.storeOnce(w, &attempt); err != nil || !a.Repeat || b.isSameForm(w, attempt, a.outcome) {
 			break
 		}
-		if mayPassOnRetry(a.outcome) && !w.isAnonymous() {
+		if a.State == Failed && !w.isAnonymous() {
 			a, err = b.storeAgain(w, attempt, a.outcome)
 			break
 		}

@@ -41,7 +41,7 @@ type Backlog struct {
 	Members int
 	// Halt says why some drain has stopped by itself, or is empty.
 	Halt string
-	// Lost is at most how many records Kafka has ever removed before they were finished.
+	// Lost is about how many records Kafka has ever removed before they were finished.
 	Lost int64
 
 	topicID uint32

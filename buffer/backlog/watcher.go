@@ -21,7 +21,8 @@ type Watcher struct {
 	last atomic.Pointer[Reading]
 	// deleted counts the writes that were lost with earlier topics of this name. Kafka deletes
 	// a topic's commits with it, so only a process that saw them can tell.
-	deleted int64
+	// lastBacklog is what the latest of them held when it was last measured.
+	deleted, lastBacklog int64
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -68,16 +69,15 @@ func (w *Watcher) note(next Reading) {
 	var lostBefore int64
 	if was := last.Backlog; was != nil {
 		if lostBefore = was.Lost; was.topicID != next.Backlog.topicID {
-			w.deleted = was.Lost
-			if was.Members == 0 { // A drain that was running puts its own count in the new checkpoints.
-				w.deleted += was.Records
-			}
+			w.deleted, w.lastBacklog = was.Lost, was.Records
 		}
 	}
-	if next.Backlog.Lost += w.deleted; next.Backlog.Lost > lostBefore && last.Backlog != nil {
-		w.log.Error("Kafka has removed writes that were not delivered, by its retention or with the topic", "at_most", next.Backlog.Lost-lostBefore)
+	// A drain that ran all along puts its own count of that backlog in the new checkpoints.
+	next.Backlog.Lost = w.deleted + max(next.Backlog.Lost, w.lastBacklog)
+	if next.Backlog.Lost > lostBefore && last.Backlog != nil {
+		w.log.Error("Kafka has removed writes that were not delivered, by its retention or with the topic", "writes", next.Backlog.Lost-lostBefore)
 	} else if next.Backlog.Lost > lostBefore {
-		w.log.Warn("before this process started, Kafka removed writes that were not delivered", "at_most", next.Backlog.Lost)
+		w.log.Warn("before this process started, Kafka removed writes that were not delivered", "writes", next.Backlog.Lost)
 	}
 	w.last.Store(&next)
 }

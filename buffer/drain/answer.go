@@ -123,6 +123,14 @@ func (a *answer) toKeep(w *record.Write) *response.Kept {
 	return kept
 }
 
+// setCookies returns the answer's Set-Cookie fields, as they apply at any URL.
+func (a *answer) setCookies() (fields web.Header) {
+	for line := range a.header.Values("set-cookie") {
+		fields.Add("set-cookie", withPath(line, web.Reference(a.target)))
+	}
+	return fields
+}
+
 // withPath gives a Set-Cookie without a Path the one that it has by default (RFC 6265, section 5.1.4).
 func withPath(line, target string) string {
 	if cookie, err := http.ParseSetCookie(line); err != nil || cookie.Path != "" {

@@ -78,7 +78,7 @@ func (x *delivery) isRepeat(o receiptstore.Outcome) bool {
 		return true
 	default:
 		// A write that has ended in doubt is sent again only for one who knew that.
-		return o.State == receiptstore.InDoubt && again != receiptstore.InDoubt
+		return o.State == receiptstore.InDoubt && (again != receiptstore.InDoubt || o.Time.After(x.job.Timestamp))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,8 +16,6 @@ import (
 	"seawall/buffer/internal/sender"
 	"seawall/internal/web"
 )
-
-const maxRedirects = 5
 
 // An origin is the service that takes the writes.
 type origin struct {
@@ -37,36 +34,6 @@ func newOrigin(s Settings) *origin {
 }
 
 func (o *origin) close() { o.transport.CloseIdleConnections() }
-
-// send delivers a write. It follows a 307 or a 308 that stays on the write's host, as the sender would have.
-func (o *origin) send(ctx context.Context, w *record.Write) *answer {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
-	defer cancel()
-	handled := false
-	for target, redirects := w.Target, 0; ; redirects++ {
-		a := o.sendTo(ctx, w, target)
-		a.afterHandler = handled
-		next, err := a.location()
-		if err != nil {
-			return a
-		}
-		// A framework adds a slash, or asks for HTTPS or its own host, before it looks at the write.
-		path, _, _ := strings.Cut(target, "?")
-		samePath := strings.TrimSuffix(next.EscapedPath(), "/") == strings.TrimSuffix(path, "/")
-		local := next.Host == "" || strings.EqualFold(next.Host, w.Host) || strings.EqualFold(next.Host, o.host)
-		switch a.status {
-		case http.StatusMovedPermanently:
-			a.misdirected = samePath && (next.EscapedPath() != path || !local || next.Scheme == "https" && !strings.HasPrefix(o.url, "https:"))
-		case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-			if local && next.RequestURI() != target && redirects < maxRedirects {
-				target, handled = next.RequestURI(), handled || !samePath || next.EscapedPath() == path
-				continue
-			}
-			a.misdirected = samePath || local
-		}
-		return a
-	}
-}
 
 func (o *origin) sendTo(ctx context.Context, w *record.Write, target string) *answer {
 	var connected atomic.Bool
@@ -117,13 +84,4 @@ func (o *origin) request(ctx context.Context, w *record.Write, target string) (*
 		req.Header.Set("Authorization", cmp.Or(req.Header.Get("Authorization"), "Bearer "+o.token))
 	}
 	return req, nil
-}
-
-// resolve returns a reference as seen from a request's target.
-func resolve(target, reference string) (*url.URL, error) {
-	base, err := url.Parse(web.Reference(target))
-	if err != nil {
-		return nil, err
-	}
-	return base.Parse(reference)
 }

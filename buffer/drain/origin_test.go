@@ -2,6 +2,7 @@ package drain
 
 import (
 	"encoding/base64"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -49,7 +50,7 @@ func TestRedirects(t *testing.T) {
 		{302, "/thanks", accepted, 1}, {303, "/orders", accepted, 1}, {301, "/thanks", accepted, 1},
 		{307, "/orders/", accepted, 2}, {308, "https://SHOP.example/orders/?a=1", accepted, 2}, {307, "orders/", accepted, 2},
 		{307, "https://elsewhere.example/orders/", refused, 1}, {308, "https://shop.example/orders", refused, 1},
-		{307, "https://pay.example/session", accepted, 1}, {307, "/busy", doubtful, 2}, {308, "/orders?done", doubtful, 2},
+		{307, "https://pay.example/session", accepted, 1}, {307, "bankapp:pay?id=1", accepted, 1}, {307, "/busy", doubtful, 2}, {308, "/orders?done", doubtful, 2},
 		{301, "/orders/", refused, 1}, {301, "https://shop.example/orders", refused, 1},
 	} {
 		var requests atomic.Int64
@@ -64,6 +65,20 @@ func TestRedirects(t *testing.T) {
 		if got := classify(a, false, false); got != c.want || requests.Load() != c.requests {
 			t.Errorf("%d to %s: got the verdict %d after %d requests", c.status, c.location, got, requests.Load())
 		}
+	}
+}
+
+func TestRedirectKeepsItsCookies(t *testing.T) {
+	a := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/orders" {
+			w.Header().Set("Set-Cookie", "order=77")
+			http.Redirect(w, r, "/shop/thanks", http.StatusTemporaryRedirect)
+			return
+		}
+		io.WriteString(w, r.Header.Get("Cookie"))
+	})("/orders", "seat")
+	if kept := a.toKeep(&record.Write{}); string(kept.Body) != "order=77" || kept.Header.Get("set-cookie") != "order=77; Path=/" {
+		t.Errorf("got %q with %q", kept.Body, kept.Header)
 	}
 }
 

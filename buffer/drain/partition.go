@@ -29,6 +29,8 @@ type partition struct {
 	// its Heads are those that have not been read yet.
 	saved checkpoint.Checkpoint
 	next  int64 // the offset to read next
+	// missing counts the unfinished records that a restore has not found, until trim reports them.
+	missing int64
 
 	lanes      map[string]*lane // by their key
 	heads      []*lane          // in the order of their first offsets
@@ -115,17 +117,35 @@ func (p *partition) add(r *kgo.Record, room int) bool {
 		}
 		p.saved.Heads = p.saved.Heads[1:]
 	}
-	if head == nil && r.Offset < p.saved.Frontier && p.laneOf(r) == nil {
-		return false
+	l, old := p.laneOf(r), r.Offset < p.saved.Frontier
+	if l == nil && head == nil && old {
+		head = p.adopt(r)
 	}
-	l := p.laneOf(r)
-	if l == nil {
+	if l == nil && (head != nil || !old) {
 		l = p.open(r, head)
 	}
-	l.offsets = append(l.offsets, r.Offset)
-	p.unfinished++
-	p.offer(r, room)
-	return true
+	if l != nil {
+		l.offsets = append(l.offsets, r.Offset)
+		p.unfinished++
+		p.offer(r, room)
+	}
+	if old && !p.restoring() && p.saved.Orphans != nil {
+		p.missing, p.saved.Orphans = max(p.saved.Unfinished-int64(p.unfinished), 0), nil
+	}
+	return l != nil
+}
+
+// adopt returns a head for a record that followed one which Kafka has removed, or nil.
+func (p *partition) adopt(r *kgo.Record) *checkpoint.Head {
+	if p.saved.Orphans == nil {
+		return nil
+	}
+	id := checkpoint.LaneID(cmp.Or(record.PoolOf(r.Key), string(r.Key)))
+	i := slices.IndexFunc(p.saved.Orphans, func(h checkpoint.Head) bool { return h.Lane == id && h.Offset < r.Offset })
+	if i < 0 {
+		return nil
+	}
+	return &checkpoint.Head{Offset: r.Offset, Pooled: p.saved.Orphans[i].Pooled}
 }
 
 // laneOf returns the lane that has a record or would take it, or nil.
@@ -246,10 +266,12 @@ func (p *partition) trim(start int64) (removed int64) {
 		}
 	}
 	for _, l := range slices.Clone(p.heads) {
-		if l.isPool() && p.fromPool[l.pool] == 0 { // Its other lanes were removed while no drain ran.
+		// A pool is short of lanes if they were removed while no drain ran.
+		for l.isPool() && len(l.offsets) > 0 && p.fromPool[l.pool] < poolLanes && (len(p.heads) < checkpoint.MaxHeads || p.fromPool[l.pool] == 0) {
 			p.refill(l.pool)
 		}
 	}
+	removed, p.missing = removed+p.missing, 0
 	p.saved.Lost += removed
 	p.changed = p.changed || removed > 0
 	return removed
@@ -266,7 +288,11 @@ func (p *partition) checkpoint() checkpoint.Checkpoint {
 	c := p.saved
 	c.Heads = nil
 	for _, l := range p.heads[:p.indexOf(c.Frontier)] {
-		c.Heads = append(c.Heads, checkpoint.Head{Offset: l.offsets[0], Sent: l.first.sent, Pooled: l.isPool()})
+		head := checkpoint.Head{Offset: l.offsets[0], Sent: l.first.sent, Pooled: l.isPool()}
+		if len(l.offsets) > 1 && l.offsets[1] < c.Frontier {
+			head.Lane = checkpoint.LaneID(l.key)
+		}
+		c.Heads = append(c.Heads, head)
 	}
 	c.Unfinished = max(int64(p.unfinished)-(p.next-c.Frontier), int64(len(c.Heads)))
 	return c

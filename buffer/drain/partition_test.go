@@ -103,15 +103,38 @@ func TestLongLaneIsKeptAsOffsets(t *testing.T) {
 	}
 }
 
+// Kafka removes the start of a partition in which some senders are stuck, while a drain runs or while none does.
 func TestLaterWritesOutliveARemovedHead(t *testing.T) {
-	p := newPartition(0, checkpoint.Checkpoint{}, 0)
-	for offset, key := range []string{"ada", "bo", "ada", "ada", "cy"} {
-		p.add(&kgo.Record{Offset: int64(offset), Key: []byte(key)}, 0)
+	var log []*kgo.Record
+	for offset := range poolLanes + 100 {
+		key := record.UnorderedKey("address", fmt.Sprint(offset))
+		if offset%10 == 0 {
+			key = "ada"
+		}
+		log = append(log, &kgo.Record{Offset: int64(offset), Key: []byte(key)})
 	}
-	p.start(p.lanes["cy"])
-	p.finish(p.lanes["cy"])
-	removed := p.trim(2)
-	if c := p.checkpoint(); removed != 2 || c.Lost != 2 || c.Offset() != 2 || c.Backlog(5) != 2 {
-		t.Errorf("%d were removed, and the checkpoint is %+v", removed, c)
+	log = append(log, &kgo.Record{Offset: int64(len(log)), Key: []byte("bo")})
+	for _, start := range []int64{1, 25, poolLanes + 70} {
+		for _, running := range []bool{true, false} {
+			p := newPartition(0, checkpoint.Checkpoint{TopicID: 1}, 0)
+			for _, r := range log {
+				p.add(r, 0)
+			}
+			p.start(p.lanes["bo"])
+			p.finish(p.lanes["bo"])
+			if !running {
+				c := p.checkpoint()
+				c, _ = checkpoint.Parse(c.Offset(), c.Metadata()).Within(1, start, int64(len(log)))
+				p = newPartition(0, c, start)
+				for _, r := range log[start:] {
+					p.add(r, 0)
+				}
+			}
+			p.trim(start)
+			left := len(log) - 1 - int(start)
+			if c := p.checkpoint(); c.Lost != start || p.unfinished != left || len(p.heads) < min(poolLanes, left*8/10) {
+				t.Errorf("from %d, running %t: %d are lost, and %d are left in %d lanes", start, running, c.Lost, p.unfinished, len(p.heads))
+			}
+		}
 	}
 }

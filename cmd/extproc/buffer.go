@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,9 @@ func resumeDrains(cmd *cobra.Command) func() (func(*backlog.Control), error) {
 	return func() (func(*backlog.Control), error) {
 		if cmd.Flags().Changed("despite") && (*despite < 300 || *despite > 599) {
 			return nil, fmt.Errorf("--despite: expected a status from 300 to 599, but found %d", *despite)
+		}
+		if slices.Contains([]int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests, http.StatusServiceUnavailable}, *despite) {
+			return nil, fmt.Errorf("--despite: %d says to try again later, so no write is given up for it", *despite)
 		}
 		return func(c *backlog.Control) { c.Paused, c.Despite = false, *despite }, nil
 	}
@@ -160,14 +164,14 @@ func showQueue(out io.Writer, s backlog.Status, drain *config.Drain) error {
 		}
 		fmt.Fprintf(w, "  drains\t%d in the group %s\n", s.Drains, s.Group)
 		if s.Lost > 0 {
-			fmt.Fprintf(w, "  lost\tup to %d, which Kafka removed before they were delivered\n", s.Lost)
+			fmt.Fprintf(w, "  lost\tabout %d, which Kafka removed before they were delivered\n", s.Lost)
 		}
 	}
 	switch {
 	case s.Control == nil:
 		fmt.Fprintf(w, "  steering\tunknown, since the group %s-control cannot be read\n", s.Group)
 	case s.Rate > 0:
-		fmt.Fprintf(w, "  rate\t%s/s for all drains together, set by an operator\n", strconv.FormatFloat(s.Rate, 'f', -1, 32))
+		fmt.Fprintf(w, "  rate\t%s/s for all drains together, set by an operator\n", strconv.FormatFloat(s.Rate, 'g', 6, 64))
 	case drain != nil && drain.Rate.Count > 0:
 		fmt.Fprintf(w, "  rate\t%s for each drain, from the file\n", drain.Rate)
 	}

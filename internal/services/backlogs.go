@@ -93,6 +93,6 @@ func (s *Services) exportBacklogs() {
 			out(metrics.Bool(b.Paused))
 		}
 	})
-	measured("lost_writes", "At most how many writes Kafka has removed before they were finished.",
+	measured("lost_writes", "About how many writes Kafka has removed before they were finished.",
 		func(b backlog.Status, out report) { out(float64(b.Lost)) })
 }

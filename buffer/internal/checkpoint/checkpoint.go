@@ -6,6 +6,7 @@
 package checkpoint
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"strings"
@@ -17,6 +18,17 @@ const prefix = "seawall1:"
 
 // MaxHeads keeps a checkpoint within Kafka's default offset.metadata.max.bytes, which is 4,096.
 const MaxHeads = 700
+
+// A head is stored as its distance from the last, above these flags. With laneFlag, its lane's ID follows.
+const (
+	sentFlag = 1 << iota
+	pooledFlag
+	laneFlag
+	flagBits = iota
+)
+
+// reservedLanes is how many lanes' IDs fit beside MaxHeads.
+const reservedLanes = 16
 
 // A Checkpoint says which records of a partition are finished.
 //
@@ -36,6 +48,9 @@ type Checkpoint struct {
 	// Lost counts the records that Kafka has removed before they were finished.
 	Lost int64
 
+	// Orphans holds the heads that Within has found to be removed. It is not committed.
+	Orphans []Head
+
 	// Time is that of the commit. A running drain commits at least every Heartbeat, except
 	// while it takes a partition over.
 	Time time.Time
@@ -53,6 +68,15 @@ type Head struct {
 	Sent bool
 	// Pooled says that it is the first of a pool, and that the later records of that pool follow it.
 	Pooled bool
+	// Lane is a LaneID if records before Frontier follow this one, and otherwise 0. It finds them
+	// again if Kafka removes the head. The later heads go without it if the checkpoint has no room.
+	Lane int64
+}
+
+// LaneID returns a hash of a lane's key.
+func LaneID(key string) int64 {
+	sum := sha256.Sum256([]byte(key))
+	return int64(binary.BigEndian.Uint64(sum[:])>>9) + 1
 }
 
 // Unrecorded describes the outcomes that have not reached Redis.
@@ -81,15 +105,21 @@ func (c *Checkpoint) Metadata() string {
 	numbers := []int64{
 		int64(c.TopicID), previous, c.Frontier, c.Unfinished, from, status, c.Lost, c.Time.Unix(), int64(c.Halt.Cause), int64(c.Halt.Status),
 	}
+	spare := (MaxHeads - len(c.Heads)) / 2 // A lane's ID takes the room of two heads.
 	for _, h := range c.Heads {
-		n := (h.Offset - previous) << 2
+		n := (h.Offset - previous) << flagBits
 		if h.Sent {
-			n |= 1
+			n |= sentFlag
 		}
 		if h.Pooled {
-			n |= 2
+			n |= pooledFlag
 		}
-		numbers, previous = append(numbers, n), h.Offset
+		if previous = h.Offset; h.Lane != 0 && spare > -reservedLanes {
+			spare--
+			numbers = append(numbers, n|laneFlag, h.Lane)
+		} else {
+			numbers = append(numbers, n)
+		}
 	}
 	var data []byte
 	for _, n := range numbers {
@@ -112,9 +142,13 @@ func Parse(offset int64, metadata string) Checkpoint {
 	if n[4] > 0 {
 		c.Unrecorded = &Unrecorded{From: n[4] - 1, Status: int(n[5])}
 	}
-	for _, head := range n[fixed:] {
-		offset += head >> 2
-		c.Heads = append(c.Heads, Head{Offset: offset, Sent: head&1 != 0, Pooled: head&2 != 0})
+	for n = n[fixed:]; len(n) > 0; n = n[1:] {
+		offset += n[0] >> flagBits
+		h := Head{Offset: offset, Sent: n[0]&sentFlag != 0, Pooled: n[0]&pooledFlag != 0}
+		if n[0]&laneFlag != 0 && len(n) > 1 {
+			h.Lane, n = n[1], n[1:]
+		}
+		c.Heads = append(c.Heads, h)
 	}
 	return c
 }
@@ -136,8 +170,8 @@ func readNumbers(metadata string) (numbers []int64) {
 }
 
 // Within returns the checkpoint as it applies to a partition that now holds the offsets from
-// start up to end, in the topic with this ID. removed is at most how many unfinished records
-// Kafka no longer has.
+// start up to end, in the topic with this ID. removed is how many unfinished records
+// Kafka is known no longer to have. If there are Orphans, some that followed them may be gone too.
 func (c Checkpoint) Within(topicID uint32, start, end int64) (_ Checkpoint, removed int64) {
 	if c.TopicID != topicID && c.TopicID != 0 || c.Frontier < 0 || c.TopicID == 0 && c.Frontier > end {
 		c = Checkpoint{} // nothing has been committed for this topic
@@ -146,12 +180,14 @@ func (c Checkpoint) Within(topicID uint32, start, end int64) (_ Checkpoint, remo
 	for _, h := range c.Heads {
 		if h.Offset >= start && h.Offset < end {
 			kept = append(kept, h)
+		} else {
+			c.Orphans = append(c.Orphans, h)
 		}
 	}
-	if len(kept) < len(c.Heads) {
-		// Only its head names a sender, so the records that followed one are lost with it.
-		removed, c.Unfinished = c.Unfinished-int64(len(kept)), int64(len(kept))
+	if removed = int64(len(c.Orphans)); start >= c.Frontier {
+		removed, c.Orphans = c.Unfinished, nil
 	}
+	c.Unfinished -= removed
 	removed += max(start-c.Frontier, 0)
 	c.TopicID, c.Heads, c.Frontier, c.Lost = topicID, kept, min(max(c.Frontier, start), end), c.Lost+removed
 	return c, removed

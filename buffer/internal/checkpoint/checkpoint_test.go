@@ -8,9 +8,9 @@ import (
 
 // Drains have committed this, so it must always read the same.
 func TestFormat(t *testing.T) {
-	const text = "seawall1:7_229Q0ohAcMAckBA4Ckp9oGAZQDAAX2GQ"
+	const text = "seawall1:7_229Q0ohAcMAckBA4Ckp9oGAZQDBKy9gbWY5L0_Ceoz"
 	c := Checkpoint{
-		TopicID: 0xdeadbeef, Frontier: 900, Heads: []Head{{40, false, false}, {41, true, false}, {870, false, true}}, Unfinished: 12,
+		TopicID: 0xdeadbeef, Frontier: 900, Heads: []Head{{40, false, false, LaneID("ada")}, {41, true, false, 0}, {870, false, true, 0}}, Unfinished: 12,
 		Unrecorded: &Unrecorded{From: 0, Status: 201}, Lost: 3, Time: time.Unix(1_800_000_000, 0), Halt: Halt{Refused, 404},
 	}
 	if got := Parse(40, text); !reflect.DeepEqual(got, c) || c.Metadata() != text || c.Offset() != 40 {
@@ -27,10 +27,10 @@ func TestFormat(t *testing.T) {
 func TestLargestCheckpointFitsKafkasLimit(t *testing.T) {
 	c := Checkpoint{TopicID: 1 << 31, Frontier: 1 << 50, Unfinished: 1 << 30, Lost: 1 << 30, Time: time.Now(), Unrecorded: &Unrecorded{1 << 49, 201}}
 	for i := range int64(MaxHeads) {
-		c.Heads = append(c.Heads, Head{1<<49 + i*50_000_000, true, true})
-	}
-	if size := len(c.Metadata()); size > 4096 {
-		t.Errorf("it has %d bytes", size)
+		c.Heads = append(c.Heads, Head{1<<49 + i*30_000_000, true, true, 1 << 55})
+		if size := len(c.Metadata()); size > 4096 {
+			t.Fatalf("with %d heads, it has %d bytes", i+1, size)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -80,7 +81,16 @@ func parseOutcome(receipt, text string) Outcome {
 	if milliseconds > 0 {
 		o.Time = time.UnixMilli(milliseconds)
 	}
+	if o.State == Failed && o.Time.IsZero() && MayHaveBeenProcessed(o.Status) {
+		o.State = InDoubt
+	}
 	return o
+}
+
+// MayHaveBeenProcessed reports whether a write that the first release called failed, with this
+// status, is really in doubt. A 302 may be a success, or lead to the login.
+func MayHaveBeenProcessed(status int) bool {
+	return status < 300 || status >= 500 || status == http.StatusFound
 }
 
 // Queue opens a receipt, unless a drain has already recorded its outcome.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,10 +98,10 @@ func ReadLetter(r *kgo.Record) (Letter, bool) {
 	l.Status, _ = strconv.Atoi(cmp.Or(header(r, statusHeader), strings.TrimPrefix(l.Reason, "status "))) // there may be none
 	switch {
 	case l.State != "": // The first release gave none.
-	case l.Status >= 300 && l.Status < 500 && l.Status != http.StatusFound: // A 302 may be a success, or lead to the login.
-		l.State = receiptstore.Failed
-	default:
+	case receiptstore.MayHaveBeenProcessed(l.Status):
 		l.State = receiptstore.InDoubt
+	default:
+		l.State = receiptstore.Failed
 	}
 	return l, l.Source != ""
 }

@@ -401,7 +401,7 @@ func testBacklogWithoutADrain(t *testing.T, top topic) {
 	rig.Must(t, err)
 	o.awaitGauge(o.AdminPort, "buffer_lost_writes", 2)
 	awaitDrainLog(t, o.Sidecar.Output, "Kafka has removed writes that were not delivered")
-	o.says("status", "abandoned: no drain is running", "backlog  3\n", "lost     up to 2")
+	o.says("status", "abandoned: no drain is running", "backlog  3\n", "lost     about 2")
 	tab := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + o.Admin.Address + "/")
 	tab.Shows("Buffer abandoned: 3 waiting", "the oldest has waited", "No drain is running.", "removed up to 2 writes").Screenshot("backlog")
 
