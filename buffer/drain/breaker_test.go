@@ -157,6 +157,19 @@ func TestWrongURLHaltsForGood(t *testing.T) {
 	})
 }
 
+func TestDrainWithNothingToSendIsNotHalted(t *testing.T) {
+	simulate(t, "500", 8, func(s *shop) {
+		s.answer = outage(500, 0, time.Hour)
+		s.write(3, "", "a")
+		s.run(time.Minute)
+		_, _, halt := s.queue.levels()
+		s.want(s.given["a"] == 3 && s.haltedAtTheEnd && halt == "")
+		s.write(1, "", "a")
+		_, _, halt = s.queue.levels()
+		s.want(halt != "")
+	})
+}
+
 func TestRollingDeployCostsFewWrites(t *testing.T) {
 	for seed := range uint64(40) {
 		simulate(t, fmt.Sprint(seed), 8, func(s *shop) {

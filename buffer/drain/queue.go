@@ -232,11 +232,18 @@ func (q *queue) announce(ctx context.Context, j *job) bool {
 	}
 }
 
+// haltLocked says why writes are not getting through. A drain with nothing to send has no write to
+// probe with, so it is not called halted. Its next write is still sent alone.
 func (q *queue) haltLocked() checkpoint.Halt {
 	if q.lettersStuck > 0 {
 		return checkpoint.Halt{Cause: checkpoint.NoDeadLetter}
 	}
-	return q.breaker.halt
+	for _, p := range q.partitions {
+		if p.unfinished > 0 {
+			return q.breaker.halt
+		}
+	}
+	return checkpoint.Halt{}
 }
 
 func (q *queue) levels() (inFlight, waiting int, halt string) {
