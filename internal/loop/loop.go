@@ -1,5 +1,24 @@
-// Package loop holds the two steps that background loops have in common: to
-// sleep between rounds, and to be woken for one.
+// Package loop holds what background work has in common: to sleep between rounds, to be
+// woken for one, and to survive a panic.
+//
+// A panic that nothing recovers ends the process, which for the module is Envoy. So every
+// goroutine of a serving process starts in one of these ways, and a test checks that:
+//
+//	go loop.Run(ctx, log, s.watch)                // a loop, which runs again after a panic
+//	wg.Go(func() { loop.Run(ctx, log, s.watch) })
+//	wg.Go(loop.Guard(log, s.save))                // work that is done once
+//	time.AfterFunc(d, loop.Guard(log, s.expire))
+//	go loop.Guard(log, s.save)()
+//
+// Work that others wait for must also answer them:
+//
+//	if err := loop.Try(log, s.flush); err != nil {
+//		s.queue.Fail(err)
+//	}
+//
+// A function that defers its own recover passes the cause to [Report]. Each of these logs
+// the panic with its stack, and counts it if the logger comes from [CountPanics], as that
+// of internal/services does. Whatever may panic under a lock must unlock with defer.
 package loop
 
 import (

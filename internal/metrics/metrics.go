@@ -30,6 +30,7 @@ type Metrics struct {
 	BufferWrites   *prometheus.CounterVec // route, result
 	BufferSeconds  prometheus.Histogram
 	KeyFetches     *prometheus.CounterVec // host, result
+	Panics         prometheus.Counter
 }
 
 // New returns the instruments, in a registry of their own.
@@ -70,6 +71,8 @@ func New() *Metrics {
 		}),
 		KeyFetches: counters("key_fetches_total",
 			"Fetches of a jwks_url: ok or error.", "host", "result"),
+		Panics: counters("panics_total",
+			"Panics that were recovered, in a request or in background work.").WithLabelValues(),
 	}
 }
 

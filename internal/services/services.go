@@ -16,6 +16,7 @@ import (
 	"seawall/buffer/backlog"
 	"seawall/cache"
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/internal/metrics"
 	"seawall/internal/services/kafkaconn"
 	"seawall/limiter"
@@ -26,7 +27,7 @@ import (
 // each bucket, outlives a reload. Its exported fields never change.
 type Services struct {
 	Metrics  *metrics.Metrics
-	Log      *slog.Logger
+	Log      *slog.Logger // counts the panics that package loop reports to it
 	Verifier *room.Verifier
 	Limiter  *limiter.Limiter
 	Cache    *cache.Cache
@@ -54,6 +55,7 @@ type Services struct {
 // Start returns Services that must be closed. Like Reload, it may take a few seconds
 // to reach Redis, key sets and pods.
 func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, error) {
+	log = loop.CountPanics(log, m.Panics.Inc)
 	b, err := connect(file, log)
 	if err != nil {
 		return nil, err
