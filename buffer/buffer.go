@@ -20,6 +20,7 @@ import (
 	"seawall/buffer/internal/record"
 	"seawall/buffer/internal/seal"
 	"seawall/internal/keyring"
+	"seawall/internal/loop"
 	"seawall/internal/web"
 )
 
@@ -85,7 +86,7 @@ func New(opts Options) (*Buffer, error) {
 	b.sealer.Store(seal.New(nil))
 	b.scratches.New = func() any { return new(record.Scratch) }
 	b.stopped, b.stop = context.WithCancel(context.Background())
-	b.watching.Go(func() { topics.watch(b.stopped) })
+	b.watching.Go(func() { loop.Run(b.stopped, b.log, topics.watch) })
 	return b, nil
 }
 
@@ -122,6 +123,7 @@ func (b *Buffer) Stop() {
 func (b *Buffer) Close() {
 	b.Stop()
 	b.watching.Wait()
+	b.topics.client.Close()
 	b.producer.close()
 	b.receipts.Close()
 }

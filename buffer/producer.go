@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"seawall/buffer/internal/record"
+	"seawall/internal/loop"
 )
 
 const (
@@ -70,7 +71,7 @@ func newProducer(opts Options) (*producer, error) {
 func (p *producer) renew(topic string) {
 	p.log.Warn("the topic has been deleted and made again", "topic", topic)
 	client, _ := kgo.NewClient(p.options...) // they have made a client before
-	time.AfterFunc(p.timeout, p.client.Swap(client).Close)
+	time.AfterFunc(p.timeout, loop.Guard(p.log, p.client.Swap(client).Close))
 }
 
 // produce returns nil once all in-sync replicas have the record. A record that it
@@ -155,7 +156,7 @@ func (p *producer) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e kgo.BrokerE2E)
 func (p *producer) stop() {
 	p.stopping.Do(func() {
 		p.stopped.Store(true)
-		time.AfterFunc(stopGrace, func() { close(p.givenUp) })
+		time.AfterFunc(stopGrace, loop.Guard(p.log, func() { close(p.givenUp) }))
 	})
 }
 

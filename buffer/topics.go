@@ -47,7 +47,6 @@ func (t *topics) follow(names []string) {
 }
 
 func (t *topics) watch(ctx context.Context) {
-	defer t.client.Close()
 	for ctx.Err() == nil {
 		t.mu.RLock()
 		names := t.names

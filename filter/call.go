@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"log/slog"
 	"strings"
 	"time"
 
@@ -36,6 +37,9 @@ type call struct {
 	// credentialed says that the cache has found the response to belong to a credential.
 	credentialed bool
 }
+
+// Log returns the logger to which a protocol reports its panics, so that they are counted.
+func (f *Filter) Log() *slog.Logger { return f.services.Log }
 
 func (c *call) privacy() Privacy {
 	switch {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 )
 
@@ -84,19 +85,19 @@ func (l *Limiter) start(opts Options) {
 	worker := redisbatch.NewWorker()
 	l.wake = worker.Wake
 	l.queue = redisbatch.NewQueue[op](redisbatch.Options{
-		Breaker: &l.breaker, Wake: worker.Wake, MaxBatch: maxBatch, Timeout: opts.Timeout,
+		Breaker: &l.breaker, Log: opts.Log, Wake: worker.Wake, MaxBatch: maxBatch, Timeout: opts.Timeout,
 	})
 
 	l.sendHeartbeat()
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
-	l.stopped.Go(func() {
-		worker.Run(ctx, redisbatch.Jobs{Flush: l.flush, Tick: l.sendHeartbeat, TickEvery: heartbeatEvery})
+	l.stopped.Go(loop.Guard(opts.Log, func() {
+		worker.Run(ctx, redisbatch.Jobs{Flush: l.flush, Tick: l.sendHeartbeat, TickEvery: heartbeatEvery, Fail: l.fail, Log: opts.Log})
 		if !l.heartbeat.failing {
 			_, _ = l.send(nil) // debts that are not paid now are lost either way
 		}
 		l.store.leave(l.heartbeat.replica)
-	})
+	}))
 }
 
 // Close tells the other replicas that this one has gone.

@@ -81,7 +81,7 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 		l.log.Error("cannot reach the line's state; the admitted pass, and the line holds", "error", cause)
 	}
 	l.breaker.OnUp = func() { l.log.Info("the line's state can be reached again") }
-	queue := redisbatch.Options{Breaker: &l.breaker, Wake: l.requestSync, MaxBatch: maxBatch, MaxQueued: maxCalls}
+	queue := redisbatch.Options{Breaker: &l.breaker, Log: l.log, Wake: l.requestSync, MaxBatch: maxBatch, MaxQueued: maxCalls}
 	if opts.StateFile != "" {
 		queue.Timeout = diskTimeout
 	}

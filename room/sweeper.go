@@ -54,7 +54,7 @@ func (s Sweeper) Run(ctx context.Context) {
 func (s Sweeper) search(ctx context.Context, rooms map[string]bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
-	names, err := linestate.StoredRooms(ctx, s.Redis, s.Prefix)
+	names, err := linestate.StoredRooms(ctx, s.Redis, s.Prefix, s.Log)
 	for _, name := range names {
 		rooms[name] = true
 	}

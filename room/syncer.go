@@ -2,12 +2,14 @@ package room
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 	"seawall/room/internal/linestate"
 )
@@ -99,7 +101,7 @@ func (s *Syncer) regroup(g *syncGroup, l *Line) {
 func (s *Syncer) addLocked(l *Line, destination string) {
 	g := s.groups[destination]
 	if g == nil {
-		g = s.startGroup(destination)
+		g = s.startGroup(destination, l.log)
 		s.groups[destination] = g
 	}
 	g.lines = append(g.lines, l)
@@ -116,15 +118,27 @@ func (s *Syncer) removeLocked(l *Line) {
 	}
 }
 
-func (s *Syncer) startGroup(destination string) *syncGroup {
+func (s *Syncer) startGroup(destination string, log *slog.Logger) *syncGroup {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &syncGroup{destination: destination, worker: redisbatch.NewWorker(), stop: stop}
-	go g.worker.Run(ctx, redisbatch.Jobs{
+	jobs := redisbatch.Jobs{
 		Flush:     func() bool { return s.flush(g) },
 		Tick:      func() { s.tick(g) },
 		TickEvery: syncEvery,
-	})
+		Fail:      func(cause error) { s.fail(g, cause) },
+		Log:       log,
+	}
+	go loop.Run(ctx, log, func(ctx context.Context) { g.worker.Run(ctx, jobs) })
 	return g
+}
+
+// fail makes each line of a group take its store for down, until a tick succeeds.
+func (s *Syncer) fail(g *syncGroup, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range g.lines {
+		l.calls.Fail(cause)
+	}
 }
 
 // flush syncs the lines that have something to send. Those whose store is down wait for a tick.
@@ -134,19 +148,23 @@ func (s *Syncer) flush(g *syncGroup) (more bool) {
 	return syncLines(lines)
 }
 
-// tick syncs every line of a group.
+// tick syncs every line of a group, and then moves out those that belong in another.
 func (s *Syncer) tick(g *syncGroup) {
+	for _, l := range s.syncAll(g) {
+		s.regroup(g, l)
+	}
+}
+
+func (s *Syncer) syncAll(g *syncGroup) []*Line {
 	lines := s.lockLines(g, func(*Line) bool { return true })
+	defer unlockLines(lines)
 	for _, l := range lines {
 		l.housekeep()
 	}
 	if syncLines(lines) {
 		g.worker.Wake()
 	}
-	unlockLines(lines)
-	for _, l := range lines {
-		s.regroup(g, l)
-	}
+	return lines
 }
 
 // lockLines returns the wanted lines of a group, each with its sync.mu held. It never

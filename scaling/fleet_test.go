@@ -106,7 +106,7 @@ type forbidden struct{}
 
 func (forbidden) subject() string { return "shop/other" }
 
-func (forbidden) watch(_ context.Context, report func(float64, error)) {
+func (forbidden) watch(_ context.Context, _ *slog.Logger, report func(float64, error)) {
 	report(0, errors.New("forbidden"))
 }
 

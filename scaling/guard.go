@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/url"
@@ -82,7 +83,7 @@ func (g *Guard) shareWhileUnknown(r reading) float64 { return min(unknownShare, 
 
 func (g *Guard) subject() string { return g.Query }
 
-func (g *Guard) watch(ctx context.Context, report func(float64, error)) {
+func (g *Guard) watch(ctx context.Context, _ *slog.Logger, report func(float64, error)) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	defer transport.CloseIdleConnections()
 	client, err := api.NewClient(api.Config{Address: g.Prometheus, RoundTripper: guardTransport{transport, g.Token}})

@@ -3,6 +3,7 @@ package scaling
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -55,7 +56,7 @@ func TestGuardBehindAGateway(t *testing.T) {
 	} {
 		ctx, stop := context.WithCancel(t.Context())
 		var got string
-		(&Guard{Prometheus: gateway.URL + path, Query: "7"}).watch(ctx, func(value float64, err error) {
+		(&Guard{Prometheus: gateway.URL + path, Query: "7"}).watch(ctx, slog.Default(), func(value float64, err error) {
 			got = fmt.Sprint(value, " ", err)
 			stop()
 		})

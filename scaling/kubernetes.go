@@ -3,6 +3,7 @@ package scaling
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	discovery "k8s.io/api/discovery/v1"
@@ -68,7 +69,7 @@ type endpoints struct {
 
 func (e *endpoints) subject() string { return e.service.Namespace + "/" + e.service.Name }
 
-func (e *endpoints) watch(ctx context.Context, report func(float64, error)) {
+func (e *endpoints) watch(ctx context.Context, _ *slog.Logger, report func(float64, error)) {
 	every(ctx, time.Second, func() {
 		if err := e.follow(ctx, report); err != nil {
 			report(0, fmt.Errorf("EndpointSlices of %s: %w", e.subject(), err))

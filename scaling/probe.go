@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -32,14 +35,14 @@ type probes []string
 // The subject does not depend on the list, which changes as pods come and go.
 func (probes) subject() string { return "urls" }
 
-func (urls probes) watch(ctx context.Context, report func(float64, error)) {
+func (urls probes) watch(ctx context.Context, log *slog.Logger, report func(float64, error)) {
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: probeEvery}).DialContext}
 	defer transport.CloseIdleConnections()
 	client := &http.Client{
 		Transport: transport, Timeout: probeTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	probeAll(ctx, len(urls), func(pod int) probeResult { return probe(ctx, client, urls[pod]) }, report)
+	probeAll(ctx, log, len(urls), func(pod int) probeResult { return probe(ctx, client, urls[pod]) }, report)
 }
 
 // A probeResult is what one probe shows of a pod.
@@ -105,13 +108,15 @@ func (p *probedPod) tick(now int) (send bool) {
 
 // probeAll probes each of n pods until ctx ends. It reports the count at every tick, and whenever
 // it changes. It does not report that there is no pod before each has had its time to answer.
-func probeAll(ctx context.Context, n int, probe func(pod int) probeResult, report func(float64, error)) {
+func probeAll(ctx context.Context, log *slog.Logger, n int, probe func(pod int) probeResult, report func(float64, error)) {
 	type answer struct {
 		pod, sent int
 		result    probeResult
 	}
 	var probing sync.WaitGroup
 	defer probing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // After a panic, nothing reads the answers.
 	ticker := time.NewTicker(probeEvery)
 	defer ticker.Stop()
 	pods, answers := make([]probedPod, n), make(chan answer)
@@ -120,12 +125,12 @@ func probeAll(ctx context.Context, n int, probe func(pod int) probeResult, repor
 		ready, settled := 0, true
 		for i := range pods {
 			if sent := now; ticked && pods[i].tick(now) {
-				probing.Go(func() {
+				probing.Go(loop.Guard(log, func() {
 					select {
 					case answers <- answer{i, sent, probe(i)}:
 					case <-ctx.Done():
 					}
-				})
+				}))
 			}
 			if settled = settled && pods[i].settled; pods[i].ready {
 				ready++

@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -37,7 +38,7 @@ func watchSlowPod(t *testing.T, latency time.Duration) *slowPod {
 		p.open--
 		return result
 	}
-	go probeAll(t.Context(), 1, probe, func(count float64, _ error) {
+	go probeAll(t.Context(), slog.Default(), 1, probe, func(count float64, _ error) {
 		p.Lock()
 		defer p.Unlock()
 		p.counts = slices.Compact(append(p.counts, count))

@@ -48,12 +48,16 @@ func (r *reconciler) run(ctx context.Context) {
 			r.round(false)
 		}
 	}
+}
+
+// leave runs the last round.
+func (r *reconciler) leave() {
+	if r.file != nil {
+		defer r.file.close()
+	}
 	// A Redis that has just failed would only delay the exit.
 	if r.fleet.failure == nil {
 		r.round(true)
-	}
-	if r.file != nil {
-		r.file.close()
 	}
 }
 

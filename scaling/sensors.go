@@ -7,6 +7,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // A Source counts a workload's ready pods.
@@ -15,7 +17,7 @@ type Source interface {
 	subject() string
 	// watch reports values, or failures to get one, until ctx ends. With a failure, the value
 	// is the least that the true one can be, or 0.
-	watch(ctx context.Context, report func(float64, error))
+	watch(ctx context.Context, log *slog.Logger, report func(float64, error))
 }
 
 // A reading is the last good value of something that is watched, and what has
@@ -89,14 +91,19 @@ func startSensors(rules *Rules, earlier map[string]reading, log *slog.Logger, ch
 			s.firstReports = append(s.firstReports, first)
 		}
 		reported := sync.OnceFunc(func() { close(first) })
-		s.running.Go(func() {
-			source.watch(ctx, func(value float64, err error) {
-				if ctx.Err() == nil && s.note(name, value, err, log) {
-					changed()
-				}
-				reported()
-			})
-		})
+		report := func(value float64, err error) {
+			if ctx.Err() == nil && s.note(name, value, err, log) {
+				changed()
+			}
+			reported()
+		}
+		watch := func() {
+			// After a panic, the last reading must not pass for a current one.
+			if err := loop.Try(log, func() { source.watch(ctx, log, report) }); err != nil {
+				report(0, err)
+			}
+		}
+		s.running.Go(func() { loop.Run(ctx, log, func(ctx context.Context) { every(ctx, time.Second, watch) }) })
 	}
 	return s
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -43,7 +45,7 @@ type savedState struct {
 // newStateFile returns a file that must be closed. With an empty path, every write fails.
 func newStateFile(path string, log *slog.Logger) *stateFile {
 	f := &stateFile{path: path, log: log, queued: make(chan *report, 1), done: make(chan struct{})}
-	go f.writeQueued()
+	go loop.Guard(log, f.writeQueued)()
 	return f
 }
 
@@ -100,7 +102,8 @@ func (f *stateFile) writeQueued() {
 
 // write waits for the disk before it renames, so that a crash of the machine cannot leave the
 // file empty.
-func (f *stateFile) write(checkpoint *report) error {
+func (f *stateFile) write(checkpoint *report) (err error) {
+	defer loop.Catch(f.log, &err)
 	if f.path == "" {
 		return errNoStateDir
 	}

@@ -160,8 +160,11 @@ func New(opts Options) *Workload {
 		r.resumeFromFile()
 	}
 	r.round(false)
-	w.stopped.Go(func() { r.run(ctx) })
-	w.stopped.Go(func() { w.release(ctx) })
+	w.stopped.Go(loop.Guard(w.log, func() {
+		loop.Run(ctx, w.log, r.run)
+		r.leave()
+	}))
+	w.stopped.Go(func() { loop.Run(ctx, w.log, w.release) })
 	return w
 }
 

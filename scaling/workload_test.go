@@ -18,7 +18,7 @@ type dial chan float64
 
 func (dial) subject() string { return "shop/shop" }
 
-func (d dial) watch(ctx context.Context, report func(float64, error)) {
+func (d dial) watch(ctx context.Context, _ *slog.Logger, report func(float64, error)) {
 	for {
 		select {
 		case <-ctx.Done():

@@ -33,14 +33,15 @@ func (c *Client) Watch(q Queue, log *slog.Logger) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{log: log.With("topic", q.Topic), stop: stop}
 	w.last.Store(&Reading{Queue: q, Err: errNotYet})
-	w.stopped.Go(func() {
+	measure := func(ctx context.Context) {
 		m := &meter{client: c.kafka, queue: q}
 		for ok := true; ok; ok = loop.Sleep(ctx, measureEvery) {
 			if next := c.read(ctx, m); ctx.Err() == nil {
 				w.note(next)
 			}
 		}
-	})
+	}
+	w.stopped.Go(func() { loop.Run(ctx, w.log, measure) })
 	return w
 }
 

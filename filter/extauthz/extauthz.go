@@ -5,8 +5,6 @@ package extauthz
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
@@ -14,6 +12,7 @@ import (
 
 	"seawall/filter"
 	"seawall/filter/internal/xds"
+	"seawall/internal/loop"
 	"seawall/internal/wire"
 )
 
@@ -28,13 +27,14 @@ var errMalformed = errors.New("a message from Envoy is malformed or incomplete")
 // check decides one request. It answers a failure with a refusal and not with a gRPC
 // error, because an Envoy that fails open would forward the request after an error.
 func check(ctx context.Context, f *filter.Filter, budget *filter.HoldBudget, in wire.In) (out *authv3.CheckResponse, err error) {
+	defer loop.Catch(f.Log(), &err) // for a panic that leaves no way to refuse
 	req, clientHeader, ok := decode(in)
 	x := f.BeginRequestOnly(req, clientHeader)
 	defer x.Close()
 	x.HoldWithin(budget)
 	defer func() {
 		if cause := recover(); cause != nil {
-			out, err = encode(req, x.Fail(ctx, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))), nil
+			out, err = encode(req, x.Fail(ctx, loop.Report(f.Log(), cause))), nil
 		}
 	}()
 	if !ok {

@@ -17,6 +17,7 @@ import (
 
 	"seawall/filter/internal/xds"
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/internal/services"
 	"seawall/internal/web"
 	"seawall/internal/wire"
@@ -43,7 +44,8 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	xds.RegisterUnary(server, "envoy.service.ratelimit.v3.RateLimitService", "ShouldRateLimit", s.shouldRateLimit)
 }
 
-func (s *Service) shouldRateLimit(_ context.Context, in wire.In) (*rlsv3.RateLimitResponse, error) {
+func (s *Service) shouldRateLimit(_ context.Context, in wire.In) (_ *rlsv3.RateLimitResponse, err error) {
+	defer loop.Catch(s.services.Log, &err)
 	var r wire.Reader
 	domain, descriptors := decode(&r, in)
 	if r.Malformed {

@@ -3,6 +3,7 @@ package keyring
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -64,7 +65,7 @@ func TestRemote(t *testing.T) {
 				return "", errors.New("down")
 			}
 			return published.Load().(string), nil
-		})}, func(error) {})
+		})}, slog.Default(), func(error) {})
 		defer r.Close()
 		want := func(id string) {
 			t.Helper()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -42,6 +43,7 @@ func (Set) NoteUnknownKey() {}
 type Remote struct {
 	url            string
 	client         *http.Client
+	log            *slog.Logger
 	keys           atomic.Pointer[Set]
 	lastErr        atomic.Pointer[error]
 	unknownKey     chan struct{}
@@ -50,10 +52,10 @@ type Remote struct {
 }
 
 // Follow starts to follow a URL, and calls report after every fetch.
-func Follow(url string, client *http.Client, report func(error)) *Remote {
+func Follow(url string, client *http.Client, log *slog.Logger, report func(error)) *Remote {
 	ctx, stop := context.WithCancel(context.Background())
-	r := &Remote{url: url, client: client, unknownKey: make(chan struct{}, 1), firstFetchDone: make(chan struct{}), stop: stop}
-	go r.run(ctx, report)
+	r := &Remote{url: url, client: client, log: log, unknownKey: make(chan struct{}, 1), firstFetchDone: make(chan struct{}), stop: stop}
+	go loop.Guard(log, func() { r.run(ctx, report) })()
 	return r
 }
 
@@ -82,7 +84,7 @@ func (r *Remote) run(ctx context.Context, report func(error)) {
 	r.lastErr.Store(new(err))
 	close(r.firstFetchDone)
 	for ctx.Err() == nil {
-		report(err)
+		loop.Guard(r.log, func() { report(err) })()
 		sleep(ctx, minFetchInterval, nil)
 		if err == nil {
 			sleep(ctx, refreshEvery-minFetchInterval, r.unknownKey)
@@ -100,7 +102,8 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-func (r *Remote) fetch(ctx context.Context) error {
+func (r *Remote) fetch(ctx context.Context) (err error) {
+	defer loop.Catch(r.log, &err)
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)

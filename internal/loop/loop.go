@@ -16,7 +16,7 @@
 //		s.queue.Fail(err)
 //	}
 //
-// A function that defers its own recover passes the cause to [Report]. Each of these logs
+// A handler or a library's callback defers [Catch], or its own recover and [Report]. Each logs
 // the panic with its stack, and counts it if the logger comes from [CountPanics], as that
 // of internal/services does. Whatever may panic under a lock must unlock with defer.
 package loop

@@ -17,13 +17,17 @@ const (
 // Try calls work. If that panics, it reports the panic and returns it as an error, with which
 // the caller can answer those who wait for the work.
 func Try(log *slog.Logger, work func()) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = Report(log, cause)
-		}
-	}()
+	defer Catch(log, &err)
 	work()
 	return nil
+}
+
+// Catch is deferred by a function that a library calls, and that returns an error. If the function
+// panics, Catch reports that and makes it the error.
+func Catch(log *slog.Logger, err *error) {
+	if cause := recover(); cause != nil {
+		*err = Report(log, cause)
+	}
 }
 
 // Guard returns a function that calls work, and reports a panic instead of passing it on.

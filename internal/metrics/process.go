@@ -1,16 +1,23 @@
 package metrics
 
 import (
+	"log/slog"
 	"net/http"
 	"regexp"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"seawall/internal/loop"
 )
 
 // A Process exports Go's own metrics, and values that are read at each scrape.
-type Process struct{ Registry *prometheus.Registry }
+type Process struct {
+	Registry *prometheus.Registry
+	// Log is told if a Reader that is added from now on panics. The scrape goes on without that family.
+	Log *slog.Logger
+}
 
 // NewProcess returns a Process with a registry of its own.
 func NewProcess() Process {
@@ -18,7 +25,7 @@ func NewProcess() Process {
 	// The default figures of the heap include garbage, and so hide a leak.
 	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
 	registry.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return Process{registry}
+	return Process{registry, slog.Default()}
 }
 
 // Handler serves the metrics.
@@ -41,26 +48,28 @@ type Reader = func(report func(value float64, labels ...string))
 
 // Gauges exports a family of levels.
 func (p Process) Gauges(name, help string, labels []string, read Reader) {
-	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.GaugeValue, read})
+	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.GaugeValue, read, p.Log})
 }
 
 // Counters exports a family of counts.
 func (p Process) Counters(name, help string, labels []string, read Reader) {
-	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.CounterValue, read})
+	p.Registry.MustRegister(family{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), prometheus.CounterValue, read, p.Log})
 }
 
 type family struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
 	read Reader
+	log  *slog.Logger
 }
 
 func (f family) Describe(out chan<- *prometheus.Desc) { out <- f.desc }
 
 func (f family) Collect(out chan<- prometheus.Metric) {
-	f.read(func(value float64, labels ...string) {
+	report := func(value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
-	})
+	}
+	loop.Guard(f.log, func() { f.read(report) })()
 }
 
 // Bool returns the value of a gauge that says whether something holds.

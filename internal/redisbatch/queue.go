@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -23,9 +24,10 @@ var (
 	ErrFull = errors.New("too many requests are waiting for Redis")
 )
 
-// Options configure a Queue. Breaker, Wake and MaxBatch are required.
+// Options configure a Queue. Breaker, Log, Wake and MaxBatch are required.
 type Options struct {
 	Breaker *Breaker
+	Log     *slog.Logger
 	// Wake is called when there is a batch to send. It must not block.
 	Wake func()
 	// MaxBatch is the size at which a batch takes no more items. The items of one
@@ -129,7 +131,7 @@ func (q *Queue[T]) fillingBatchLocked() *Batch[T] {
 	}
 	b := &Batch[T]{done: make(chan struct{})}
 	if q.opts.Timeout > 0 {
-		b.timeout = afterRunning(q.opts.Timeout, func() { q.timeOut(b) })
+		b.timeout = afterRunning(q.opts.Timeout, q.opts.Log, func() { q.timeOut(b) })
 	}
 	q.batches = append(q.batches, b)
 	return b

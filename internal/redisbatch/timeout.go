@@ -2,8 +2,11 @@ package redisbatch
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -53,11 +56,11 @@ func (b *budget) spend(took time.Duration) bool {
 }
 
 // afterRunning calls expire once the process has run for d, unless the timer is stopped.
-func afterRunning(d time.Duration, expire func()) *runTimer {
+func afterRunning(d time.Duration, log *slog.Logger, expire func()) *runTimer {
 	t := &runTimer{expire: expire, budget: newBudget(d), sleptAt: time.Now()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.timer = time.AfterFunc(t.budget.next(), t.wake)
+	t.timer = time.AfterFunc(t.budget.next(), loop.Guard(log, t.wake))
 	return t
 }
 
@@ -91,7 +94,7 @@ func WithTimeout(parent context.Context, d time.Duration) (context.Context, cont
 		deadline = sooner
 	}
 	ctx, cancel := context.WithCancelCause(parent)
-	timer := afterRunning(d, func() { cancel(context.DeadlineExceeded) })
+	timer := afterRunning(d, slog.Default(), func() { cancel(context.DeadlineExceeded) })
 	return &runContext{ctx, deadline}, func() {
 		timer.stop()
 		cancel(nil)

@@ -2,6 +2,7 @@ package redisbatch
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"seawall/internal/loop"
@@ -20,6 +21,10 @@ type Jobs struct {
 	// Tick, if set, is called at every interval of TickEvery, between round trips.
 	Tick      func()
 	TickEvery time.Duration
+	// Fail is called after a job has panicked, which Log is told. It must fail the job's queues,
+	// so that their requests are answered. The worker then goes on as it does after an outage.
+	Fail func(error)
+	Log  *slog.Logger
 }
 
 // NewWorker returns a Worker, which does nothing until it is run.
@@ -36,16 +41,24 @@ func (w *Worker) Run(ctx context.Context, jobs Jobs) {
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
+	do := func(job func()) {
+		if err := loop.Try(jobs.Log, job); err != nil {
+			jobs.Fail(err)
+		}
+	}
+	flush := func() {
+		if jobs.Flush() {
+			w.Wake()
+		}
+	}
 	// A select chooses by chance among the cases that are ready. While Redis is frozen each job
 	// outlasts a tick, so the select alone could pass over the end of ctx any number of times.
 	for ctx.Err() == nil {
 		select {
 		case <-w.ready:
-			if jobs.Flush() {
-				w.Wake()
-			}
+			do(flush)
 		case <-ticks:
-			jobs.Tick()
+			do(jobs.Tick)
 		case <-ctx.Done():
 		}
 	}

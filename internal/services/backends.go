@@ -57,10 +57,10 @@ func (b *backends) connect(file *config.File, log *slog.Logger) (err error) {
 	}
 	if b.prefixClaim != nil {
 		b.redis = b.prefixClaim.Dial()
-		go watchSetup(ctx, "redis", file.Redis, &b.setupFault, log)
+		go loop.Run(ctx, log, func(ctx context.Context) { watchSetup(ctx, "redis", file.Redis, &b.setupFault, log) })
 	}
 	if b.cachePrefixClaim != nil {
-		go watchSetup(ctx, "cache.redis", file.Cache.Redis, &b.cacheSetupFault, log)
+		go loop.Run(ctx, log, func(ctx context.Context) { watchSetup(ctx, "cache.redis", file.Cache.Redis, &b.cacheSetupFault, log) })
 	}
 
 	k := file.Kafka
@@ -86,7 +86,7 @@ func startClaim(ctx context.Context, server *config.Redis, keys keyring.Set, log
 	}
 	prefixClaim, err := redisconn.NewClaim(ctx, server, keys, log)
 	if err == nil {
-		go prefixClaim.Keep(ctx)
+		go loop.Guard(log, func() { prefixClaim.Keep(ctx) })()
 	}
 	return prefixClaim, err
 }
@@ -159,7 +159,7 @@ func watchSetup(ctx context.Context, key string, server *config.Redis, found *at
 func (b *backends) watchEviction(ctx context.Context, log *slog.Logger) {
 	for {
 		pause := time.Minute
-		policy, err := redisconn.EvictionPolicy(ctx, b.redis)
+		policy, err := redisconn.EvictionPolicy(ctx, b.redis, log)
 		if err != nil {
 			pause = 5 * time.Second // the lines report an outage
 		} else if earlier := b.evictionPolicy.Swap(policy); policy != "" && policy != earlier {

@@ -26,7 +26,7 @@ func (s *Services) startKeySets(file *config.File, old keySets) keySets {
 		case old[u] != nil:
 			next[u] = old[u]
 		case next[u] == nil:
-			next[u] = keyring.Follow(string(u), http.DefaultClient, s.reportFetches(u))
+			next[u] = keyring.Follow(string(u), http.DefaultClient, s.Log, s.reportFetches(u))
 		}
 	}
 	for _, remote := range next {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/room"
 )
 
@@ -30,7 +31,7 @@ func (s *Services) startLines(file *config.File, old lines) (lines, error) {
 		if !r.HasLine() {
 			continue
 		}
-		starting.Go(func() {
+		starting.Go(loop.Guard(s.Log, func() {
 			line, err := old[name], error(nil)
 			if line == nil {
 				line, err = s.startLine(file, name)
@@ -42,17 +43,18 @@ func (s *Services) startLines(file *config.File, old lines) (lines, error) {
 				return
 			}
 			next[name] = line
-		})
+		}))
 	}
 	starting.Wait()
 	if len(failures) > 0 {
-		closeAllBut(next, old)
+		closeAllBut(next, old, s.Log)
 		return nil, errors.Join(failures...)
 	}
 	return next, nil
 }
 
-func (s *Services) startLine(file *config.File, name string) (*room.Line, error) {
+func (s *Services) startLine(file *config.File, name string) (_ *room.Line, err error) {
+	defer loop.Catch(s.Log, &err)
 	opts := room.LineOptions{
 		Name: name, Rules: lineRules(file, file.Rooms[name]), Log: s.Log, Syncer: s.syncer, Starting: s.Policy().File == nil,
 	}

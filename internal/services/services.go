@@ -56,6 +56,7 @@ type Services struct {
 // to reach Redis, key sets and pods.
 func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, error) {
 	log = loop.CountPanics(log, m.Panics.Inc)
+	m.Log = log
 	b, err := connect(file, log)
 	if err != nil {
 		return nil, err
@@ -83,16 +84,21 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 	}
 	s.exportMetrics()
 
-	s.background.Go(func() { s.keepWarm(s.stopped) })
+	s.keepRunning(s.keepWarm)
 	if b.redis != nil {
-		s.background.Go(func() { b.watchEviction(s.stopped, log) })
-		s.background.Go(func() { s.sweepRooms(s.stopped, file.Redis.Prefix) })
+		s.keepRunning(func(ctx context.Context) { b.watchEviction(ctx, log) })
+		s.keepRunning(func(ctx context.Context) { s.sweepRooms(ctx, file.Redis.Prefix) })
 	}
 	if b.buffer != nil {
 		topics := func() []string { return s.Policy().File.Topics() }
-		s.background.Go(func() { kafkaconn.WatchTopics(s.stopped, file.Kafka, topics, log) })
+		s.keepRunning(func(ctx context.Context) { kafkaconn.WatchTopics(ctx, file.Kafka, topics, log) })
 	}
 	return s, nil
+}
+
+// keepRunning starts a loop that ends at Stop, and that Close waits for.
+func (s *Services) keepRunning(run func(context.Context)) {
+	s.background.Go(func() { loop.Run(s.stopped, s.Log, run) })
 }
 
 // Policy returns the configuration in force.
@@ -112,20 +118,19 @@ func (s *Services) Reload(file *config.File) error {
 	}
 	rules, err := workloadRules(file, lines)
 	if err != nil {
-		closeAllBut(lines, old.lines)
+		closeAllBut(lines, old.lines, s.Log)
 		return err
 	}
 
 	// Then the rest is started or kept, and requests switch to it in one step.
 	backlogs := s.startBacklogs(file, old.backlogs)
 	backlogs.addDemand(file, rules)
-	next := newPolicy(file, running{
-		backlogs:  backlogs,
-		lines:     lines,
-		keySets:   s.startKeySets(file, old.keySets),
-		workloads: s.startWorkloads(file, rules, old.workloads),
-		replayer:  newReplayer(file.Cache.Replay),
-	})
+	started := running{backlogs: backlogs, lines: lines, keySets: s.startKeySets(file, old.keySets), replayer: newReplayer(file.Cache.Replay)}
+	if started.workloads, err = s.startWorkloads(file, rules, old.workloads); err != nil {
+		started.closeAllBut(old.running, s.Log)
+		return err
+	}
+	next := newPolicy(file, started)
 	cacheOptions := CacheOptions(file)
 	if next.replayer != nil {
 		cacheOptions.Replay = next.replayer.refresh
@@ -142,7 +147,7 @@ func (s *Services) Reload(file *config.File) error {
 		line.Configure(lineRules(file, file.Rooms[name]))
 	}
 	s.backends.reload(file)
-	old.closeAllBut(next.running)
+	old.closeAllBut(next.running, s.Log)
 	return nil
 }
 
@@ -155,20 +160,20 @@ type running struct {
 	replayer  *replayer // nil without cache.replay
 }
 
-func (r running) closeAllBut(kept running) {
-	closeAllBut(r.workloads, kept.workloads)
-	closeAllBut(r.backlogs, kept.backlogs)
-	closeAllBut(r.keySets, kept.keySets)
-	closeAllBut(r.lines, kept.lines)
+func (r running) closeAllBut(kept running, log *slog.Logger) {
+	closeAllBut(r.workloads, kept.workloads, log)
+	closeAllBut(r.backlogs, kept.backlogs, log)
+	closeAllBut(r.keySets, kept.keySets, log)
+	closeAllBut(r.lines, kept.lines, log)
 	r.replayer.closeIdleConnections()
 }
 
 // closeAllBut closes them side by side, since each may wait for Redis.
-func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V) {
+func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V, log *slog.Logger) {
 	var closing sync.WaitGroup
 	for key, v := range all {
 		if _, ok := kept[key]; !ok {
-			closing.Go(v.Close)
+			closing.Go(loop.Guard(log, v.Close))
 		}
 	}
 	closing.Wait()
@@ -199,7 +204,9 @@ func (s *Services) Stop() {
 func (s *Services) Stopped() <-chan struct{} { return s.stopped.Done() }
 
 // AfterStop is context.AfterFunc for the call of Stop.
-func (s *Services) AfterStop(do func()) (cancel func() bool) { return context.AfterFunc(s.stopped, do) }
+func (s *Services) AfterStop(do func()) (cancel func() bool) {
+	return context.AfterFunc(s.stopped, loop.Guard(s.Log, do))
+}
 
 // AwaitEndings returns once no response is awaited that may end a session, or at the deadline. It may be called once.
 func (s *Services) AwaitEndings(deadline time.Time) {
@@ -219,12 +226,12 @@ func (s *Services) Close() {
 	defer s.reloading.Unlock()
 	// Each of these may wait for a frozen Redis, so they close side by side.
 	var closing sync.WaitGroup
-	closing.Go(func() { s.Policy().closeAllBut(running{}) })
-	closing.Go(s.Limiter.Close)
-	closing.Go(func() {
+	closing.Go(loop.Guard(s.Log, func() { s.Policy().closeAllBut(running{}, s.Log) }))
+	closing.Go(loop.Guard(s.Log, s.Limiter.Close))
+	closing.Go(loop.Guard(s.Log, func() {
 		s.background.Wait() // The preloads use the cache.
 		s.Cache.Close()
-	})
+	}))
 	closing.Wait()
 	if s.meters != nil {
 		s.meters.Close()

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/room"
 	"seawall/scaling"
 )
@@ -69,13 +71,13 @@ func (r workloadRoom) Name() string           { return r.name }
 func (r workloadRoom) Demand() scaling.Demand { return scaling.Demand(r.Line.Demand()) }
 
 // startWorkloads puts rules in force, and starts the workloads that are new. Each
-// may wait for its first readings, so they do that side by side.
-func (s *Services) startWorkloads(file *config.File, all map[string]scaling.Rules, old workloads) workloads {
+// may wait for its first readings, so they do that side by side. Only a panic makes it fail.
+func (s *Services) startWorkloads(file *config.File, all map[string]scaling.Rules, old workloads) (workloads, error) {
 	next := workloads{}
 	var mu sync.Mutex // guards next
 	var starting sync.WaitGroup
 	for name, rules := range all {
-		starting.Go(func() {
+		starting.Go(loop.Guard(s.Log, func() {
 			w := old[name]
 			if w == nil {
 				opts := scaling.Options{Name: name, Rules: rules, Log: s.Log, Redis: s.backends.redis, Prefix: redisPrefix(file)}
@@ -89,10 +91,13 @@ func (s *Services) startWorkloads(file *config.File, all map[string]scaling.Rule
 			mu.Lock()
 			defer mu.Unlock()
 			next[name] = w
-		})
+		}))
 	}
 	starting.Wait()
-	return next
+	if len(next) < len(all) {
+		return next, errors.New("a workload panicked as it was configured")
+	}
+	return next, nil
 }
 
 // Workload returns a workload of the file, or nil.

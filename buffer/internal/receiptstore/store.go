@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 )
 
@@ -57,13 +58,13 @@ func New(opts Options) *Store {
 	s.breaker.OnUp = func() { opts.Log.Info("receipts and idempotency keys are in Redis again") }
 	worker := redisbatch.NewWorker()
 	s.calls = redisbatch.NewQueue[call](redisbatch.Options{
-		Breaker: &s.breaker, Wake: worker.Wake, MaxBatch: maxBatch, RetryAfter: retryAfter,
+		Breaker: &s.breaker, Log: opts.Log, Wake: worker.Wake, MaxBatch: maxBatch, RetryAfter: retryAfter,
 	})
 
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	if opts.Redis != nil {
-		s.stopped.Go(func() { worker.Run(ctx, redisbatch.Jobs{Flush: s.flush}) })
+		s.stopped.Go(loop.Guard(opts.Log, func() { worker.Run(ctx, redisbatch.Jobs{Flush: s.flush, Fail: s.calls.Fail, Log: opts.Log}) }))
 	}
 	return s
 }

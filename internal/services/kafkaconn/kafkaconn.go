@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 )
 
 const dialTimeout = 2 * time.Second
@@ -41,26 +42,36 @@ func Options(c *config.Kafka, log *slog.Logger) []kgo.Opt {
 		return renewed
 	}
 	if c.Secure != nil {
-		opts = append(opts, kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+		opts = append(opts, kgo.Dialer(func(ctx context.Context, network, host string) (_ net.Conn, err error) {
+			defer loop.Catch(log, &err)
 			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: current().Secure}
 			return dialer.DialContext(ctx, network, host)
 		}))
 	}
 	if c.SASL != nil {
-		opts = append(opts, kgo.SASL(login(c.SASL, func() string { return current().SASL.Password })))
+		opts = append(opts, kgo.SASL(login(c.SASL, func() (_ string, err error) {
+			defer loop.Catch(log, &err)
+			return current().SASL.Password, nil
+		})))
 	}
 	return opts
 }
 
-func login(s *config.SASL, password func() string) sasl.Mechanism {
-	scramLogin := func(context.Context) (scram.Auth, error) { return scram.Auth{User: s.Username, Pass: password()}, nil }
+func login(s *config.SASL, password func() (string, error)) sasl.Mechanism {
+	scramLogin := func(context.Context) (scram.Auth, error) {
+		pass, err := password()
+		return scram.Auth{User: s.Username, Pass: pass}, err
+	}
 	switch s.Mechanism {
 	case config.ScramSHA256:
 		return scram.Sha256(scramLogin)
 	case config.ScramSHA512:
 		return scram.Sha512(scramLogin)
 	default:
-		return plain.Plain(func(context.Context) (plain.Auth, error) { return plain.Auth{User: s.Username, Pass: password()}, nil })
+		return plain.Plain(func(context.Context) (plain.Auth, error) {
+			pass, err := password()
+			return plain.Auth{User: s.Username, Pass: pass}, err
+		})
 	}
 }
 

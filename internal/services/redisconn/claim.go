@@ -52,7 +52,7 @@ type Claim struct {
 func NewClaim(ctx context.Context, server *config.Redis, keys keyring.Set, log *slog.Logger) (*Claim, error) {
 	c := &Claim{script: redis.NewScript(claimSource), log: log, changed: make(chan struct{}, 1)}
 	c.server.Store(server)
-	c.client = dial(&c.server)
+	c.client = dial(&c.server, c.log)
 	c.errTaken = fmt.Errorf("an installation with other keys uses the prefix %q of the Redis at %s; give this one its own redis.prefix, "+
 		"or, if you have replaced the keys of a stopped installation, delete %s in Redis", server.Prefix, server.URL.Address, c.key())
 	c.keys.Store(&keys)
@@ -67,7 +67,7 @@ func (c *Claim) key() string { return c.server.Load().Prefix + ":v1:owner" }
 
 // Dial returns a client that obeys the claim.
 func (c *Claim) Dial() redis.UniversalClient {
-	client := dial(&c.server)
+	client := dial(&c.server, c.log)
 	client.AddHook(claimHook{c})
 	return client
 }
@@ -90,6 +90,10 @@ func (c *Claim) Conflict() error {
 // Keep renews the claim until ctx ends.
 func (c *Claim) Keep(ctx context.Context) {
 	defer c.client.Close()
+	loop.Run(ctx, c.log, c.keep)
+}
+
+func (c *Claim) keep(ctx context.Context) {
 	for ctx.Err() == nil {
 		wait := renewEvery
 		if c.refusal.Load() != nil && c.Conflict() == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 )
 
 // timeout bounds every step. Callers' contexts may be shorter.
@@ -27,7 +28,7 @@ const timeout = time.Second
 func Dial(c *config.Redis) redis.UniversalClient {
 	var settings atomic.Pointer[config.Redis]
 	settings.Store(c)
-	return dial(&settings)
+	return dial(&settings, slog.Default())
 }
 
 // dial returns a client that keeps the last usable secrets in settings.
@@ -37,7 +38,7 @@ func Dial(c *config.Redis) redis.UniversalClient {
 // times if its reply were lost.
 //
 // It sends no CLIENT command, not even to name itself, since managed services block that.
-func dial(settings *atomic.Pointer[config.Redis]) redis.UniversalClient {
+func dial(settings *atomic.Pointer[config.Redis], log *slog.Logger) redis.UniversalClient {
 	c := settings.Load()
 	opts := &redis.UniversalOptions{
 		Addrs: c.Endpoints(), DB: c.URL.DB, MasterName: c.SentinelMaster, IsClusterMode: c.Cluster,
@@ -46,7 +47,7 @@ func dial(settings *atomic.Pointer[config.Redis]) redis.UniversalClient {
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 
 		// TLSConfig tells a Cluster client to take each node's TLS port.
-		Dialer: dialer(settings), TLSConfig: c.TLS,
+		Dialer: dialer(settings, log), TLSConfig: c.TLS,
 		DialTimeout: timeout, DialerRetries: 1, DialerRetryTimeout: 50 * time.Millisecond,
 		ReadTimeout: timeout, WriteTimeout: timeout, PoolTimeout: timeout, ContextTimeoutEnabled: true,
 		MaxRetries: -1, MinRetryBackoff: 10 * time.Millisecond, MaxRetryBackoff: 50 * time.Millisecond,
@@ -56,7 +57,10 @@ func dial(settings *atomic.Pointer[config.Redis]) redis.UniversalClient {
 		PoolSize:     16, ConnMaxIdleTime: 5 * time.Minute,
 	}
 	if c.SentinelMaster != "" && c.SentinelPassword != "" {
-		opts.OnConnect = func(ctx context.Context, conn *redis.Conn) error { return logInAtSentinel(ctx, conn, settings.Load()) }
+		opts.OnConnect = func(ctx context.Context, conn *redis.Conn) (err error) {
+			defer loop.Catch(log, &err)
+			return logInAtSentinel(ctx, conn, settings.Load())
+		}
 	}
 	client := redis.NewUniversalClient(opts)
 	if cluster, ok := client.(*redis.ClusterClient); ok {
@@ -83,9 +87,10 @@ func logInAtSentinel(ctx context.Context, conn *redis.Conn, c *config.Redis) err
 
 // dialer renews the secrets, and connects. It checks each server's certificate against the name
 // that it was reached by, since Sentinel and Cluster hand out addresses of their own.
-func dialer(settings *atomic.Pointer[config.Redis]) func(ctx context.Context, network, addr string) (net.Conn, error) {
+func dialer(settings *atomic.Pointer[config.Redis], log *slog.Logger) func(ctx context.Context, network, addr string) (net.Conn, error) {
 	plain := &net.Dialer{KeepAlive: 15 * time.Second}
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+	return func(ctx context.Context, network, addr string) (_ net.Conn, err error) {
+		defer loop.Catch(log, &err)
 		c := settings.Load().Renewed()
 		settings.Store(c)
 		ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -150,7 +155,7 @@ func (l logger) Printf(ctx context.Context, format string, args ...any) {
 }
 
 // EvictionPolicy returns the policy of a master that may evict keys, or "".
-func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, error) {
+func EvictionPolicy(ctx context.Context, client redis.UniversalClient, log *slog.Logger) (string, error) {
 	found := make(chan string, 1)
 	inspect := func(ctx context.Context, server redis.Cmdable) error {
 		info, err := server.Info(ctx, "memory").Result()
@@ -165,7 +170,10 @@ func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, 
 	}
 	var err error
 	if cluster, ok := client.(*redis.ClusterClient); ok {
-		err = cluster.ForEachMaster(ctx, func(ctx context.Context, c *redis.Client) error { return inspect(ctx, c) })
+		err = cluster.ForEachMaster(ctx, func(ctx context.Context, c *redis.Client) (err error) {
+			defer loop.Catch(log, &err)
+			return inspect(ctx, c)
+		})
 	} else {
 		err = inspect(ctx, client)
 	}

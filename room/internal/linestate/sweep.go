@@ -4,12 +4,14 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
 
+	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 )
 
@@ -17,7 +19,7 @@ import (
 var sweepLua string
 
 // StoredRooms returns the names of the rooms that have a line under a prefix.
-func StoredRooms(ctx context.Context, client redis.Cmdable, prefix string) ([]string, error) {
+func StoredRooms(ctx context.Context, client redis.Cmdable, prefix string, log *slog.Logger) ([]string, error) {
 	head, tail, _ := strings.Cut(keysOf(prefix, "\n")[0].(string), "\n")
 	pattern := regexp.MustCompile(`[\\*?\[\]]`).ReplaceAllString(head, `\$0`) + "*" + tail
 	var (
@@ -27,10 +29,11 @@ func StoredRooms(ctx context.Context, client redis.Cmdable, prefix string) ([]st
 	scan := func(ctx context.Context, node redis.Cmdable) error {
 		for cursor := uint64(0); ; {
 			keys, next, err := node.Scan(ctx, cursor, pattern, pageSize).Result()
-			mu.Lock()
-			for _, key := range keys {
-				names = append(names, key[len(head):len(key)-len(tail)])
+			for i, key := range keys {
+				keys[i] = key[len(head) : len(key)-len(tail)]
 			}
+			mu.Lock()
+			names = append(names, keys...)
 			mu.Unlock()
 			if cursor = next; cursor == 0 || err != nil {
 				return err
@@ -39,7 +42,10 @@ func StoredRooms(ctx context.Context, client redis.Cmdable, prefix string) ([]st
 	}
 	var err error
 	if cluster, ok := client.(*redis.ClusterClient); ok {
-		err = cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return scan(ctx, node) })
+		err = cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) (err error) {
+			defer loop.Catch(log, &err)
+			return scan(ctx, node)
+		})
 	} else {
 		err = scan(ctx, client)
 	}
