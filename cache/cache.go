@@ -82,14 +82,19 @@ type Cache struct {
 	captures        capturePool
 
 	// mu guards the fields below, and every resource, item, flight and limiter. Nothing
-	// that takes time, such as copying a body or asking Redis, happens under it.
-	mu        sync.Mutex
+	// that takes time, such as copying a body or asking Redis, happens under it. See lock.go.
+	mu        slicedMutex
 	opts      Options
 	store     store
 	limiters  map[string]*fetchLimiter
 	tagPurges *tagPurge // the newest
 	waiters   int
 	lent      int64 // bytes of opts.Memory
+	limit     int64 // of the store's bytes; see approachAllowance
+	// sweeps are the purges that are being applied. Redis has yet to hear of them, or the log to take them in.
+	sweeps map[*purge]struct{}
+	// unsignalled are the waiters that have their decisions, and are to be signalled in the background.
+	unsignalled []*waiter
 	// bufferLimit is the most of a body that the proxy is thought to hold back.
 	bufferLimit int64
 	splitLabels map[string]*splitLabels // by route
@@ -102,7 +107,7 @@ type Cache struct {
 // New returns an empty Cache, which must be closed. fleet may be nil.
 func New(opts Options, fleet *Fleet, log *slog.Logger) *Cache {
 	c := &Cache{
-		log: log, opts: opts, store: newStore(), bufferLimit: defaultBufferLimit,
+		log: log, opts: opts, limit: opts.Memory, sweeps: map[*purge]struct{}{}, store: newStore(), bufferLimit: defaultBufferLimit,
 		limiters: map[string]*fetchLimiter{}, tagPurges: new(tagPurge), sentReplays: map[string]*sentReplay{},
 		splitLabels: map[string]*splitLabels{}, lostReplayLog: rate.Sometimes{Interval: time.Minute},
 	}
@@ -124,38 +129,9 @@ func (c *Cache) Close() {
 	if fault := c.RedisFault(); fault == nil || errors.Is(fault, ErrRedisFull) {
 		_ = c.Announce(c.closed) // A failure has been logged, and cannot be retried.
 	}
-	c.mu.Lock()
-	c.close()
-	c.mu.Unlock()
+	c.locked(c.close)
 	c.work.Wait()
 }
-
-// background runs work that Close waits for. The caller holds c.mu.
-func (c *Cache) background(work func()) {
-	if c.closed.Err() == nil {
-		c.work.Go(work)
-	}
-}
-
-// Resize changes the options, and evicts what no longer fits.
-func (c *Cache) Resize(opts Options) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.opts = opts
-	c.shrink()
-}
-
-// Lend makes the cache leave this many bytes of its Memory unused, in place of any earlier
-// loan. It lends at most three quarters.
-func (c *Cache) Lend(bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lent = bytes
-	c.shrink()
-}
-
-// shrink evicts what does not fit. The caller holds c.mu.
-func (c *Cache) shrink() { c.store.shrink(c.opts.Memory - min(c.lent, c.opts.Memory/4*3)) }
 
 // Stats describe a Cache.
 type Stats struct {

@@ -20,17 +20,14 @@ type capture struct {
 	route    string
 	expected int64 // the length that the origin declared, or -1
 	limit    int64
+	size     int64 // of the body so far
 
-	// capturePool.mu guards these.
+	// capturePool.mu guards the rest, since another fill may take the memory away.
 	began    time.Time
 	reserved int64
 	element  *list.Element // its place among its route's, or nil while it has no memory
-
-	// mu guards the rest, since another fill may take the memory away. It is locked after
-	// capturePool.mu, if both are.
-	mu      sync.Mutex
-	body    []byte
-	evicted bool
+	body     []byte
+	evicted  bool
 }
 
 // A capturePool shares maxCapturing among the captures. A body moves at the pace of its origin and
@@ -47,36 +44,37 @@ type routeCaptures struct {
 	captures list.List // of *capture, the oldest first
 }
 
-// add appends a chunk to a capture, or returns why it cannot.
+// add appends a chunk to a capture, or returns why it cannot. It copies outside the lock.
 func (p *capturePool) add(c *capture, chunk []byte) Reason {
-	c.mu.Lock()
-	size := int64(len(c.body) + len(chunk))
-	c.mu.Unlock()
-	if size > c.limit {
+	if c.size += int64(len(chunk)); c.size > c.limit {
 		return tooLarge
 	}
-	reserved, ok := p.reserve(c, size)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !ok || c.evicted {
+	body, reserved, ok := p.reserve(c, c.size)
+	if !ok {
 		return busy
 	}
-	c.body = append(slices.Grow(c.body, int(reserved)-len(c.body)), chunk...)
+	body = append(slices.Grow(body, int(reserved)-len(body)), chunk...)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.evicted {
+		return busy
+	}
+	c.body = body
 	return ""
 }
 
-// reserve makes room for size bytes of a capture, and returns how many it now has room for.
-func (p *capturePool) reserve(c *capture, size int64) (reserved int64, ok bool) {
+// reserve makes room for size bytes of a capture. It returns its body, and how many bytes it now has room for.
+func (p *capturePool) reserve(c *capture, size int64) (body []byte, reserved int64, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case size <= c.reserved:
-		return c.reserved, true
+		return c.body, c.reserved, true
 	case c.began.IsZero():
 		c.began = time.Now()
 	case c.element == nil: // It has been evicted.
-		return 0, false
+		return nil, 0, false
 	}
 	if p.routes == nil {
 		p.routes = map[string]*routeCaptures{}
@@ -90,18 +88,16 @@ func (p *capturePool) reserve(c *capture, size int64) (reserved int64, ok bool) 
 	for p.bytes+more > maxCapturing {
 		victim := p.victimLocked(c, more)
 		if victim == nil {
-			return 0, false
+			return nil, 0, false
 		}
 		p.removeLocked(victim)
-		victim.mu.Lock()
 		victim.body, victim.evicted = nil, true
-		victim.mu.Unlock()
 	}
 	if c.element == nil {
 		c.element = own.captures.PushBack(c)
 	}
 	c.reserved, own.bytes, p.bytes = c.reserved+more, own.bytes+more, p.bytes+more
-	return c.reserved, true
+	return c.body, c.reserved, true
 }
 
 // victimLocked returns the capture that must give way to one that needs more bytes, or nil. Captures
@@ -138,10 +134,8 @@ func (p *capturePool) removeLocked(c *capture) {
 // release ends a capture, and returns its body. whole is false if the capture was evicted.
 func (p *capturePool) release(c *capture) (body []byte, whole bool) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.removeLocked(c)
-	p.mu.Unlock()
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	body, c.body = c.body, nil
 	return body, !c.evicted
 }

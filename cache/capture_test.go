@@ -105,6 +105,7 @@ func TestTheCacheLendsUpToThreeQuartersOfItsMemory(t *testing.T) {
 	play(t, Policy{TTL: time.Hour}, func(s *scene) {
 		for round, c := range []struct{ lent, want int64 }{{0, mebibyte}, {mebibyte / 4, mebibyte * 3 / 4}, {8 * mebibyte, mebibyte / 4}, {0, mebibyte}} {
 			s.cache.Lend(c.lent)
+			synctest.Wait()
 			if got := s.cache.Stats().Bytes; got > c.want {
 				t.Errorf("having lent %d bytes, the cache keeps %d", c.lent, got)
 			}

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"seawall/cache/internal/redisstore"
+	"seawall/internal/loop"
 )
 
 // A fetchLimiter bounds the concurrent fetches of one route, and queues the rest in order.
 type fetchLimiter struct {
 	limit, active int
 	queue         list.List // of *flight, the longest waiting first
+	resuming      bool      // the background is about to go on with admit and trim
 
 	// pace is a moving average of how long a slot is held, and samples is its window.
 	// Both are reset whenever a slot is left free, so that an origin which has
@@ -78,7 +80,7 @@ func (c *Cache) queueToFetch(f *flight) {
 
 // admit gives the free slots to the flights at the front of the queue.
 func (c *Cache) admit(l *fetchLimiter) {
-	for l.active < l.limit && l.queue.Len() > 0 {
+	for l.active < l.limit && l.queue.Len() > 0 && c.mayGoOn(l) {
 		f := l.queue.Front().Value.(*flight)
 		f.leaveQueue()
 		l.active++
@@ -95,11 +97,36 @@ func (c *Cache) admit(l *fetchLimiter) {
 func (c *Cache) trim(l *fetchLimiter) {
 	for l.queue.Len() > 0 {
 		last := l.queue.Back().Value.(*flight)
-		if !l.tooLate(l.queue.Len()-1, last.policy.MaxWait) {
+		if !l.tooLate(l.queue.Len()-1, last.policy.MaxWait) || !c.mayGoOn(l) {
 			return
 		}
 		c.refuseAsBusy(last)
 	}
+}
+
+// mayGoOn reports whether the slice has room for one more flight of a queue. If not, the
+// background goes on with that queue. One response can answer or refuse all of it.
+func (c *Cache) mayGoOn(l *fetchLimiter) bool {
+	if c.mu.spend(1) {
+		return true
+	}
+	if !l.resuming {
+		l.resuming = true
+		c.later(func() {
+			l.resuming = false
+			c.advance(l)
+		})
+	}
+	return false
+}
+
+// advance moves a queue on after a slot has been freed.
+func (c *Cache) advance(l *fetchLimiter) {
+	c.admit(l)
+	if l.active < l.limit && l.queue.Len() == 0 {
+		l.pace, l.samples = 0, 0
+	}
+	c.trim(l)
 }
 
 func (c *Cache) refuseAsBusy(f *flight) {
@@ -132,11 +159,7 @@ func (c *Cache) freeSlot(s *slot) {
 		s.limiter = nil
 		l.active--
 		l.recordDuration(time.Since(s.taken))
-		c.admit(l)
-		if l.active < l.limit {
-			l.pace, l.samples = 0, 0
-		}
-		c.trim(l)
+		c.advance(l)
 	}
 }
 
@@ -145,9 +168,5 @@ func (c *Cache) freeSlot(s *slot) {
 func (c *Cache) freeSlotAfter(s *slot, d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.timer = time.AfterFunc(d, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.freeSlot(s)
-	})
+	s.timer = time.AfterFunc(d, loop.Guard(c.log, func() { c.locked(func() { c.freeSlot(s) }) }))
 }

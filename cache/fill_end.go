@@ -16,11 +16,13 @@ func (f *Fill) end(why Reason, update func(*Cache)) {
 	c.captures.release(&f.capture)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer func() { // A panic must not cost the route a slot.
+		c.freeSlot(f.slot)
+		f.resource.pins--
+		c.store.dropIfUnused(f.resource)
+		c.shrink()
+	}()
 	update(c)
-	c.freeSlot(f.slot)
-	f.resource.pins--
-	c.store.dropIfUnused(f.resource)
-	c.shrink()
 }
 
 // flightIsLive reports whether the flight that this fill leads, or once led, is unfinished.
@@ -40,8 +42,9 @@ func (f *Fill) store() {
 	if f.length < 0 {
 		e.body = slices.Clone(e.body) // The copy has no unused capacity.
 	}
+	f.purges = f.purges.skipMisses(e) // This leaves only the latest purges for the lock.
 	f.end("", func(c *Cache) {
-		purged := f.purges.firstToHit(e)
+		purged := f.purges.skipMisses(e).next.Load()
 		kept := false
 		if !f.resource.purged && purged == nil {
 			f.completeVary(partition, e)

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"seawall/cache/internal/redisstore"
+	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 )
 
@@ -58,8 +59,9 @@ func (c *Cache) join(opts *Fleet) {
 	}
 	fl.breaker.OnUp = func() { fl.log.Info("the cache is shared again") }
 	c.fleet = fl
-	c.work.Go(func() { c.keepInSync(c.closed) })
-	c.work.Go(func() { fl.redis.Listen(c.closed, c.onNotice) })
+	c.work.Go(func() { loop.Run(c.closed, c.log, c.keepInSync) })
+	listen := func(ctx context.Context) { fl.redis.Listen(ctx, c.onNotice) }
+	c.work.Go(func() { loop.Run(c.closed, c.log, listen) })
 }
 
 // call makes one call to Redis, and marks Redis as down if it fails. The call has a

@@ -26,7 +26,7 @@ func (c *Cache) claimShared(f *flight) {
 	}
 	c.fleet.watching[f.lease.name] = f
 	epoch, wanted := f.nextEpoch(), f.lease
-	c.background(func() {
+	c.background(c.guardFlight(f, func() {
 		result, shared, err := c.claim(f.resource.location, f.id, wanted)
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -43,8 +43,9 @@ func (c *Cache) claimShared(f *flight) {
 			c.fetchHere(f)
 		default:
 			c.applyClaim(f, result, shared)
+			c.shrink()
 		}
-	})
+	}))
 }
 
 // claim calls Redis, and so runs without c.mu. Before it returns, this cache has applied
@@ -65,9 +66,8 @@ func (c *Cache) claim(at location, id digest, wanted lease) (result redisstore.C
 		}
 	}
 	inSync := func() bool { return len(fl.outbox) == 0 && fl.hasApplied(result.LogHead) }
-	c.mu.Lock()
-	behind := !inSync()
-	c.mu.Unlock()
+	var behind bool
+	c.locked(func() { behind = !inSync() })
 	if !behind {
 		return result, shared, nil
 	}
@@ -98,7 +98,6 @@ func (c *Cache) applyClaim(f *flight, result redisstore.ClaimResult, shared *ent
 	default: // Won
 		c.fetchHere(f)
 	}
-	c.shrink()
 }
 
 // follow makes a flight wait for the replica whose lease has leaseLeft to run. The flight
@@ -169,12 +168,12 @@ func (c *Cache) adoptCopy(now time.Time, f *flight, e *entry, logID string) {
 	switch {
 	case e == nil || int64(len(e.body)) > c.opts.MaxEntry: // The copy is of no use here.
 	case e.status == 0 && len(e.vary) == 0: // The record says only that the URL is split.
-		if c.fleet.survivedPurges(res, e, logID) {
+		if c.survivedPurges(res, e, logID) {
 			c.split(now, res, f.common)
 		}
 	case e.status == 0: // The record says only by which headers the responses vary.
 		var until time.Time // After a purge, the next response need not name these headers.
-		if c.fleet.survivedPurges(res, e, logID) {
+		if c.survivedPurges(res, e, logID) {
 			until = e.received.Add(e.lifetime)
 		}
 		c.store.noteVary(res, f.id, e.vary, until)
@@ -183,7 +182,7 @@ func (c *Cache) adoptCopy(now time.Time, f *flight, e *entry, logID string) {
 	case res.items[f.id] != nil && res.items[f.id].vary != nil: // A response with Vary has come meanwhile.
 		c.finish(f, lookAgain)
 		return
-	case c.fleet.survivedPurges(res, e, logID):
+	case c.survivedPurges(res, e, logID):
 		kept, outcome := c.store.keep(res, e.id, e, false), Shared
 		if e.headOnly {
 			res.renewVary(now, headPartition(f.entered), e, f.policy)

@@ -57,26 +57,33 @@ func (c *Cache) syncUnless(ctx context.Context, needless func() bool) error {
 		return ctx.Err()
 	}
 
-	c.mu.Lock()
-	if needless() {
-		c.mu.Unlock()
+	var (
+		needed bool
+		logID  string
+		outbox []purge
+		leases = map[string]string{}
+	)
+	c.locked(func() {
+		if needed = !needless(); !needed {
+			return
+		}
+		// The purges that are being sent stay as they are until this sync removes them.
+		logID, outbox, fl.sending = fl.lastID(), fl.outbox, len(fl.outbox)
+		for f := range fl.leases {
+			leases[f.lease.owner] = f.lease.name
+		}
+	})
+	if !needed {
 		return nil
 	}
-	logID, outbox, leases := fl.lastID(), slices.Clone(fl.outbox), make(map[string]string, len(fl.leases))
-	for f := range fl.leases {
-		leases[f.lease.owner] = f.lease.name
-	}
-	fl.sending = len(outbox)
-	c.mu.Unlock()
+	defer c.locked(func() { fl.sending = 0 })
 
 	entries, err := fl.exchange(logID, leases, outbox)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	fl.sending = 0
 	if err == nil {
-		fl.outbox = slices.Delete(fl.outbox, 0, len(outbox))
-		c.catchUp(entries)
+		c.locked(func() {
+			c.catchUp(entries) // A purge leaves the outbox only once it is in the log.
+			fl.outbox, fl.sending = slices.Delete(fl.outbox, 0, len(outbox)), 0
+		})
 	}
 	return err
 }

@@ -3,6 +3,8 @@ package cache
 import (
 	"container/list"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // vacancyTimeout is how long a vacant flight keeps its slot for a request to lead it.
@@ -147,13 +149,27 @@ func (f *flight) answeredWhileQueued(now time.Time, lk *lookup) bool {
 // after starts a new epoch, and calls then under c.mu if that epoch lasts for d.
 func (c *Cache) after(f *flight, d time.Duration, then func()) {
 	epoch := f.nextEpoch()
-	f.timer = time.AfterFunc(d, func() {
+	f.timer = time.AfterFunc(d, loop.Guard(c.log, c.guardFlight(f, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if f.epoch == epoch {
 			then()
 		}
-	})
+	})))
+}
+
+// guardFlight returns a function that does work on which a flight depends. If that panics, the flight
+// ends and its waiters get the error. Otherwise nothing would move it on, and its URL would stay stuck.
+func (c *Cache) guardFlight(f *flight, work func()) func() {
+	return func() {
+		if err := loop.Try(c.log, work); err != nil {
+			c.locked(func() {
+				if f.resource.flights[f.id] == f {
+					c.finish(f, func(*waiter) decision { return decision{err: err} })
+				}
+			})
+		}
+	}
 }
 
 // nextEpoch cancels the timer, claim or replay that the flight was waiting for.
@@ -175,20 +191,38 @@ func (c *Cache) passWaiters(f *flight, fill *Fill, why Reason, clientError bool)
 		next := f.nextLeader()
 		tryAnother = next != nil && likenessOf(next.lookup, lk) != sameRequest
 	}
-	var passing []*waiter
+	// A pass may start this flight's own fetch, so all leave it before any passes. They wait for
+	// their turn in a flight that never starts, where they can still give up.
+	leaving := &flight{resource: f.resource, id: f.id}
 	for w := range f.eachWaiter {
 		if !tryAnother && (w.lookup.unkeyedIdentity || !lk.unkeyedIdentity) {
 			c.dequeue(w)
-			passing = append(passing, w)
+			c.enqueue(leaving, w)
 		}
 	}
-	// A pass may start this flight's own fetch, so all are dequeued before any passes.
-	for _, w := range passing {
-		c.pass(w, f.resource, f.id, why)
-	}
+	c.passAll(leaving, why)
 	f.unshared = true
 	if f.leader == fill {
 		c.nextAttempt(f)
+	}
+}
+
+// passAll lets each waiter of a flight pass, in order. Those beyond a slice do so in the background.
+func (c *Cache) passAll(f *flight, why Reason) {
+	res := f.resource
+	for n := 0; f.waiters.Len() > 0; n++ {
+		if n == loop.SliceSteps {
+			res.pins++
+			c.later(func() {
+				c.passAll(f, why)
+				res.pins--
+				c.store.dropIfUnused(res)
+			})
+			return
+		}
+		w := f.waiters.Front().Value.(*waiter)
+		c.dequeue(w)
+		c.pass(w, res, f.id, why)
 	}
 }
 

@@ -97,8 +97,8 @@ func (it *item) letsPass(now time.Time, lk *lookup) bool {
 // fingerprint hashes the headers with which a request could provoke an answer of
 // its own. It leaves out those that differ from one request to the next.
 func (lk *lookup) fingerprint() digest {
-	if lk.sum != (digest{}) {
-		return lk.sum
+	if sum := lk.sum.Load(); sum != nil {
+		return *sum
 	}
 	key := make(keyText, 0, 1024)
 	for f := range lk.fields {
@@ -106,6 +106,7 @@ func (lk *lookup) fingerprint() digest {
 			key = key.add(f.Name).add(f.Value)
 		}
 	}
-	lk.sum = sha256.Sum256(key)
-	return lk.sum
+	sum := digest(sha256.Sum256(key))
+	lk.sum.Store(&sum)
+	return sum
 }

@@ -26,6 +26,7 @@ func BenchmarkHit(b *testing.B) {
 		{"browser", time.Hour, browser, "ETag: a"},
 		{"cookie under ttl", time.Hour, append(browser[:16:16], cookie), "ETag: a"},
 		{"cookie and public", 0, append(browser[:16:16], cookie), "Cache-Control: public, max-age=3600"},
+		{"vary", time.Hour, browser, "Vary: Accept-Encoding, Accept-Language"},
 		{"unknown header", time.Hour, append(browser[:16:16], "X-Api-Key: one"), "ETag: a"},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"seawall/internal/web"
 )
@@ -59,7 +60,9 @@ type lookup struct {
 	// maybeCredential that own holds a header which could be one.
 	keyedByCredential, maybeCredential bool
 	// sum is the fingerprint, once that has been asked for.
-	sum digest
+	sum atomic.Pointer[digest]
+	// variants are the IDs that hashVariants has worked out.
+	variants []variant
 }
 
 func newLookup(req *web.Request, policy *Policy) *lookup {

@@ -131,6 +131,9 @@ func (c *Cache) arrive(now time.Time, lk *lookup) (decision, *waiter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	res := c.store.resource(lk.location)
+	if res.everVaried && c.hashVariants(res, lk) {
+		res = c.store.resource(lk.location)
+	}
 	defer c.store.dropIfUnused(res)
 
 	lk.enter(res.partitionFor(now, lk))
@@ -183,7 +186,7 @@ func (c *Cache) miss(now time.Time, lk *lookup, res *resource, id digest, reject
 		c.enqueue(f, w)
 	}
 	if w.state == waiterWoken {
-		return <-w.decision, nil
+		return w.decision, nil
 	}
 	w.state = waiterParked
 	return decision{}, w

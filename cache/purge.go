@@ -3,8 +3,10 @@ package cache
 import (
 	"bytes"
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"seawall/internal/web"
@@ -104,7 +106,7 @@ func (p *purge) covers(res *resource) bool {
 	case p.Kind == byTag || p.Host != "" && p.Host != res.host:
 		return false
 	case p.Kind == byPrefix:
-		return strings.HasPrefix(res.target, string(p.Text))
+		return len(res.target) >= len(p.Text) && res.target[:len(p.Text)] == string(p.Text)
 	}
 	return res.target == string(p.Text)
 }
@@ -122,8 +124,14 @@ func (c *Cache) announceDrop(res *resource, id digest) {
 	c.announce(purge{Kind: byID, Host: res.host, Text: []byte(res.target), ID: id[:len(id)/2]})
 }
 
-// apply carries out a purge in this cache.
+// apply carries out a purge in this cache. It yields c.mu, unless the purge is for one URL.
+//
+// Until it returns, no copy that the purge covers is adopted from Redis. Only then may the purge
+// join the outbox or the log, since a fetch that it has yet to reach may publish an old response,
+// which must not pass for one that came after the purge.
 func (c *Cache) apply(p purge) {
+	c.sweeps[&p] = struct{}{}
+	defer delete(c.sweeps, &p)
 	res := c.store.resources[location{p.Host, string(p.Text)}]
 	if p.Sum != nil {
 		res = c.store.bySum[string(p.Sum)]
@@ -138,13 +146,16 @@ func (c *Cache) apply(p purge) {
 			if p.covers(res) {
 				c.purgeResource(res)
 			}
+			c.mu.yield(1)
 		}
 	case p.Kind == byTag:
-		for it := range c.store.tagged[string(p.Text)] {
+		next := &tagPurge{tag: string(p.Text), number: c.tagPurges.number + 1}
+		c.tagPurges.next.Store(next)
+		c.tagPurges = next
+		for it := range c.store.tagged[next.tag] {
 			c.store.remove(it)
+			c.mu.yield(it.steps())
 		}
-		c.tagPurges.next = &tagPurge{tag: string(p.Text), number: c.tagPurges.number + 1}
-		c.tagPurges = c.tagPurges.next
 	}
 }
 
@@ -157,32 +168,38 @@ func (c *Cache) dropByID(res *resource, start []byte) {
 		if bytes.HasPrefix(id[:], start) && it.entry != nil {
 			c.store.put(res, id, &item{hitForPass: &hitForPass{dropped: time.Now()}})
 		}
+		c.mu.yield(1)
 	}
 	res.pins--
+	c.store.dropIfUnused(res)
 }
 
 // purgeResource empties a resource. One that is being fetched also leaves the store, so
 // that later requests start a new resource and join none of its flights.
+//
+// A URL may have a response for each visitor. They are all out of reach at once, but
+// their memory may be freed in the background.
 func (c *Cache) purgeResource(res *resource) {
 	if res == nil {
 		return
 	}
-	for _, it := range res.items {
-		c.store.remove(it)
-	}
+	items := res.items
+	res.items = map[digest]*item{}
+	forEach(c, len(items), maps.Values(items), c.store.remove)
 	if res.pins == 0 {
+		c.store.dropIfUnused(res)
 		return
 	}
 	res.purged = true
 	c.store.drop(res)
-	for _, f := range res.flights {
+	forEach(c, len(res.flights), maps.Values(res.flights), func(f *flight) {
 		f.unshared = false
 		if f.state == fetching {
 			c.leaveFleet(f)
 		} else {
 			c.finish(f, lookAgain)
 		}
-	}
+	})
 }
 
 // A tagPurge is a link in the list of all purges by tag. A fill cannot know its
@@ -191,13 +208,14 @@ func (c *Cache) purgeResource(res *resource) {
 type tagPurge struct {
 	tag    string
 	number uint64
-	next   *tagPurge
+	next   atomic.Pointer[tagPurge]
 }
 
-// firstToHit returns the first later purge that names one of an entry's tags.
-func (t *tagPurge) firstToHit(e *entry) *tagPurge {
-	for t = t.next; t != nil; t = t.next {
-		if _, found := slices.BinarySearch(e.tags, t.tag); found {
+// skipMisses returns the link before the first later purge that names one of an entry's tags, or
+// else the last link. It needs no lock.
+func (t *tagPurge) skipMisses(e *entry) *tagPurge {
+	for next := t.next.Load(); next != nil; t, next = next, next.next.Load() {
+		if _, found := slices.BinarySearch(e.tags, next.tag); found {
 			break
 		}
 	}

@@ -36,12 +36,20 @@ func (pl *purgeLog) lastID() string {
 
 // survivedPurges reports whether no purge after logID covers a copy. It reports false
 // if logID is no longer in the log, since the purges after it are then unknown.
-func (pl *purgeLog) survivedPurges(res *resource, e *entry, logID string) bool {
-	if slices.ContainsFunc(pl.outbox, func(p purge) bool { return p.hits(res, e) }) {
-		return false
+func (c *Cache) survivedPurges(res *resource, e *entry, logID string) bool {
+	for p := range c.sweeps {
+		if p.hits(res, e) {
+			return false
+		}
 	}
-	for _, l := range slices.Backward(pl.logged) {
-		if l.logID == logID || l.hits(res, e) {
+	fl := c.fleet
+	for i := range fl.outbox {
+		if fl.outbox[i].hits(res, e) {
+			return false
+		}
+	}
+	for i := len(fl.logged) - 1; i >= 0; i-- {
+		if l := &fl.logged[i]; l.logID == logID || l.hits(res, e) {
 			return l.logID == logID
 		}
 	}
@@ -85,20 +93,22 @@ func (k purgeKind) known() bool {
 
 // catchUp applies what is new in the log. If the log does not go on from the last
 // entry known here, it has been cut short or lost, and any purge may have been missed.
+// It yields c.mu. Only one sync runs at a time, so nothing else changes the log meanwhile.
 func (c *Cache) catchUp(entries []loggedPurge) {
 	fl := c.fleet
 	if entries[0].logID != fl.lastID() {
 		c.repeatLost(entries)
-		fl.logged = entries
 		c.apply(everything)
+		fl.logged = entries
 		return
 	}
 	for _, l := range entries[1:] {
 		if l.By != fl.replica {
 			c.apply(l.purge)
 		}
+		fl.logged = append(fl.logged, l)
+		c.mu.yield(1)
 	}
-	fl.logged = append(fl.logged, entries[1:]...)
 	fl.logged = fl.logged[max(len(fl.logged)-redisstore.LogLength, 0):]
 }
 
@@ -110,6 +120,7 @@ func (c *Cache) repeatLost(entries []loggedPurge) {
 	places := make(map[string]int, len(entries))
 	for i, l := range entries {
 		places[l.logID] = i
+		c.mu.yield(1)
 	}
 	for i, l := range slices.Backward(fl.logged) {
 		place, kept := places[l.logID]
@@ -121,6 +132,7 @@ func (c *Cache) repeatLost(entries []loggedPurge) {
 				if !slices.ContainsFunc(entries[place+1:], func(later loggedPurge) bool { return later.equals(l.purge) }) {
 					c.announce(l.purge)
 				}
+				c.mu.yield(len(entries))
 			}
 			return
 		}

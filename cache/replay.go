@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"seawall/internal/loop"
 	"seawall/internal/web"
 )
 
@@ -122,14 +124,14 @@ func (c *Cache) sendReplay(f *flight) {
 	c.sentReplays[marker] = sent
 	req := *sent.lookup.req
 	req.Header = append(slices.Clip(req.Header), web.Field{Name: ReplayHeader, Value: marker})
-	c.background(func() {
+	c.background(c.guardFlight(f, func() {
 		err := errLostReplay
 		if replay != nil { // a reload may have taken it away
 			ctx, cancel := context.WithTimeout(c.stopped, sent.lookup.policy.MaxWait)
 			defer cancel()
-			if failure := replay(ctx, &req); failure != nil {
-				err = failure
-			}
+			var failure error
+			panicked := loop.Try(c.log, func() { failure = replay(ctx, &req) })
+			err = cmp.Or(panicked, failure, err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -137,7 +139,7 @@ func (c *Cache) sendReplay(f *flight) {
 			delete(c.sentReplays, marker)
 			c.replayLost(sent, err)
 		}
-	})
+	}))
 }
 
 // replayLost lets a visitor lead the flight, after its replay did not come back.

@@ -81,11 +81,11 @@ func isBrowser(req *web.Request) bool {
 func (f *Fill) retry(status int, header web.Header) Step {
 	f.abandon(retried)
 	c, lk := f.cache, f.lookup
-	c.mu.Lock()
-	res := c.store.resource(lk.location)
-	c.store.put(res, lk.retryID(), &item{retryUntil: time.Now().Add(retryLifetime)})
-	c.shrink()
-	c.mu.Unlock()
+	id := lk.retryID()
+	c.locked(func() {
+		c.store.put(c.store.resource(lk.location), id, &item{retryUntil: time.Now().Add(retryLifetime)})
+		c.shrink()
+	})
 
 	resp := &web.Response{Status: http.StatusTemporaryRedirect, Header: web.Header{
 		{Name: "location", Value: web.Reference(lk.req.Target)},

@@ -25,6 +25,8 @@ type resource struct {
 	purged  bool // no longer in the store, though its fills may still be running
 	// everSplit says that the resource has held a split, or a response that is not public.
 	everSplit bool
+	// everVaried says that it has held a response with Vary.
+	everVaried bool
 }
 
 // An item holds one of entry, vary, hitForPass, failureCount, retryUntil and
@@ -45,6 +47,7 @@ type item struct {
 	refresh    refreshMode
 
 	resource *resource
+	home     map[digest]*item // the resource's items, unless a purge has taken those away since
 	id       digest
 	size     int64
 	element  *list.Element
@@ -86,8 +89,10 @@ func (s *store) dropIfUnused(res *resource) {
 }
 
 func (s *store) drop(res *resource) {
-	delete(s.resources, res.location)
-	delete(s.bySum, res.sum)
+	if s.resources[res.location] == res { // A purged item may outlast its resource.
+		delete(s.resources, res.location)
+		delete(s.bySum, res.sum)
+	}
 }
 
 // find returns the ID of the response that a lookup selects in a partition,
@@ -118,9 +123,9 @@ func (s *store) put(res *resource, id digest, it *item) {
 		return
 	}
 	if old := res.items[id]; old != nil {
-		s.remove(old)
+		s.unlink(old) // The ID stays in the map, so a purge that ranges over it cannot miss the new item.
 	}
-	it.resource, it.id, it.element = res, id, s.recent.PushFront(it)
+	it.resource, it.home, it.id, it.element = res, res.items, id, s.recent.PushFront(it)
 	it.size = int64(itemOverhead + len(res.host) + len(res.target))
 	for _, name := range it.vary {
 		it.size += int64(fieldOverhead + len(name))
@@ -137,6 +142,7 @@ func (s *store) put(res *resource, id digest, it *item) {
 	}
 	res.items[id] = it
 	res.everSplit = res.everSplit || !it.splitUntil.IsZero() || it.entry != nil && !it.entry.public
+	res.everVaried = res.everVaried || it.vary != nil
 	s.bytes += it.size
 }
 
@@ -162,6 +168,13 @@ func (it *item) newerThan(e *entry) bool {
 }
 
 func (s *store) remove(it *item) {
+	s.unlink(it)
+	delete(it.home, it.id)
+	s.dropIfUnused(it.resource)
+}
+
+// unlink takes an item out of the order of eviction, the index of tags and the counts.
+func (s *store) unlink(it *item) {
 	s.recent.Remove(it.element)
 	s.bytes -= it.size
 	if it.entry != nil {
@@ -173,15 +186,14 @@ func (s *store) remove(it *item) {
 			}
 		}
 	}
-	delete(it.resource.items, it.id)
-	s.dropIfUnused(it.resource)
 }
 
-func (s *store) shrink(limit int64) {
-	for s.bytes > limit {
-		s.remove(s.recent.Back().Value.(*item))
-		s.evictions++
+// steps returns about how much work it is to remove the item.
+func (it *item) steps() int {
+	if it.entry == nil {
+		return 1
 	}
+	return 1 + len(it.entry.tags)
 }
 
 // selected returns the item that variantAt finds, if the lookup may use it.

@@ -43,11 +43,51 @@ func expectsCaches(header web.Header) bool {
 	return control.isPublic() || control.has("max-age") || header.Has("expires")
 }
 
+// A variant is the ID that a request selects in a partition whose responses vary by these headers.
+type variant struct {
+	partition, id digest
+	vary          []string
+}
+
+// hashVariants works out the variants that a lookup may select in a resource, so that no header is
+// hashed under c.mu. It unlocks c.mu to do so, and reports whether it has.
+func (c *Cache) hashVariants(res *resource, lk *lookup) (unlocked bool) {
+	var variants []variant
+	consider := func(partition digest) {
+		if it := res.items[partition]; it != nil && it.vary != nil {
+			variants = append(variants, variant{partition: partition, vary: it.vary})
+		}
+	}
+	for i, partition := range [...]digest{lk.common, lk.own} {
+		if i > 0 && (lk.isAnonymous() || !res.everSplit) {
+			break
+		}
+		if consider(partition); lk.head {
+			consider(headPartition(partition))
+		}
+	}
+	if variants == nil {
+		return false
+	}
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	for i, v := range variants {
+		variants[i].id = lk.variant(v.partition, v.vary)
+	}
+	lk.variants = variants
+	return true
+}
+
 // variant returns the ID of the response for this request's values of the
 // headers in vary (RFC 9111, section 4.1).
 func (lk *lookup) variant(partition digest, vary []string) digest {
 	if len(vary) == 0 {
 		return partition
+	}
+	for i := range lk.variants {
+		if v := &lk.variants[i]; v.partition == partition && slices.Equal(v.vary, vary) {
+			return v.id
+		}
 	}
 	key := append(make(keyText, 0, 256), partition[:]...)
 	for _, name := range vary {
@@ -55,7 +95,7 @@ func (lk *lookup) variant(partition digest, vary []string) digest {
 		if name == "accept-encoding" {
 			key = key.add(lk.codings())
 		}
-		var lines []string
+		lines := make([]string, 0, 4)
 		for f := range lk.fields {
 			switch {
 			case f.Name == name && name != "accept-encoding":
@@ -64,7 +104,7 @@ func (lk *lookup) variant(partition digest, vary []string) digest {
 				key = append(key, 1).add(f.Name).add(f.Value)
 			}
 		}
-		if lines != nil {
+		if len(lines) > 0 {
 			key = append(key, 2).add(normalise(name, lines))
 		}
 		key = append(key, 0)

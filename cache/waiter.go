@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"context"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 // A waiter is a request in the queue of a flight.
@@ -13,7 +15,8 @@ type waiter struct {
 	state    waiterState
 	flight   *flight
 	element  *list.Element // its place in the flight's queue
-	decision chan decision
+	decision decision
+	woken    chan struct{} // closed some time after decision is set
 }
 
 // A waiterState only moves forward. A waiter that gets its decision on arrival is never parked.
@@ -22,11 +25,11 @@ type waiterState int
 const (
 	waiterArriving waiterState = iota // Its lookup still holds c.mu.
 	waiterParked                      // Its lookup has ended in a Wait.
-	waiterWoken                       // Its decision has been sent.
+	waiterWoken                       // It has its decision.
 )
 
 func (c *Cache) newWaiter(lk *lookup) *waiter {
-	return &waiter{lookup: lk, purges: c.tagPurges, decision: make(chan decision, 1)}
+	return &waiter{lookup: lk, purges: c.tagPurges, woken: make(chan struct{})}
 }
 
 func (c *Cache) enqueue(f *flight, w *waiter) {
@@ -40,11 +43,26 @@ func (c *Cache) dequeue(w *waiter) {
 	c.waiters--
 }
 
-// wake takes a waiter out of its queue, and sends it a decision. It never blocks.
+// wake takes a waiter out of its queue, and gives it a decision. It never blocks. To make a
+// goroutine run costs far more than that, so a crowd is signalled outside the lock.
 func (c *Cache) wake(w *waiter, d decision) {
 	c.dequeue(w)
-	w.state = waiterWoken
-	w.decision <- d
+	w.state, w.decision = waiterWoken, d
+	if c.mu.wakes++; c.mu.wakes <= loop.SliceSteps {
+		close(w.woken)
+		return
+	}
+	if c.unsignalled = append(c.unsignalled, w); len(c.unsignalled) == 1 {
+		c.background(c.signalWaiters)
+	}
+}
+
+func (c *Cache) signalWaiters() {
+	var crowd []*waiter
+	c.locked(func() { crowd, c.unsignalled = c.unsignalled, nil })
+	for _, w := range crowd {
+		close(w.woken)
+	}
 }
 
 // eachWaiter yields the waiters in order. The loop may dequeue the current one.
@@ -102,12 +120,13 @@ func (res *resource) fallback(now time.Time, id digest, lk *lookup, err error) d
 // wait blocks until the waiter is woken. If its time runs out first, it gets a stale copy
 // or an error. It never goes to the origin then, since all the waiters would go together.
 func (c *Cache) wait(ctx context.Context, w *waiter, deadline time.Time) decision {
+	w.lookup.fingerprint() // Otherwise nextLeader might hash every waiter under the lock.
 	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	var err error
 	select {
-	case d := <-w.decision:
-		return d
+	case <-w.woken:
+		return w.decision
 	case <-timer.C:
 	case <-c.stopped.Done():
 		err = ErrStopped
@@ -129,7 +148,7 @@ func (c *Cache) wait(ctx context.Context, w *waiter, deadline time.Time) decisio
 		c.wake(w, f.fallback(time.Now(), w.lookup, err))
 		c.finishIfUnwanted(f)
 	}
-	return <-w.decision
+	return w.decision
 }
 
 // nextLeader returns the waiter that has waited longest, among those least like

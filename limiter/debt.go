@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -100,7 +102,7 @@ func (g *ledger) collect(now instant) (ops []op, debts []debt) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for key, d := range g.debts {
+	for key, d := range loop.InSlices(&g.mu, g.debts) { // after a long outage, most are worth nothing
 		if d.tokens < 0 && now-d.since < debtIsNew {
 			continue // the request that it belongs to may be about to add its debt
 		}

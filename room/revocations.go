@@ -1,11 +1,10 @@
 package room
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"seawall/internal/loop"
 	"seawall/room/internal/linestate"
 )
 
@@ -65,17 +64,31 @@ func (e *revocations) voids(a Admission) bool {
 	return ok && a.began <= revocation.Stamp
 }
 
+// all returns every revocation that was there when it was called.
 func (e *revocations) all() []linestate.Revocation {
 	e.mu.RLock()
+	size := len(e.byID)
+	e.mu.RUnlock()
+	all := make([]linestate.Revocation, 0, size+size/8) // so that it seldom grows under the lock
+
+	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return slices.Collect(maps.Values(e.byID))
+	for _, revocation := range loop.InSlices(e.mu.RLocker(), e.byID) {
+		all = append(all, revocation)
+	}
+	return all
 }
 
 func (e *revocations) sweep(now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if now-e.swept >= sweepEvery {
-		e.swept = now
-		maps.DeleteFunc(e.byID, func(_ string, revocation linestate.Revocation) bool { return revocation.Until <= now })
+	if now-e.swept < sweepEvery {
+		return
+	}
+	e.swept = now
+	for id, revocation := range loop.InSlices(&e.mu, e.byID) {
+		if revocation.Until <= now {
+			delete(e.byID, id)
+		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package loop holds what background work has in common: to sleep between rounds, to be
-// woken for one, and to survive a panic.
+// woken for one, to share a lock with requests, and to survive a panic.
 //
 // A panic that nothing recovers ends the process, which for the module is Envoy. So every
 // goroutine of a serving process starts in one of these ways, and a test checks that:

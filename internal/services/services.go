@@ -18,6 +18,7 @@ import (
 	"seawall/internal/config"
 	"seawall/internal/loop"
 	"seawall/internal/metrics"
+	"seawall/internal/page"
 	"seawall/internal/services/kafkaconn"
 	"seawall/limiter"
 	"seawall/room"
@@ -83,6 +84,7 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 		return nil, err
 	}
 	s.exportMetrics()
+	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
 	s.keepRunning(s.keepWarm)
 	if b.redis != nil {

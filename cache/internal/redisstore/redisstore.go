@@ -191,8 +191,16 @@ func IsFull(err error) bool {
 // the purge log grows, until ctx ends. Notices may be lost.
 func (s *Store) Listen(ctx context.Context, onNotice func(name string)) {
 	subscription := s.client.Subscribe(ctx, s.channel())
-	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
-	for message := range subscription.Channel(redis.WithChannelSize(4096)) {
-		onNotice(message.Payload)
+	defer subscription.Close()
+	for messages := subscription.Channel(redis.WithChannelSize(4096)); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case message, open := <-messages:
+			if !open {
+				return
+			}
+			onNotice(message.Payload)
+		}
 	}
 }
