@@ -1,14 +1,18 @@
-.PHONY: build demo tools test test-quick test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
+.PHONY: build module demo tools test test-quick test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
+
+# Seawall as a dynamic module of Envoy. It needs Linux and a C compiler.
+module:
+	CGO_ENABLED=1 go build -buildmode=c-shared -o bin/libseawall.so ./cmd/libseawall && rm bin/libseawall.h
 
 demo: build
 	@envoy=$$(scripts/tool envoy) && exec bin/extproc demo --envoy "$$envoy" $(ARGS)
 
 # What the tests run beside Seawall.
 tools:
-	@for tool in envoy envoy-oldest ratelimit redis-server chromium firefox node_modules prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in envoy envoy-oldest envoy-oldest-for-module ratelimit redis-server chromium firefox node_modules prometheus promtool etcd kube-apiserver kafka helm crds; do scripts/tool $$tool >/dev/null || exit; done
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 # Most of them wait more than they work, so several run on each core.

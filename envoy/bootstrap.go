@@ -3,7 +3,8 @@
 // [Bootstrap] and [Pieces] build it from go-control-plane's types, validate it, and
 // print it as YAML. The files follow Envoy's own nesting: bootstrap.go, listeners.go,
 // manager.go (the HTTP connection manager), then filters.go and routes.go, with
-// clusters.go and overload.go beside them. relay.go has the way of large cache hits.
+// clusters.go and overload.go beside them. relay.go has the way of large cache hits, and
+// module.go has Seawall inside Envoy.
 // bypass.go and overrides.go work out which requests skip the sidecar.
 // replies.go has what Envoy answers by itself, for the failures in failures.go.
 // [Fit] tells whether a changed file needs a new bootstrap.
@@ -41,6 +42,9 @@ func (b *builder) bootstrap() *bootstrapv3.Bootstrap {
 		OverloadManager: b.overloadManager(),
 		LayeredRuntime:  b.runtime(),
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{Listeners: b.listeners(), Clusters: b.clusters()},
+	}
+	if b.opts.Module != nil {
+		bootstrap.BootstrapExtensions = append(bootstrap.BootstrapExtensions, b.moduleExtension())
 	}
 	if b.holds {
 		b.addTunnel(bootstrap)

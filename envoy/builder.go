@@ -16,9 +16,10 @@ type builder struct {
 	opts          Options
 	bypasses      []bypass
 	sidecarHasTLS bool
-	relays        bool // Envoy fetches large hits from the sidecar
-	smallWindow   bool // a client's HTTP/2 stream has a window that is smaller than bufferLimit
-	raisesBuffer  bool // the virtual host sets bufferLimit despite that window
+	relays        bool        // Envoy fetches large hits from the sidecar
+	smallWindow   bool        // a client's HTTP/2 stream has a window that is smaller than bufferLimit
+	raisesBuffer  bool        // the virtual host sets bufferLimit despite that window
+	moduleMemory  config.Size // the module's share of MaxMemory
 	err           error
 }
 
@@ -31,7 +32,9 @@ func newBuilder(file *config.File, opts Options) (*builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &builder{settings: settingsFor(file), opts: opts, bypasses: bypasses, sidecarHasTLS: file.GRPCTLS != nil}, nil
+	return &builder{
+		settings: settingsFor(file), opts: opts, bypasses: bypasses, sidecarHasTLS: file.GRPCTLS != nil, moduleMemory: opts.moduleMemory(file),
+	}, nil
 }
 
 // A message is any of go-control-plane's types.

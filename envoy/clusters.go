@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"slices"
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -23,9 +24,11 @@ const (
 
 func (b *builder) clusters() []*clusterv3.Cluster {
 	clusters := []*clusterv3.Cluster{
-		b.sidecarCluster(),
 		b.cluster(originClusterName, b.opts.Upstream),
 		b.http2Cluster(grpcClusterName, b.opts.Upstream),
+	}
+	if b.opts.Module == nil {
+		clusters = slices.Insert(clusters, 0, b.sidecarCluster())
 	}
 	if b.relays {
 		clusters = append(clusters, b.relayCluster())

@@ -57,7 +57,10 @@ func (b *builder) rateLimitFilter() *hcmv3.HttpFilter {
 }
 
 func (b *builder) sidecarFilter() *hcmv3.HttpFilter {
-	if b.opts.ExtAuthz {
+	switch {
+	case b.opts.Module != nil:
+		return b.moduleFilter()
+	case b.opts.ExtAuthz:
 		return b.extAuthzFilter()
 	}
 	return b.extProcFilter()

@@ -13,8 +13,12 @@ import (
 // names a change that would not work behind that Envoy. Without an error, exact is false
 // if Envoy is stricter than it needs to be, as when it lacks a new bypass, or if it lets
 // other web origins read its own errors than the file names.
-func Fit(was, next *config.File) (exact bool, err error) {
+func Fit(was, next *config.File, module bool) (exact bool, err error) {
 	have, need := settingsFor(was), settingsFor(next)
+	if module {
+		// A module is never down, and only the stream's idle timeout bounds how long it holds a request.
+		have.failClosed, have.messageTimeout = need.failClosed, max(have.messageTimeout, minStreamIdleTimeout-defaultUpstreamTimeout)
+	}
 	switch {
 	case need.failClosed && !have.failClosed:
 		return false, errors.New("the file has its first room or buffer, " +

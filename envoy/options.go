@@ -11,6 +11,8 @@ import (
 	"seawall/internal/config"
 )
 
+const defaultUpstreamTimeout = time.Minute
+
 // Options describe what lies around Envoy. Listen and Upstream are required.
 type Options struct {
 	Listen   config.Address
@@ -41,20 +43,29 @@ type Options struct {
 	Version string
 	// ExtAuthz calls the sidecar through ext_authz, and not ext_proc.
 	ExtAuthz bool
+	// Module, if set, runs Seawall inside Envoy, with no sidecar. MaxMemory is then for both.
+	Module *Module
 }
 
 // withDefaults fills in what was left out, and spells each address as Envoy needs it.
 func (opts Options) withDefaults(file *config.File) Options {
 	opts.Listen, opts.Admin, opts.Stats = bindable(opts.Listen), bindable(opts.Admin), bindable(opts.Stats)
 	opts.Upstream = opts.Upstream.Dialable()
-	opts.Sidecar = cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
-	opts.UpstreamTimeout = cmp.Or(opts.UpstreamTimeout, time.Minute)
+	if opts.Module == nil {
+		opts.Sidecar = cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
+	}
+	opts.UpstreamTimeout = cmp.Or(opts.UpstreamTimeout, defaultUpstreamTimeout)
 	opts.Version = cmp.Or(opts.Version, "1.40")
 	return opts
 }
 
 // check refuses options that contradict each other or the file.
 func (opts Options) check(file *config.File) error {
+	if opts.Module != nil {
+		if err := opts.checkModule(file); err != nil {
+			return err
+		}
+	}
 	jobs := file.JobsForExtProc()
 	switch {
 	case isHostName(opts.Listen) || isHostName(opts.Admin) || isHostName(opts.Stats):
@@ -70,7 +81,7 @@ func (opts Options) check(file *config.File) error {
 		return fmt.Errorf("expected an Envoy version from 1.36 on, but found %q", opts.Version)
 	case isSet(opts.Stats) && !isSet(opts.Admin):
 		return errors.New("the listener for statistics needs an admin interface, which may be a Unix socket")
-	case file.GRPCTLS != nil && opts.SidecarCA == "":
+	case opts.Module == nil && file.GRPCTLS != nil && opts.SidecarCA == "":
 		return errors.New("the file has listen.tls, so Envoy needs the authority that signed the sidecar's certificate")
 	case max(uint64(opts.TrustedHops), uint64(opts.MaxRate.Count), uint64(settingsFor(file).concurrency)) > math.MaxUint32:
 		return errors.New("the trusted hops, the greatest rate and the waiting requests must each fit in 32 bits")

@@ -24,7 +24,7 @@ func (b *builder) overloadManager() *overloadv3.OverloadManager {
 		return &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{connections}}
 	}
 	heap := b.resourceMonitor(heapMonitorName,
-		&fixedheapv3.FixedHeapConfig{MaxHeapSizeBytes: uint64(b.opts.MaxMemory - programMemory)})
+		&fixedheapv3.FixedHeapConfig{MaxHeapSizeBytes: uint64(b.opts.MaxMemory - programMemory - b.moduleMemory)})
 	return &overloadv3.OverloadManager{
 		ResourceMonitors: []*overloadv3.ResourceMonitor{connections, heap},
 		RefreshInterval:  durationpb.New(100 * time.Millisecond),

@@ -29,9 +29,13 @@ func (b *builder) pieces() (pieces []protoyaml.Section) {
 		pieces = append(pieces, protoyaml.Section{Key: key, Comment: place, Message: piece})
 	}
 
-	cluster := b.sidecarCluster()
-	b.validate(cluster)
-	add("cluster", "Add this to the clusters.", cluster)
+	if b.opts.Module != nil {
+		add("bootstrap_extension", "Add this to bootstrap_extensions, so that held requests are answered when Envoy stops.", b.moduleExtension())
+	} else {
+		cluster := b.sidecarCluster()
+		b.validate(cluster)
+		add("cluster", "Add this to the clusters.", cluster)
+	}
 
 	filter := b.sidecarFilter()
 	b.validate(filter)
@@ -67,6 +71,9 @@ func (b *builder) pieces() (pieces []protoyaml.Section) {
 	for _, mapper := range b.guestReplies() {
 		b.validate(mapper)
 		mappers.List = append(mappers.List, mapper)
+	}
+	if len(mappers.List) == 0 {
+		return pieces
 	}
 	return append(pieces, mappers)
 }

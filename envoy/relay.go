@@ -32,8 +32,9 @@ func (b *builder) planRelay(file *config.File) {
 	local := b.opts.Sidecar.Network == "unix" || address.Addr().IsLoopback()
 	caches := slices.ContainsFunc(file.Routes, func(r *config.Route) bool { return r.Cache != nil })
 	b.relays = caches && local && !b.sidecarHasTLS
+	paces := b.relays || caches && b.opts.Module != nil // The module sends large hits piece by piece itself.
 	// Envoy 1.36 holds back no more of a request than its window, whatever the virtual host says.
-	b.smallWindow = b.relays && (b.opts.minorVersion() > 36 || file.Kafka == nil)
+	b.smallWindow = paces && (b.opts.minorVersion() > 36 || file.Kafka == nil)
 	// Over HTTP/2, the window is also the most that Envoy holds back of a body. Writes and the
 	// ranges of browsers, which speak HTTP/2 only over TLS, must not suffer from that. Elsewhere the
 	// limit is left alone, since raising it overrides an operator's per_connection_buffer_limit_bytes.

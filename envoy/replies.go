@@ -24,8 +24,10 @@ func (b *builder) edgeReplies() *hcmv3.LocalReplyConfig {
 	}
 	// This one spares the sidecar's own refusals the rest.
 	mappers = append(mappers, &hcmv3.ResponseMapper{Filter: b.holdsThat(replyDetails + ".startsWith('seawall_')")})
+	if b.opts.Module == nil {
+		mappers = append(mappers, b.failureMappers(sidecarUnavailable())...)
+	}
 	return &hcmv3.LocalReplyConfig{Mappers: slices.Concat(mappers,
-		b.failureMappers(sidecarUnavailable()),
 		b.failureMappers(originUnreachable()),
 		b.failureMappers(outcomeUnknown(sidecarFailed+" || "+originFailed)),
 	)}
@@ -34,12 +36,14 @@ func (b *builder) edgeReplies() *hcmv3.LocalReplyConfig {
 // guestReplies returns the mappers for somebody else's Envoy, to go after its own. They answer
 // for the sidecar, which is our part. An error about the origin keeps its status and its body,
 // and only gains headers for the apps in cors.origins.
-func (b *builder) guestReplies() []*hcmv3.ResponseMapper {
-	mappers := slices.Concat(
-		b.preflightMappers(sidecarFailed),
-		b.failureMappers(sidecarUnavailable()),
-		b.failureMappers(outcomeUnknown(extProcFailed)),
-	)
+func (b *builder) guestReplies() (mappers []*hcmv3.ResponseMapper) {
+	if b.opts.Module == nil {
+		mappers = slices.Concat(
+			b.preflightMappers(sidecarFailed),
+			b.failureMappers(sidecarUnavailable()),
+			b.failureMappers(outcomeUnknown(extProcFailed)),
+		)
+	}
 	if len(b.origins) == 0 {
 		return mappers
 	}

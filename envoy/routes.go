@@ -40,7 +40,7 @@ func (b *builder) routeConfig(limitRate bool) *routev3.RouteConfiguration {
 // baseRouteConfig returns what Seawall needs in any route configuration. Under ext_proc,
 // Envoy copies response headers from metadata, which saves a second call to the sidecar.
 func (b *builder) baseRouteConfig() *routev3.RouteConfiguration {
-	if b.opts.ExtAuthz {
+	if b.opts.ExtAuthz || b.opts.Module != nil {
 		return &routev3.RouteConfiguration{}
 	}
 	fromMetadata := func(name, key string) *corev3.HeaderValueOption {
@@ -115,11 +115,14 @@ func (b *builder) disabledFilters(limitRate bool) map[string]*anypb.Any {
 	if limitRate {
 		disabled[rateLimitName] = b.pack(&routev3.FilterConfig{Disabled: true})
 	}
-	if b.opts.ExtAuthz {
+	switch {
+	case b.opts.Module != nil:
+		disabled[moduleName] = b.pack(&routev3.FilterConfig{Disabled: true})
+	case b.opts.ExtAuthz:
 		disabled[extAuthzName] = b.pack(&extauthzv3.ExtAuthzPerRoute{
 			Override: &extauthzv3.ExtAuthzPerRoute_Disabled{Disabled: true},
 		})
-	} else {
+	default:
 		disabled[extProcName] = b.pack(&extprocv3.ExtProcPerRoute{
 			Override: &extprocv3.ExtProcPerRoute_Disabled{Disabled: true},
 		})

@@ -57,7 +57,7 @@ func (b *builder) heldUploadRoutes() []*routev3.Route {
 // chooses the route again after the sidecar has edited a request, and so sees that it was held.
 func (b *builder) reroutingSidecarFilter() *hcmv3.HttpFilter {
 	filter := b.sidecarFilter()
-	if !b.holds {
+	if !b.holds || b.opts.Module != nil { // the module asks for that itself
 		return filter
 	}
 	settings, err := filter.GetTypedConfig().UnmarshalNew()

@@ -8,6 +8,14 @@ import (
 // BodyTimeout is how long a client has to send a body that was asked for.
 const BodyTimeout = 30 * time.Second
 
+// MaxBody returns the size beyond which a body that was asked for is of no use.
+func (x *Exchange) MaxBody() int64 {
+	if x.doctor.wantsBody {
+		return x.req.ContentLength()
+	}
+	return int64(x.route.Buffer.MaxBody)
+}
+
 // RequestBody answers a request whose body was asked for, always with a reply. It keeps body,
 // and may block. If end is false, either trailers follow, or the body was too large for the
 // proxy's buffer. Only a Content-Length can tell the two cases apart.

@@ -8,6 +8,7 @@ package filter
 
 import (
 	"cmp"
+	"context"
 	"hash/maphash"
 	"net/netip"
 	"sync"
@@ -60,6 +61,11 @@ func (f *Filter) BeginRequestOnly(req *web.Request, clientHeader string) *Exchan
 
 // Stopped is closed when the process is about to end, and nothing may wait any longer.
 func (f *Filter) Stopped() <-chan struct{} { return f.services.Stopped() }
+
+// RefuseAsStopped is called in place of Start once the services have closed.
+func (x *Exchange) RefuseAsStopped(ctx context.Context) Decision {
+	return x.conclude(ctx, decide(x.refuse(&shuttingDown, problem{})))
+}
 
 // AfterStop calls do in a goroutine of its own once Stopped is closed, unless cancel is called first.
 func (f *Filter) AfterStop(do func()) (cancel func() bool) { return f.services.AfterStop(do) }

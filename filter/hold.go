@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// heldHeader marks a request that waited for a pod. Envoy tries such a request
+	// HeldHeader marks a request that waited for a pod. Envoy tries such a request
 	// again if it cannot connect.
-	heldHeader = "seawall-held"
+	HeldHeader = "seawall-held"
 	// noPodRetry is the Retry-After, in seconds, of a request that found no pod.
 	noPodRetry = 5
 	// smallWrite is the greatest body that is not taken for an upload, which may last.
@@ -64,7 +64,7 @@ func (s *holdStage) hold(ctx context.Context) step {
 	s.countAsLoad()
 	switch err := workload.Hold(ctx, s.services.PodCheck(s.req)); {
 	case err == nil:
-		s.edits.Set.Add(heldHeader, "1")
+		s.edits.Set.Add(HeldHeader, "1")
 		return step{}
 	case errors.Is(err, scaling.ErrTooManyHeld):
 		return decide(s.refuse(&tooManyHeld, problem{RetryAfter: noPodRetry}))

@@ -3,18 +3,21 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"seawall/envoy"
+	"seawall/internal/app"
 	"seawall/internal/config"
 )
 
 func envoyConfigCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "envoy-config", Short: "Print an Envoy bootstrap that fits a configuration file", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "envoy-config [flags] [-- the module's flags]", Short: "Print an Envoy bootstrap that fits a configuration file"}
 	var opts envoy.Options
 	flags := cmd.Flags()
 	flags.Var(addressFlag{&opts.Listen}, "listen", "where Envoy listens for clients")
@@ -36,7 +39,8 @@ func envoyConfigCommand() *cobra.Command {
 	flags.Func("max-memory", "the `size` of Envoy's memory, such as 1GiB, near which it answers 503 itself (default none)",
 		flagParser(&opts.MaxMemory, config.ParseSize))
 	flags.StringVar(&opts.Version, "envoy-version", "", "Envoy's version; 1.36 needs a setting that later ones refuse")
-	protocol := flags.String("filter", "extproc", "the Envoy filter that calls the sidecar: extproc or extauthz")
+	protocol := flags.String("filter", "extproc", "extproc or extauthz to call the sidecar, or module to run Seawall inside Envoy")
+	library := flags.String("module", "", "the `file` of libseawall.so, as Envoy sees it, for --filter module")
 	pieces := flags.Bool("pieces", false, "print only what an existing Envoy needs, without --listen and --upstream")
 	output := flags.StringP("output", "o", "", "write to this `file`")
 	cmd.MarkFlagsOneRequired("listen", "pieces")
@@ -46,10 +50,18 @@ func envoyConfigCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "tls-sds")
 	cmd.MarkFlagsMutuallyExclusive("pieces", "max-rate")
 	cmd.MarkFlagsMutuallyExclusive("pieces", "max-memory")
-	return withConfig(cmd, func(file *config.File, _ []string) error {
-		opts.ExtAuthz = *protocol == "extauthz"
-		if !opts.ExtAuthz && *protocol != "extproc" {
-			return fmt.Errorf("--filter: expected extproc or extauthz, but found %q", *protocol)
+	return withConfig(cmd, func(file *config.File, args []string) (err error) {
+		switch opts.ExtAuthz = *protocol == "extauthz"; {
+		case *protocol == "module":
+			if opts.Module, err = moduleFor(*library, flags.Lookup("config").Value.String(), args); err != nil {
+				return err
+			}
+		case *protocol != "extproc" && !opts.ExtAuthz:
+			return fmt.Errorf("--filter: expected extproc, extauthz or module, but found %q", *protocol)
+		case *library != "":
+			return errors.New("--module needs --filter module")
+		case len(args) > 0:
+			return fmt.Errorf("only --filter module takes further arguments, but found %q", args[0])
 		}
 		if opts.UpstreamTimeout < time.Millisecond {
 			return errors.New("--upstream-timeout: expected at least 1ms")
@@ -68,6 +80,19 @@ func envoyConfigCommand() *cobra.Command {
 		_, err = cmd.OutOrStdout().Write(text)
 		return err
 	})
+}
+
+// moduleFor returns the module that runs the file at path, with some flags of extproc serve. Its
+// paths are absolute, since Envoy may be started in another folder.
+func moduleFor(library, path string, serveFlags []string) (*envoy.Module, error) {
+	if library == "" {
+		return nil, errors.New("--filter module needs --module, the file of libseawall.so")
+	}
+	library, libraryErr := filepath.Abs(library)
+	path, pathErr := filepath.Abs(path)
+	settings := envoy.ModuleSettings{Config: path, Flags: serveFlags}
+	_, flagsErr := app.ModuleOptions(settings, io.Discard)
+	return &envoy.Module{Library: library, ModuleSettings: settings}, errors.Join(libraryErr, pathErr, flagsErr)
 }
 
 // flagParser makes a flag of a value that is written as in the file.

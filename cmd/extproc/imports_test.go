@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"bench", "internal/test"},
 	{"internal/app"},
 	{"envoy"},
-	{"filter/extproc", "filter/extauthz", "filter/rls", "filter/internal"},
+	{"filter/extproc", "filter/extauthz", "filter/module", "filter/rls", "filter/internal"},
 	{"filter"},
 	{"internal/services"},
 	{"room", "limiter", "cache", "buffer", "scaling"},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"seawall/internal/app"
 	"seawall/internal/config"
 )
 
@@ -65,18 +66,8 @@ func withConfig(cmd *cobra.Command, run func(file *config.File, args []string) e
 
 // logFlags adds the flags of a command that logs, and returns what makes its log.
 func logFlags(cmd *cobra.Command) func() (*slog.Logger, error) {
-	var level slog.Level
-	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug (a line a request), info, warn or error")
-	format := cmd.Flags().String("log-format", "json", "json or text")
-	return func() (*slog.Logger, error) {
-		switch opts := (&slog.HandlerOptions{Level: level}); *format {
-		case "json":
-			return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), opts)), nil
-		case "text":
-			return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), opts)), nil
-		}
-		return nil, fmt.Errorf("--log-format: expected json or text, but found %q", *format)
-	}
+	newLogger := app.AddLogFlags(cmd.Flags())
+	return func() (*slog.Logger, error) { return newLogger(cmd.ErrOrStderr()) }
 }
 
 func require(cmd *cobra.Command, flags ...string) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +15,7 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the sidecar", Args: cobra.NoArgs}
 	opts := app.Options{Version: version()}
 	path := configFlag(cmd)
-	flags := cmd.Flags()
-	flags.DurationVar(&opts.DrainDelay, "drain-delay", 0, "how long to go on serving after SIGTERM, while Envoy drains")
-	flags.DurationVar(&opts.DrainTimeout, "drain-timeout", 10*time.Second, "how long after that held requests may go on waiting")
-	flags.BoolVar(&opts.Pprof, "pprof", false, "serve Go's profiles on the admin port")
+	opts.AddFlags(cmd.Flags())
 	newLogger := logFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		if opts.Log, err = newLogger(); err != nil {

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"seawall/internal/app"
 	"seawall/internal/config"
 	"seawall/internal/keyring"
 	"seawall/room"
@@ -58,12 +58,7 @@ func keygenCommand() *cobra.Command {
 // release is set by the Makefile.
 var release string
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
-		return info.Main.Version
-	}
-	return release
-}
+func version() string { return app.Version(release) }
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,7 +1,6 @@
 package extproc
 
 import (
-	"net/netip"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -62,7 +61,7 @@ func (m *message) decode(in wire.In) {
 		attributes := r.MapValue(in, 9, "envoy.filters.http.ext_proc") // ProcessingRequest.attributes
 		source := r.MapValue(attributes.Bytes, 1, "source.address")    // Struct.fields
 		m.source = r.Field(source.Bytes, 3).String()                   // Value.string_value
-		m.head.Client = parseClient(m.source)
+		m.head.Client = xds.ParseClient(m.source)
 		m.head.HasBody = !m.end
 
 		authz := r.MapValue(r.Field(in, 8).Bytes, 1, "envoy.filters.http.ext_authz") // metadata_context.filter_metadata
@@ -86,11 +85,4 @@ func (m *message) decodeHeaders(r *wire.Reader, headerMap []byte) {
 			xds.AddField(&m.head, name, value)
 		}
 	})
-}
-
-// parseClient reads source.address, which is an address with a port, or else
-// the path of a socket.
-func parseClient(source string) netip.Addr {
-	addrPort, _ := netip.ParseAddrPort(source)
-	return addrPort.Addr().Unmap().WithZone("")
 }

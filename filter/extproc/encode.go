@@ -1,8 +1,6 @@
 package extproc
 
 import (
-	"cmp"
-
 	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -66,8 +64,7 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 	w.Message(7, func() { // immediate_response
 		w.Message(1, func() { w.Uint(1, uint64(reply.Status)) }) // status.code
 		w.Message(2, func() { writeFields(w, reply.Header, false) })
-		// The details are for the access log and for local_reply_config.
-		w.String(5, "seawall_"+cmp.Or(d.Reason, "answer"))
+		w.String(5, xds.ReplyDetails(d.Reason))
 		if d.Reason != "" && grpcCall {
 			w.Message(4, func() { w.Uint(1, uint64(xds.GRPCCode(reply.Status))) }) // grpc_status.status
 			w.String(3, d.Reason)                                                  // Envoy sends the body as the gRPC message

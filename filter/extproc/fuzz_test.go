@@ -46,7 +46,7 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 		if want.phase == requestHeaders {
-			want.head.Client = parseClient(m.GetAttributes()["envoy.filters.http.ext_proc"].GetFields()["source.address"].GetStringValue())
+			want.head.Client = xds.ParseClient(m.GetAttributes()["envoy.filters.http.ext_proc"].GetFields()["source.address"].GetStringValue())
 			_, want.head.Charged = m.GetMetadataContext().GetFilterMetadata()["envoy.filters.http.ext_authz"].GetFields()[xds.Charged]
 			if !xds.HasMethodAndPath(&want.head) {
 				want.phase = unknownPhase

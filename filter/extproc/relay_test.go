@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"seawall/filter/internal/pace"
 	"seawall/internal/relay"
 	"seawall/internal/web"
 )
@@ -41,9 +42,9 @@ func TestAStalledClientKeepsOnlyItsOwnRepliesWaiting(t *testing.T) {
 		r, goOn := NewRelay(), make(chan struct{})
 		reply := &web.Response{Status: http.StatusOK, Body: bytes.Repeat([]byte("page"), 100_000)}
 		var all []*pacedWriter
-		for i := range 3 * relaysPerClient {
+		for i := range 3 * pace.PerClient {
 			all = append(all, fetchRelayed(t, r, r.offer(reply, "stalled"), goOn))
-			if all[i].writing != (i < relaysPerClient) {
+			if all[i].writing != (i < pace.PerClient) {
 				t.Errorf("reply %d is being written: %v", i, all[i].writing)
 			}
 		}
@@ -61,8 +62,8 @@ func TestAStalledClientKeepsOnlyItsOwnRepliesWaiting(t *testing.T) {
 				t.Errorf("reply %d has %d bytes", i, w.Body.Len())
 			}
 		}
-		if r.bytes != 0 || len(r.clients)+len(r.bodies)+len(r.waiting) != 0 {
-			t.Errorf("%d bytes, %d clients and %d bodies are left", r.bytes, len(r.clients), len(r.bodies))
+		if r.pacer.Bytes() != 0 || len(r.waiting) != 0 {
+			t.Errorf("%d bytes and %d replies are left", r.pacer.Bytes(), len(r.waiting))
 		}
 	})
 }
@@ -77,7 +78,7 @@ func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 		for taken < 100 && offer(taken) {
 			taken++
 		}
-		if taken != relayMemory/(1<<20+relayOverhead) || !offer(0) {
+		if taken != pace.Memory/(1<<20+pace.Overhead) || !offer(0) {
 			t.Errorf("the relay takes %d bodies of 1 MiB, or no more replies with one of them", taken)
 		}
 		time.Sleep(relayWait + time.Second)
@@ -97,8 +98,8 @@ func TestRangesOfOneBodyCountOnce(t *testing.T) {
 		}
 		time.Sleep(relayWait + time.Second)
 		synctest.Wait()
-		if r.bytes != 0 {
-			t.Errorf("%d bytes are left", r.bytes)
+		if r.pacer.Bytes() != 0 {
+			t.Errorf("%d bytes are left", r.pacer.Bytes())
 		}
 	})
 }

@@ -13,7 +13,9 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"seawall/envoy"
 	"seawall/filter"
+	"seawall/filter/module"
 	"seawall/filter/rls"
 	"seawall/internal/config"
 	"seawall/internal/loop"
@@ -32,6 +34,8 @@ type Options struct {
 	Pprof   bool
 	Version string
 	Log     *slog.Logger
+
+	module *envoy.ModuleSettings // nil in the sidecar
 }
 
 // An App is one running replica.
@@ -42,6 +46,8 @@ type App struct {
 	changes  changes
 	services *services.Services
 	filter   *filter.Filter
+	budget   *filter.HoldBudget
+	module   *module.Module // nil in the sidecar
 	rls      *rls.Service
 	servers  *servers
 
@@ -59,7 +65,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.changes.first = file
+	a.changes.first, a.changes.inModule = file, opts.module != nil
 	// The ports come first, so that a second copy of this process fails before it touches the lines.
 	if a.servers, err = listenAll(ctx, file.Listen); err != nil {
 		return nil, err
@@ -68,13 +74,21 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		return nil, errors.Join(err, a.servers.closeListeners())
 	}
 	a.filter = filter.New(a.services, a.describe)
+	a.budget = a.filter.NewHoldBudget()
+	a.metrics.Gauge("held_bytes", "About how much memory the requests take that the sidecar holds.",
+		func() float64 { return float64(a.budget.Bytes()) })
+	var share int64
+	if opts.module != nil {
+		a.startModule(opts.Log)
+		share = opts.module.MemoryMiB << 20
+	}
 	a.rls = rls.New(a.services)
 	a.exportDegradations()
 	a.servers.serve(a)
 
 	ctx, a.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	a.watchers.Go(func() { a.reloader.watch(ctx, a.reload) })
-	a.watchers.Go(func() { tuneGC(ctx, a.file, opts.Log) })
+	a.watchers.Go(func() { tuneGC(ctx, a.file, share, opts.Log) })
 	opts.Log.Info("serving", "version", opts.Version, "routes", len(file.Routes),
 		"grpc", a.servers.grpcListener.Addr().String(), "admin", a.servers.adminListener.Addr().String())
 	return a, nil
@@ -123,6 +137,12 @@ func (a *App) Shutdown() {
 	// Those that are still held get an answer, since Envoy would forward a request whose stream was cut.
 	a.services.Stop()
 	a.servers.stopGRPC(func() { a.services.AwaitEndings(deadline) })
+	if a.module != nil {
+		// Envoy ends with us, and would cut off a request that was held and has been forwarded.
+		ctx, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), flushTimeout))
+		defer cancel()
+		a.module.Close(ctx)
+	}
 
 	a.watchers.Wait()
 	a.services.Close()

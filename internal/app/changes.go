@@ -10,7 +10,8 @@ import (
 
 // changes decides which files the sidecar can reload.
 type changes struct {
-	first *config.File
+	first    *config.File
+	inModule bool
 	// looser lists the later files that ask less of Envoy than the first. Envoy may have
 	// been set up anew for any of them.
 	looser []*config.File
@@ -19,8 +20,9 @@ type changes struct {
 }
 
 const envoyOutdatedText = "Envoy still needs the sidecar for requests that the file would let pass without it, " +
-	"or has other cors.origins for its own errors; " +
-	"give Envoy the output of envoy-config, and then restart the sidecar"
+	"or has other cors.origins for its own errors; " + renewEnvoy
+
+const renewEnvoy = "give Envoy the output of envoy-config, and then restart the sidecar"
 
 // check refuses a file that could not take effect as a whole. Envoy cannot be
 // asked for its settings, so the file must suit all that Envoy may have been given.
@@ -39,11 +41,14 @@ func (c *changes) check(next *config.File) (envoyFits bool, err error) {
 	); err != nil {
 		return false, err
 	}
-	known := false
+	known, remedy := false, renewEnvoy
+	if c.inModule {
+		remedy = "restart Envoy on the output of envoy-config"
+	}
 	for i, earlier := range append([]*config.File{was}, c.looser...) {
-		exact, err := envoy.Fit(earlier, next)
+		exact, err := envoy.Fit(earlier, next, c.inModule)
 		if err != nil {
-			return false, fmt.Errorf("%w; give Envoy the output of envoy-config, and then restart the sidecar", err)
+			return false, fmt.Errorf("%w; %s", err, remedy)
 		}
 		envoyFits, known = envoyFits || exact && i == 0, known || exact
 	}

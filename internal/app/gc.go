@@ -26,9 +26,9 @@ const (
 	unmanaged = 64 << 20
 )
 
-// tuneGC sets the garbage collector for a sidecar, unless the operator
-// has set GOGC or GOMEMLIMIT.
-func tuneGC(ctx context.Context, current func() *config.File, log *slog.Logger) {
+// tuneGC sets the garbage collector, unless the operator has set GOGC or GOMEMLIMIT. share is
+// the memory that Envoy leaves to a module, or else 0.
+func tuneGC(ctx context.Context, current func() *config.File, share int64, log *slog.Logger) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -39,14 +39,18 @@ func tuneGC(ctx context.Context, current func() *config.File, log *slog.Logger) 
 	if limit, err := memlimit.FromCgroup(); err == nil { // an error means that there is none
 		container = int64(min(limit, math.MaxInt64))
 	}
+	shortage := "the container may run out of memory; raise its limit, or lower cache.memory or kafka.memory"
+	if share > 0 && share < container {
+		container = share + 1<<20 // it was rounded down
+		shortage = "the module may take more than its share of Envoy's --max-memory; give Envoy the output of envoy-config, and restart it"
+	}
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
 	for budget := int64(0); ; {
 		if next := current().MemoryBudget(); next != budget {
 			budget = next
 			if budget+headroom+unmanaged > container {
-				log.Warn("the container may run out of memory; raise its limit, or lower cache.memory or kafka.memory",
-					"limit_mib", container>>20, "needed_mib", (budget+headroom+unmanaged)>>20)
+				log.Warn(shortage, "limit_mib", container>>20, "needed_mib", (budget+headroom+unmanaged)>>20)
 			}
 		}
 		debug.SetMemoryLimit(memoryLimit(budget, container, liveBytes()))

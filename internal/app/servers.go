@@ -80,14 +80,11 @@ func (s *servers) serve(a *App) {
 	s.grpc, s.health = newGRPCServer(a.file), health.NewServer()
 	s.scaler = grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000), grpc.ConnectionTimeout(handshakeTimeout))
 	s.cut, s.cutNow = context.WithCancel(context.Background())
-	budget := a.filter.NewHoldBudget()
-	a.metrics.Gauge("held_bytes", "About how much memory the requests take that the sidecar holds.",
-		func() float64 { return float64(budget.Bytes()) })
 	s.relay = extproc.NewRelay()
 	s.relayServer = &http.Server{Handler: s.relay, ReadHeaderTimeout: 10 * time.Second, Protocols: new(http.Protocols)}
 	s.relayServer.Protocols.SetUnencryptedHTTP2(true)
-	extproc.Register(s.grpc, a.filter, budget, s.relay)
-	extauthz.Register(s.grpc, a.filter, budget)
+	extproc.Register(s.grpc, a.filter, a.budget, s.relay)
+	extauthz.Register(s.grpc, a.filter, a.budget)
 	a.rls.Register(s.grpc)
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
 		keda.Register(server, a.services)

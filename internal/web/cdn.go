@@ -38,6 +38,16 @@ func CDNControls() []CDNControl {
 	}
 }
 
+// OverwriteCDNControls returns the edits that CDNControls asks of a response with this header.
+func OverwriteCDNControls(header Header) (edits Edits) {
+	for _, c := range CDNControls() {
+		if c.Always() || header.Has(c.Name) {
+			edits.Set.Add(c.Name, c.NoStore)
+		}
+	}
+	return edits
+}
+
 // isCDNControl also knows other vendors' fields, by the suffix that RFC 9213 gives them.
 func isCDNControl(name string) bool {
 	return strings.HasSuffix(name, "-cache-control") || name == "edge-control" || name == "surrogate-control" || name == "x-accel-expires"

@@ -105,6 +105,9 @@ func (c *converter) wellKnown(m protoreflect.Message) *yaml.Node {
 			return c.fail(err)
 		}
 		typeURL := []*yaml.Node{text(typeKey), text(known.GetTypeUrl())}
+		if _, isStruct := packed.(*structpb.Struct); isStruct {
+			return mapping(append(typeURL, plain("value"), c.message(packed.ProtoReflect())))
+		}
 		return mapping(append(typeURL, c.fields(packed.ProtoReflect())...))
 	case *durationpb.Duration:
 		return plain(decimal(known.AsDuration().Seconds()) + "s")

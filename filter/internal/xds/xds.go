@@ -4,6 +4,7 @@ package xds
 import (
 	"context"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -61,6 +62,21 @@ func AddField(req *web.Request, name, value string) {
 	default:
 		req.Header.Add(name, value)
 	}
+}
+
+// ParseClient reads Envoy's source.address, which is an address with a port, or else
+// the path of a socket.
+func ParseClient(source string) netip.Addr {
+	addrPort, _ := netip.ParseAddrPort(source)
+	return addrPort.Addr().Unmap().WithZone("")
+}
+
+// ReplyDetails returns how a reply of ours appears in Envoy's access log and local_reply_config.
+func ReplyDetails(reason string) string {
+	if reason == "" {
+		return "seawall_answer"
+	}
+	return "seawall_" + reason
 }
 
 // HasMethodAndPath reports whether a request has the parts that routes are matched on.

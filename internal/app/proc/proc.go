@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -48,21 +47,6 @@ func Start(ctx context.Context, cmd *exec.Cmd, addr config.Address) (*Process, e
 		return nil, fmt.Errorf("start %s: %w\n%s", cmd.Path, err, p.Output())
 	}
 	return p, nil
-}
-
-// StartEnvoy runs Envoy with one worker, on a bootstrap that listens at addr.
-func StartEnvoy(ctx context.Context, binary string, bootstrap []byte, addr config.Address) (*Process, error) {
-	dir, err := os.MkdirTemp("", "envoy") // a large bootstrap does not fit in an argument
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, "envoy.yaml")
-	if err := os.WriteFile(path, bootstrap, 0o600); err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(binary, "--config-path", path, "--concurrency", "1", "--disable-hot-restart", "--log-level", "warn")
-	return Start(ctx, cmd, addr)
 }
 
 func (p *Process) awaitListener(ctx context.Context, addr config.Address) error {

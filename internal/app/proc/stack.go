@@ -124,7 +124,7 @@ func (s *Stack) StartSidecar(ctx context.Context, text string, flags ...string) 
 
 // StartEnvoy runs Envoy on a bootstrap that listens at addr.
 func (s *Stack) StartEnvoy(ctx context.Context, bootstrap []byte, addr config.Address) (*Process, error) {
-	p, err := s.Keep(StartEnvoy(ctx, s.envoy, bootstrap, addr))
+	p, err := s.Keep(Envoy{Program: s.envoy, Dir: s.Dir}.Start(ctx, bootstrap, addr))
 	if err != nil {
 		return nil, fmt.Errorf("--envoy: %w", err)
 	}

@@ -23,7 +23,7 @@ func portOf(address string) string {
 
 func startEnvoy(t *testing.T, bootstrap string, listen config.Address, header ...string) site {
 	t.Helper()
-	envoy, err := proc.StartEnvoy(t.Context(), rig.Tool(t, "envoy"), []byte(bootstrap), listen)
+	envoy, err := proc.Envoy{Program: rig.Tool(t, "envoy")}.Start(t.Context(), []byte(bootstrap), listen)
 	rig.Must(t, err)
 	t.Cleanup(envoy.Kill)
 	return newSite(t, "http://"+listen.Address, nil, header...)

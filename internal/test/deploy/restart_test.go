@@ -39,7 +39,7 @@ func load(keys, text string) (*config.File, error) {
 
 // fits reports whether a reload leaves the sidecar with nothing to say about Envoy.
 func fits(was, next *config.File) bool {
-	exact, err := envoy.Fit(was, next)
+	exact, err := envoy.Fit(was, next, false)
 	return exact && err == nil
 }
 

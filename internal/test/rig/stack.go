@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -36,6 +35,7 @@ type Options struct {
 
 	Envoy      string // a name that Tool knows; the default is "envoy"
 	EnvoyFlags []string
+	Workers    int // Envoy's; the default is one
 	// EditEnvoy changes the bootstrap, to stage an operator's own settings.
 	EditEnvoy  func(bootstrap string) string
 	ServeFlags []string
@@ -84,7 +84,9 @@ func Start(t testing.TB, opts Options) *Stack {
 		s.Write(name, text)
 	}
 	s.Configure(opts.Config)
-	s.StartSidecar()
+	if !UsesModule(t) {
+		s.StartSidecar()
+	}
 
 	args := []string{"envoy-config", "--config", s.File, "--listen", listen.String(), "--upstream", s.Origin.Address().String()}
 	if opts.HTTPS {
@@ -99,7 +101,11 @@ func Start(t testing.TB, opts Options) *Stack {
 		s.Write("blind.yaml", s.listen()+regexp.MustCompile(`, (cache: \{.*?\}|ends_session: true)`).ReplaceAllString(strings.ReplaceAll(opts.Config, "$ENVOY", s.Address), ""))
 		args = append(args, "--filter", "extauthz", "--config", filepath.Join(dir, "blind.yaml"))
 	}
-	bootstrap := Extproc(t, append(args, opts.EnvoyFlags...)...)
+	args = append(args, opts.EnvoyFlags...)
+	if UsesModule(t) {
+		args = append(append(args, "--filter", "module", "--module", Tool(t, "module"), "--"), opts.ServeFlags...)
+	}
+	bootstrap := Extproc(t, args...)
 	if opts.EditEnvoy != nil {
 		edited := opts.EditEnvoy(bootstrap)
 		if edited == bootstrap {
@@ -107,10 +113,13 @@ func Start(t testing.TB, opts Options) *Stack {
 		}
 		bootstrap = edited
 	}
-	envoy, err := proc.StartEnvoy(t.Context(), envoyPath, []byte(bootstrap), listen)
+	envoy, err := proc.Envoy{Program: envoyPath, Workers: opts.Workers, Dir: dir}.Start(t.Context(), []byte(bootstrap), listen)
 	Must(t, err)
 	own(t, "Envoy", envoy)
 	s.Envoy = envoy
+	if UsesModule(t) {
+		s.Sidecar = envoy
+	}
 	return s
 }
 
@@ -120,14 +129,7 @@ var extAuthzTests sync.Map // their names
 func UseExtAuthz(t testing.TB) { extAuthzTests.Store(t.Name(), true) }
 
 // UsesExtAuthz reports whether UseExtAuthz holds for a test.
-func UsesExtAuthz(t testing.TB) bool {
-	for name := t.Name(); name != "."; name = path.Dir(name) {
-		if _, ok := extAuthzTests.Load(name); ok {
-			return true
-		}
-	}
-	return false
-}
+func UsesExtAuthz(t testing.TB) bool { return isUnder(t, &extAuthzTests) }
 
 // own ends a process with the test, and fails the test if the process has reported a bug of its own.
 func own(t testing.TB, name string, p *proc.Process) {

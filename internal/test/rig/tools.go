@@ -32,7 +32,7 @@ func root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-// Tool returns the path of a program that scripts/tool knows, or of "extproc".
+// Tool returns the path of a program that scripts/tool knows, of "extproc" or of "module".
 // A program that cannot be had fails the test. With -short, which is for a machine
 // that has only Go, a test that needs another program than ours is left out.
 func Tool(t testing.TB, name string) string {
@@ -41,8 +41,11 @@ func Tool(t testing.TB, name string) string {
 		t.Skipf("-short leaves out the tests that need %s", name)
 	}
 	find, _ := tools.LoadOrStore(name, sync.OnceValues(func() (string, error) {
-		if name == "extproc" {
+		switch name {
+		case "extproc":
 			return build()
+		case "module":
+			return buildModule()
 		}
 		return Output(exec.Command(filepath.Join(root(), "scripts", "tool"), name))
 	}))
@@ -66,6 +69,15 @@ func build() (string, error) {
 	}
 	path := filepath.Join(root(), "bin", fmt.Sprintf("test-race-%t", race), "extproc")
 	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-o", path, "./cmd/extproc")
+	cmd.Dir = root()
+	_, err := Output(cmd)
+	return path, err
+}
+
+// buildModule compiles libseawall.so. The race detector cannot run inside Envoy.
+func buildModule() (string, error) {
+	path := filepath.Join(root(), "bin", "test-module", "libseawall.so")
+	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-o", path, "./cmd/libseawall")
 	cmd.Dir = root()
 	_, err := Output(cmd)
 	return path, err

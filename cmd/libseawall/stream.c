@@ -1,0 +1,96 @@
+//go:build linux && cgo
+
+// The hooks of the HTTP filter. They enter Go only for a stream that has asked for its events, so
+// a hit does that once. Go may end a stream before it returns, so no hook uses one after that call.
+
+#include <stdlib.h>
+
+#include "_cgo_export.h"
+
+#define HOOK(name) envoy_dynamic_module_on_http_filter_##name
+
+void *HOOK(config_new)(void *config, envoy_bytes name, envoy_bytes settings) {
+  return seawallConfigure(settings) ? config : NULL;
+}
+
+void *HOOK(new)(void *config, void *filter) {
+  seawall_stream *s = calloc(1, sizeof *s);
+  if (s == NULL) abort(); // as Envoy does
+  s->filter = filter;
+  return s;
+}
+
+int HOOK(request_headers)(void *filter, seawall_stream *s, bool end) { return seawallRequestHead(s, end); }
+
+int HOOK(request_body)(void *filter, seawall_stream *s, bool end) {
+  return s->handle ? seawallRequestBody(s->handle, end) : ENVOY_PIECE_DROP;
+}
+
+int HOOK(request_trailers)(void *filter, seawall_stream *s) {
+  return s->handle ? seawallRequestTrailers(s->handle) : ENVOY_STOP;
+}
+
+int HOOK(response_headers)(void *filter, seawall_stream *s, bool end) {
+  return s && s->handle ? seawallResponseHead(s->handle, end) : ENVOY_CONTINUE;
+}
+
+int HOOK(response_body)(void *filter, seawall_stream *s, bool end) {
+  return s && s->handle ? seawallResponseBody(s->handle, end) : ENVOY_PIECE_CONTINUE;
+}
+
+int HOOK(response_trailers)(void *filter, seawall_stream *s) {
+  return s && s->handle ? seawallResponseTrailers(s->handle) : ENVOY_CONTINUE;
+}
+
+void HOOK(scheduled)(void *filter, seawall_stream *s, uint64_t event) { seawallWoken(s->handle); }
+
+// Envoy may report its buffers before it has called the hook new, and after destroy.
+void HOOK(downstream_above_write_buffer_high_watermark)(void *filter, seawall_stream *s) {
+  if (s) s->backed_up++;
+}
+
+void HOOK(downstream_below_write_buffer_low_watermark)(void *filter, seawall_stream *s) {
+  if (s && s->backed_up > 0 && --s->backed_up == 0 && s->scheduler) seawallCaughtUp(s->handle);
+}
+
+void HOOK(destroy)(seawall_stream *s) {
+  if (s->handle) seawallDestroy(s->handle);
+  // From here on, no goroutine uses the scheduler.
+  if (s->scheduler) envoy_dynamic_module_callback_http_filter_scheduler_delete(s->scheduler);
+  free(s);
+}
+
+// Envoy requires these too. Seawall outlives any one configuration, and makes no call through Envoy.
+void HOOK(config_destroy)(void) {}
+void HOOK(config_scheduled)(void) {}
+void HOOK(stream_complete)(void) {}
+int HOOK(local_reply)(void) { return ENVOY_CONTINUE; }
+void HOOK(http_callout_done)(void) {}
+void HOOK(http_stream_headers)(void) {}
+void HOOK(http_stream_data)(void) {}
+void HOOK(http_stream_trailers)(void) {}
+void HOOK(http_stream_complete)(void) {}
+void HOOK(http_stream_reset)(void) {}
+
+static envoy_field *list_fields(const char *text, const uint32_t *sizes, size_t count) {
+  envoy_field *fields = malloc((count + 1) * sizeof *fields);
+  if (fields == NULL) abort();
+  for (size_t i = 0; i < count; i++, sizes += 2) {
+    fields[i] = (envoy_field){{text, sizes[0]}, {text + sizes[0], sizes[1]}};
+    text += sizes[0] + sizes[1];
+  }
+  return fields;
+}
+
+void seawall_reply(void *filter, uint32_t status, const char *text, const uint32_t *sizes, size_t count,
+                   envoy_bytes body, envoy_bytes details) {
+  envoy_field *fields = list_fields(text, sizes, count);
+  envoy_dynamic_module_callback_http_send_response(filter, status, fields, count, body, details);
+  free(fields);
+}
+
+void seawall_send_head(void *filter, const char *text, const uint32_t *sizes, size_t count, bool end) {
+  envoy_field *fields = list_fields(text, sizes, count);
+  envoy_dynamic_module_callback_http_send_response_headers(filter, fields, count, end);
+  free(fields);
+}

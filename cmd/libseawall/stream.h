@@ -1,0 +1,17 @@
+#pragma once
+
+#include "envoy.h"
+
+// A seawall_stream lives from Envoy's making of a filter to its destruction.
+typedef struct {
+  void *filter;     // Envoy's
+  void *scheduler;  // NULL until the stream has to wait
+  uintptr_t handle; // of the module.Stream, or 0 if that wants no more events
+  int backed_up;    // how many of the buffers towards the client are over their limits
+} seawall_stream;
+
+// Envoy takes a list of fields as pointers, which Go may not make into its own memory. So these take
+// the names and values as one text, with the size of each.
+void seawall_reply(void *filter, uint32_t status, const char *text, const uint32_t *sizes, size_t count,
+                   envoy_bytes body, envoy_bytes details);
+void seawall_send_head(void *filter, const char *text, const uint32_t *sizes, size_t count, bool end);

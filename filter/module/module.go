@@ -1,0 +1,56 @@
+// Package module runs the request path inside Envoy, as the HTTP filter of a dynamic module. It
+// translates between Envoy's events and the core, and decides nothing. The C side is in
+// cmd/libseawall, which gives each stream a Host.
+//
+// Envoy calls a Stream on one of its workers, which serves thousands of other requests and must
+// never wait. So a request that needs no wait is decided there and then. One that must wait lends
+// its exchange to a goroutine, which posts the decision back to the worker.
+//
+// stream.go has that hand-over, request.go and response.go have Envoy's events, and reply.go
+// has our own answers.
+package module
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"seawall/filter"
+	"seawall/filter/internal/pace"
+	"seawall/internal/loop"
+)
+
+// Options configure a Module. All but Edge are required.
+type Options struct {
+	Filter *filter.Filter
+	Budget *filter.HoldBudget
+	Log    *slog.Logger
+	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed
+	// anew, and a large hit is paced, which skips any response headers that a route would add.
+	Edge bool
+}
+
+// A Module begins the streams of all of Envoy's workers.
+type Module struct {
+	Options
+	pacer *pace.Pacer
+
+	closed  atomic.Bool
+	streams atomic.Int64 // those that Envoy still tells us about
+	waited  atomic.Int64 // those of them that have had to wait
+}
+
+// New returns a Module.
+func New(opts Options) *Module { return &Module{Options: opts, pacer: pace.New()} }
+
+// Streams returns the number of streams that are kept in memory.
+func (m *Module) Streams() int64 { return m.streams.Load() }
+
+// Close refuses every new request. It returns when those that had to wait have got their
+// responses, or when ctx ends.
+func (m *Module) Close(ctx context.Context) {
+	m.closed.Store(true)
+	for m.waited.Load() > 0 && loop.Sleep(ctx, 10*time.Millisecond) {
+	}
+}
