@@ -9,8 +9,6 @@ package extproc
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"seawall/filter"
+	"seawall/internal/loop"
 	"seawall/internal/relay"
 	"seawall/internal/web"
 	"seawall/internal/wire"
@@ -64,7 +63,7 @@ func (s *stream) process() (err error) {
 	s.exchange.HoldWithin(s.budget)
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = s.fail(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			err = s.fail(loop.Report(s.filter.Log(), cause))
 		}
 	}()
 
@@ -122,9 +121,13 @@ func (s *stream) takeBody() error {
 	ctx := s.grpc.Context()
 	var first sync.Once
 	giveUp := func() {
-		first.Do(func() { _ = s.send(requestBody, s.exchange.NoRequestBody(ctx)) }) // the stream may have ended
+		first.Do(func() { // The stream may have ended, so a failure to send is no news.
+			if err := loop.Try(s.filter.Log(), func() { _ = s.send(requestBody, s.exchange.NoRequestBody(ctx)) }); err != nil {
+				_ = s.fail(err)
+			}
+		})
 	}
-	late, stopAwaiting := time.AfterFunc(filter.BodyTimeout, giveUp), s.filter.AfterStop(giveUp)
+	late, stopAwaiting := time.AfterFunc(filter.BodyTimeout, loop.Guard(s.filter.Log(), giveUp)), s.filter.AfterStop(giveUp)
 	var in wire.In
 	err := s.grpc.RecvMsg(&in)
 	late.Stop()
@@ -199,7 +202,7 @@ func (s *stream) watch() error {
 // That goroutine ends with the stream.
 func (s *stream) receiveAll() <-chan wire.In {
 	messages := make(chan wire.In)
-	go func() {
+	go loop.Guard(s.filter.Log(), func() {
 		defer close(messages)
 		for {
 			var in wire.In
@@ -212,7 +215,7 @@ func (s *stream) receiveAll() <-chan wire.In {
 				return
 			}
 		}
-	}()
+	})()
 	return messages
 }
 

@@ -3,6 +3,7 @@ package extproc
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"net/http"
 	"strconv"
 	"sync"
@@ -19,6 +20,7 @@ const relayWait = 10 * time.Second
 
 // A Relay gives Envoy the large bodies of cache hits as an HTTP server, as package relay explains.
 type Relay struct {
+	log   *slog.Logger
 	pacer *pace.Pacer
 
 	mu      sync.Mutex               // guards the fields below
@@ -32,7 +34,9 @@ type relayedReply struct {
 }
 
 // NewRelay returns a Relay, which must be served on the connections that relay.Split sets aside.
-func NewRelay() *Relay { return &Relay{pacer: pace.New(), waiting: map[string]*relayedReply{}} }
+func NewRelay(log *slog.Logger) *Relay {
+	return &Relay{log: log, pacer: pace.New(), waiting: map[string]*relayedReply{}}
+}
 
 // Stop makes the Relay take no more replies. It still serves those that it has.
 func (r *Relay) Stop() {
@@ -66,11 +70,11 @@ func (r *Relay) offer(resp *web.Response, source string) (marker string) {
 		return ""
 	}
 	marker = rand.Text()
-	r.waiting[marker] = &relayedReply{reply, time.AfterFunc(relayWait, func() {
+	r.waiting[marker] = &relayedReply{reply, time.AfterFunc(relayWait, loop.Guard(r.log, func() {
 		if reply := r.redeem(marker); reply != nil {
 			reply.Release()
 		}
-	})}
+	}))}
 	return marker
 }
 

@@ -3,6 +3,7 @@ package extproc
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -39,7 +40,7 @@ func fetchRelayed(t *testing.T, r *Relay, marker string, goOn chan struct{}) *pa
 
 func TestAStalledClientKeepsOnlyItsOwnRepliesWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, goOn := NewRelay(), make(chan struct{})
+		r, goOn := NewRelay(slog.Default()), make(chan struct{})
 		reply := &web.Response{Status: http.StatusOK, Body: bytes.Repeat([]byte("page"), 100_000)}
 		var all []*pacedWriter
 		for i := range 3 * pace.PerClient {
@@ -70,7 +71,7 @@ func TestAStalledClientKeepsOnlyItsOwnRepliesWaiting(t *testing.T) {
 
 func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, memory := NewRelay(), make([]byte, 1<<20+100)
+		r, memory := NewRelay(slog.Default()), make([]byte, 1<<20+100)
 		offer := func(body int) bool {
 			return r.offer(&web.Response{Body: memory[body:][: 1<<20 : 1<<20]}, fmt.Sprint(body)) != ""
 		}
@@ -90,7 +91,7 @@ func TestTheRelayKeepsABoundedAmountForABoundedTime(t *testing.T) {
 
 func TestRangesOfOneBodyCountOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, page := NewRelay(), make([]byte, 1<<20)
+		r, page := NewRelay(slog.Default()), make([]byte, 1<<20)
 		for i := range 300 {
 			if r.offer(&web.Response{Body: page[300-i : len(page)-i]}, "client") == "" {
 				t.Fatalf("the relay is full after %d ranges", i)

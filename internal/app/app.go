@@ -87,8 +87,12 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.servers.serve(a)
 
 	ctx, a.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
-	a.watchers.Go(func() { a.reloader.watch(ctx, a.reload) })
-	a.watchers.Go(func() { tuneGC(ctx, a.file, share, opts.Log) })
+	for _, watch := range []func(context.Context){
+		func(ctx context.Context) { a.reloader.watch(ctx, a.reload) },
+		func(ctx context.Context) { tuneGC(ctx, a.file, share, opts.Log) },
+	} {
+		a.watchers.Go(func() { loop.Run(ctx, a.services.Log, watch) })
+	}
 	opts.Log.Info("serving", "version", opts.Version, "routes", len(file.Routes),
 		"grpc", a.servers.grpcListener.Addr().String(), "admin", a.servers.adminListener.Addr().String())
 	return a, nil

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/internal/wire"
 )
 
@@ -23,7 +25,7 @@ import (
 const handshakeTimeout = 10 * time.Second
 
 // newGRPCServer returns the server that Envoy calls.
-func newGRPCServer(current func() *config.File) *grpc.Server {
+func newGRPCServer(current func() *config.File, log *slog.Logger) *grpc.Server {
 	security := insecure.NewCredentials()
 	if current().GRPCTLS != nil {
 		// Each new connection gets the certificates of the latest reload.
@@ -32,6 +34,7 @@ func newGRPCServer(current func() *config.File) *grpc.Server {
 		}})
 	}
 	return grpc.NewServer(
+		recoverCalls(log), recoverStreams(log),
 		grpc.Creds(batching{security}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.WriteBufferSize(fullWrite),
@@ -55,6 +58,7 @@ func newGRPCServer(current func() *config.File) *grpc.Server {
 type cuttingListener struct {
 	net.Listener
 	cut context.Context
+	log *slog.Logger
 }
 
 func (l cuttingListener) Accept() (net.Conn, error) {
@@ -62,8 +66,8 @@ func (l cuttingListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	forget := context.AfterFunc(l.cut, func() { _ = conn.Close() }) // It may be closed already.
-	time.AfterFunc(handshakeTimeout, func() { forget() })
+	forget := context.AfterFunc(l.cut, loop.Guard(l.log, func() { _ = conn.Close() })) // It may be closed already.
+	time.AfterFunc(handshakeTimeout, loop.Guard(l.log, func() { forget() }))
 	return conn, nil
 }
 

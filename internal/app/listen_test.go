@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -23,7 +24,7 @@ func TestCutClosesOnlyConnectionsThatMayBeInTheirHandshake(t *testing.T) {
 		cut, cutNow := context.WithCancel(t.Context())
 		connect := func() net.Conn {
 			client, server := net.Pipe()
-			if conn, err := (cuttingListener{pipeListener{conn: server}, cut}).Accept(); conn != server {
+			if conn, err := (cuttingListener{pipeListener{conn: server}, cut, slog.Default()}).Accept(); conn != server {
 				t.Fatalf("got %v, %v, want the connection itself", conn, err)
 			}
 			return client

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"seawall/filter/extproc"
 	"seawall/internal/app/admin"
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/internal/relay"
 	"seawall/scaling/keda"
 )
@@ -40,6 +42,7 @@ type servers struct {
 	cut    context.Context
 	cutNow context.CancelFunc
 
+	log     *slog.Logger
 	failed  chan error
 	serving sync.WaitGroup
 }
@@ -77,10 +80,12 @@ func (s *servers) closeListeners() (err error) {
 }
 
 func (s *servers) serve(a *App) {
-	s.grpc, s.health = newGRPCServer(a.file), health.NewServer()
-	s.scaler = grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000), grpc.ConnectionTimeout(handshakeTimeout))
+	s.log = a.services.Log
+	s.grpc, s.health = newGRPCServer(a.file, s.log), health.NewServer()
+	s.scaler = grpc.NewServer(recoverCalls(s.log), recoverStreams(s.log),
+		grpc.MaxRecvMsgSize(64<<10), grpc.MaxConcurrentStreams(1000), grpc.ConnectionTimeout(handshakeTimeout))
 	s.cut, s.cutNow = context.WithCancel(context.Background())
-	s.relay = extproc.NewRelay()
+	s.relay = extproc.NewRelay(s.log)
 	s.relayServer = &http.Server{Handler: s.relay, ReadHeaderTimeout: 10 * time.Second, Protocols: new(http.Protocols)}
 	s.relayServer.Protocols.SetUnencryptedHTTP2(true)
 	extproc.Register(s.grpc, a.filter, a.budget, s.relay)
@@ -93,24 +98,34 @@ func (s *servers) serve(a *App) {
 	for service := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
-	s.admin = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: admin.Handler(admin.Options{
+	s.admin = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: recoverRequests(s.log, admin.Handler(admin.Options{
 		Services: a.services, Describe: a.describe, Degraded: a.degradations, Pprof: a.opts.Pprof,
 		Ready: func() bool { return !a.draining.Load() && a.services.WarmedUp() },
-	})}
+	}))}
 
 	grpcListener := s.grpcListener
 	if a.file().GRPCTLS == nil {
 		var relayListener net.Listener
-		relayListener, grpcListener = relay.Split(s.grpcListener)
-		s.serving.Go(func() { s.failed <- s.relayServer.Serve(relayListener) })
+		relayListener, grpcListener = relay.Split(s.grpcListener, s.log)
+		s.start(s.relayServer.Serve, relayListener)
 	} else {
 		s.relay.Stop() // The port takes nothing without TLS.
 	}
-	s.serving.Go(func() { s.failed <- s.grpc.Serve(cuttingListener{grpcListener, s.cut}) })
-	s.serving.Go(func() { s.failed <- s.admin.Serve(s.adminListener) })
+	s.start(s.grpc.Serve, cuttingListener{grpcListener, s.cut, s.log})
+	s.start(s.admin.Serve, s.adminListener)
 	if s.scalerListener != nil {
-		s.serving.Go(func() { s.failed <- s.scaler.Serve(cuttingListener{s.scalerListener, s.cut}) })
+		s.start(s.scaler.Serve, cuttingListener{s.scalerListener, s.cut, s.log})
 	}
+}
+
+// start runs a server, and reports to failed why it has stopped, even if that is a panic.
+func (s *servers) start(serve func(net.Listener) error, listener net.Listener) {
+	s.serving.Go(func() {
+		var err error
+		defer func() { s.failed <- err }()
+		defer loop.Catch(s.log, &err)
+		err = serve(listener)
+	})
 }
 
 // stopGRPC takes no more calls, and cuts those that are left soon after wait has returned.
@@ -126,10 +141,10 @@ func (s *servers) stopGRPC(wait func()) {
 
 	var stopping sync.WaitGroup
 	for _, server := range []*grpc.Server{s.grpc, s.scaler} {
-		stopping.Go(server.GracefulStop)
+		stopping.Go(loop.Guard(s.log, server.GracefulStop))
 	}
 	wait()
-	defer time.AfterFunc(flushTimeout, func() { s.cutNow(); s.grpc.Stop(); s.scaler.Stop() }).Stop()
+	defer time.AfterFunc(flushTimeout, loop.Guard(s.log, func() { s.cutNow(); s.grpc.Stop(); s.scaler.Stop() })).Stop()
 	stopping.Wait()
 }
 

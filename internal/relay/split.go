@@ -2,13 +2,17 @@ package relay
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/net/http2"
+
+	"seawall/internal/loop"
 )
 
 const (
@@ -23,9 +27,9 @@ const (
 // Split sorts the connections of a listener into those that have the Setting, and all others.
 // Closing others closes the listener. The connections are handed on unread and unwrapped, since
 // grpc-go sets its socket options only on one that it knows for TCP.
-func Split(listener net.Listener) (relayed, others net.Listener) {
+func Split(listener net.Listener, log *slog.Logger) (relayed, others net.Listener) {
 	toRelay, toOthers := newBranch(listener.Addr(), func() error { return nil }), newBranch(listener.Addr(), listener.Close)
-	go func() {
+	go loop.Run(context.Background(), log, func(context.Context) {
 		for {
 			conn, err := listener.Accept()
 			switch {
@@ -35,16 +39,16 @@ func Split(listener net.Listener) (relayed, others net.Listener) {
 			case err != nil:
 				time.Sleep(acceptPause)
 			default:
-				go func() {
+				go loop.Guard(log, func() {
 					if hasSetting(peekGreeting(conn)) {
 						toRelay.deliver(conn)
 					} else {
 						toOthers.deliver(conn)
 					}
-				}()
+				})()
 			}
 		}
-	}()
+	})
 	return toRelay, toOthers
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func TestSplitSortsConnectionsAndLeavesThemUnread(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	relayed, others := Split(listener)
+	relayed, others := Split(listener, slog.Default())
 	defer relayed.Close()
 	dial := func() net.Conn {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
