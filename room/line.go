@@ -33,6 +33,8 @@ type LineOptions struct {
 	StateFile string
 	// StateOptional lets the line start anew if StateFile cannot be read.
 	StateOptional bool
+	// StateReadOnly makes a copy of the line in StateFile, which is never saved.
+	StateReadOnly bool
 }
 
 // A Line admits visitors in order, no faster than its rate and never above its
@@ -99,6 +101,9 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 		} else if err != nil {
 			l.log.Error("cannot read the line's state, so a new line begins", "error", err)
 		}
+	}
+	if opts.StateReadOnly {
+		l.file = nil
 	}
 	l.catchUp()
 	l.syncer.add(l)

@@ -165,7 +165,7 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 	state := &result.State
 	if seen := l.sync.seen; seen != nil && seen.Generation != state.Generation {
-		if l.file == nil {
+		if _, inMemory := l.store.(*linestate.Memory); !inMemory {
 			l.log.Warn("the line's state may have been lost, and is rebuilt from what the replicas have seen")
 		}
 		for _, r := range l.revocations.all() {

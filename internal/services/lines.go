@@ -57,6 +57,7 @@ func (s *Services) startLine(file *config.File, name string) (_ *room.Line, err 
 	defer loop.Catch(s.Log, &err)
 	opts := room.LineOptions{
 		Name: name, Rules: lineRules(file, file.Rooms[name]), Log: s.Log, Syncer: s.syncer, Starting: s.Policy().File == nil,
+		StateReadOnly: s.standby,
 	}
 	if file.StateDir != "" {
 		opts.StateFile, opts.StateOptional = filepath.Join(file.StateDir, name+".json"), file.StateDirIsDefault

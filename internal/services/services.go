@@ -43,6 +43,7 @@ type Services struct {
 	syncer    *room.Syncer    // shared by every line
 	policy    atomic.Pointer[Policy]
 	reloading sync.Mutex // held by Reload and Close
+	standby   bool       // see StartStandby; reloading guards it
 
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
@@ -56,6 +57,10 @@ type Services struct {
 // Start returns Services that must be closed. Like Reload, it may take a few seconds
 // to reach Redis, key sets and pods.
 func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, error) {
+	return start(file, m, log, false)
+}
+
+func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool) (*Services, error) {
 	log = loop.CountPanics(log, m.Panics.Inc)
 	m.Log = log
 	b, err := connect(file, log)
@@ -63,7 +68,7 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 		return nil, err
 	}
 	s := &Services{
-		Metrics: m, Log: log, backends: b,
+		Metrics: m, Log: log, backends: b, standby: standby,
 		syncer:         room.NewSyncer(b.redis, redisPrefix(file)),
 		Verifier:       room.NewVerifier(),
 		Limiter:        newLimiter(file, b, log),
@@ -111,16 +116,21 @@ func (s *Services) Policy() *Policy { return s.policy.Load() }
 func (s *Services) Reload(file *config.File) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	return s.reloadLocked(file, s.Policy().lines)
+}
+
+// reloadLocked starts the file's lines anew, apart from those that are kept.
+func (s *Services) reloadLocked(file *config.File, kept lines) error {
 	old := s.Policy()
 
 	// First comes what can fail. Nothing that is running has been changed yet.
-	lines, err := s.startLines(file, old.lines)
+	lines, err := s.startLines(file, kept)
 	if err != nil {
 		return err
 	}
 	rules, err := workloadRules(file, lines)
 	if err != nil {
-		closeAllBut(lines, old.lines, s.Log)
+		closeAllBut(lines, kept, s.Log)
 		return err
 	}
 
