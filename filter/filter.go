@@ -10,7 +10,9 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -65,6 +67,15 @@ func (f *Filter) Stopped() <-chan struct{} { return f.services.Stopped() }
 // RefuseAsStopped is called in place of Start once the services have closed.
 func (x *Exchange) RefuseAsStopped(ctx context.Context) Decision {
 	return x.conclude(ctx, decide(x.refuse(&shuttingDown, problem{})))
+}
+
+// SendBack is called in place of Start when another process at the same address has taken over. A
+// 307 has the client repeat the request as it was. One that follows no redirect is told to try again.
+func (x *Exchange) SendBack(ctx context.Context) Decision {
+	if x.req.IsGRPC() || x.req.Header.Has("upgrade") || !strings.HasPrefix(x.req.Target, "/") {
+		return x.RefuseAsStopped(ctx)
+	}
+	return x.conclude(ctx, decide(x.redirect(http.StatusTemporaryRedirect, x.ownURL())))
 }
 
 // AfterStop calls do in a goroutine of its own once Stopped is closed, unless cancel is called first.

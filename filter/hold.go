@@ -3,7 +3,6 @@ package filter
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"seawall/cache"
 	"seawall/internal/web"
@@ -95,7 +94,7 @@ func (s *holdStage) follow() {
 
 func requestKind(req *web.Request) scaling.RequestKind {
 	switch {
-	case req.Header.Has("upgrade"), strings.Contains(req.Header.Get("accept"), "text/event-stream"):
+	case req.IsStream():
 		return scaling.Stream
 	case web.IsSafe(req.Method), req.IsGRPC(), req.ContentLength() > smallWrite:
 		return scaling.Plain

@@ -27,6 +27,8 @@ enum { ENVOY_PIECE_CONTINUE, ENVOY_PIECE_HOLD = 2, ENVOY_PIECE_DROP };
 bool envoy_dynamic_module_callback_is_validation_mode(void);
 uint32_t envoy_dynamic_module_callback_get_concurrency(void);
 void envoy_dynamic_module_callback_bootstrap_extension_config_signal_init_complete(void *config);
+void *envoy_dynamic_module_callback_bootstrap_extension_config_scheduler_new(void *config);
+void envoy_dynamic_module_callback_bootstrap_extension_config_scheduler_commit(void *scheduler, uint64_t event);
 
 size_t envoy_dynamic_module_callback_http_get_headers_size(void *filter, int header);
 bool envoy_dynamic_module_callback_http_get_headers(void *filter, int header, envoy_field *fields);
@@ -50,6 +52,7 @@ void envoy_dynamic_module_callback_http_send_response(void *filter, uint32_t sta
 void envoy_dynamic_module_callback_http_send_response_headers(void *filter, envoy_field *fields, size_t count, bool end);
 void envoy_dynamic_module_callback_http_send_response_data(void *filter, envoy_bytes data, bool end);
 void envoy_dynamic_module_callback_http_filter_reset_stream(void *filter, int reason, envoy_bytes details);
+void envoy_dynamic_module_callback_http_filter_send_go_away_and_close(void *filter, bool graceful);
 void envoy_dynamic_module_callback_http_filter_continue_decoding(void *filter);
 
 void *envoy_dynamic_module_callback_http_filter_scheduler_new(void *filter);

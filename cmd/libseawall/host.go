@@ -194,3 +194,7 @@ func (h host) BackedUp() bool { return h.s.backed_up > 0 }
 func (h host) Reset() {
 	C.envoy_dynamic_module_callback_http_filter_reset_stream(h.s.filter, C.ENVOY_LOCAL_RESET, textOf("seawall_client_stalled"))
 }
+
+func (h host) EndConnection() {
+	C.envoy_dynamic_module_callback_http_filter_send_go_away_and_close(h.s.filter, true)
+}

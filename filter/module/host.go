@@ -68,4 +68,6 @@ type Host interface {
 	// BackedUp reports whether the client has fallen behind. Stream.CaughtUp ends that.
 	BackedUp() bool
 	Reset()
+	// EndConnection has Envoy close the client's connection once its requests have been answered.
+	EndConnection()
 }

@@ -7,21 +7,19 @@
 // its exchange to a goroutine, which posts the decision back to the worker.
 //
 // stream.go has that hand-over, request.go and response.go have Envoy's events, and reply.go
-// has our own answers.
+// has our own answers. life.go has what changes when Envoy restarts or stops.
 package module
 
 import (
 	"context"
 	"log/slog"
 	"sync/atomic"
-	"time"
 
 	"seawall/filter"
 	"seawall/filter/internal/pace"
-	"seawall/internal/loop"
 )
 
-// Options configure a Module. All but Edge are required.
+// Options configure a Module. Filter, Budget and Log are required.
 type Options struct {
 	Filter *filter.Filter
 	Budget *filter.HoldBudget
@@ -29,6 +27,8 @@ type Options struct {
 	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed
 	// anew, and a large hit is paced, which skips any response headers that a route would add.
 	Edge bool
+	// Standby holds every request until Serve is called.
+	Standby bool
 }
 
 // A Module begins the streams of all of Envoy's workers.
@@ -36,21 +36,23 @@ type Module struct {
 	Options
 	pacer *pace.Pacer
 
-	closed  atomic.Bool
+	mode       atomic.Int32
+	standby    context.Context // ends when the mode is no longer standingBy
+	endStandby context.CancelFunc
+
 	streams atomic.Int64 // those that Envoy still tells us about
-	waited  atomic.Int64 // those of them that have had to wait
+	waited  atomic.Int64 // those of them that have had to wait, and that Close waits for
 }
 
 // New returns a Module.
-func New(opts Options) *Module { return &Module{Options: opts, pacer: pace.New()} }
+func New(opts Options) *Module {
+	m := &Module{Options: opts, pacer: pace.New()}
+	m.standby, m.endStandby = context.WithCancel(context.Background())
+	if !opts.Standby {
+		m.Serve()
+	}
+	return m
+}
 
 // Streams returns the number of streams that are kept in memory.
 func (m *Module) Streams() int64 { return m.streams.Load() }
-
-// Close refuses every new request. It returns when those that had to wait have got their
-// responses, or when ctx ends.
-func (m *Module) Close(ctx context.Context) {
-	m.closed.Store(true)
-	for m.waited.Load() > 0 && loop.Sleep(ctx, 10*time.Millisecond) {
-	}
-}

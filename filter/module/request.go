@@ -50,15 +50,30 @@ func (m *Module) RequestHead(host Host, end bool) (action Action) {
 		xds.AddField(&s.head, f.Name, f.Value)
 	}
 	s.head.Client, s.head.HasBody = xds.ParseClient(host.Source()), !end
+	return s.decide()
+}
 
+// decide takes the request through the stages, if the module's mode allows that.
+func (s *Stream) decide() Action {
+	m := s.module
+	mode := m.mode.Load()
+	switch mode {
+	case standingBy:
+		s.awaitServing()
+		return Hold
+	case retired, sendingBack:
+		s.host.EndConnection()
+	}
 	ctx, x := context.Background(), m.Filter.Begin(&s.head)
 	s.exchange = x
 	x.HoldWithin(m.Budget)
 	switch {
-	case m.closed.Load():
+	case mode == closed:
 		return s.act(x.RefuseAsStopped(ctx))
 	case !xds.HasMethodAndPath(&s.head):
 		return s.act(x.Fail(ctx, errors.New("a request from Envoy has no method or no path")))
+	case mode == sendingBack:
+		return s.act(x.SendBack(ctx))
 	}
 	if d, decided := x.Start(ctx); decided {
 		return s.act(d)

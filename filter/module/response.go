@@ -45,6 +45,9 @@ func (r *responseState) expect(d filter.Decision) {
 // end says that no body follows.
 func (s *Stream) ResponseHead(end bool) (action Action) {
 	defer s.recoverAs(&action)
+	if s.awaited && s.head.IsStream() {
+		s.stopAwaiting() // This is its answer.
+	}
 	switch {
 	case s.response.phase == amended:
 		s.amend()

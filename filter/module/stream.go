@@ -19,6 +19,7 @@ type Stream struct {
 	// exchange is nil while a goroutine has it, and once it has been closed.
 	exchange *filter.Exchange
 	kept     bool
+	awaited  bool // it is counted in Module.waited
 
 	request  requestState
 	response responseState
@@ -49,6 +50,7 @@ func (s *Stream) prepareToWait() {
 		s.keep()
 		s.host.AllowWake()
 		s.ctx, s.hangUp = context.WithCancel(context.Background())
+		s.awaited = true
 		s.module.waited.Add(1)
 	}
 }
@@ -121,7 +123,7 @@ func (s *Stream) Destroy() {
 	s.closeExchange()
 	if s.hangUp != nil {
 		s.hangUp()
-		s.module.waited.Add(-1)
+		s.stopAwaiting()
 	}
 	s.module.streams.Add(-1)
 }

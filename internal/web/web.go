@@ -36,6 +36,11 @@ func (r *Request) Path() string {
 	return path
 }
 
+// IsStream reports whether the request asks for a WebSocket or for server-sent events, which may never end.
+func (r *Request) IsStream() bool {
+	return r.Header.Has("upgrade") || strings.Contains(r.Header.Get("accept"), "text/event-stream")
+}
+
 // IsGRPC reports whether Envoy may treat the request as a gRPC call, and so
 // turn a reply of ours into a gRPC status.
 func (r *Request) IsGRPC() bool {
