@@ -15,6 +15,7 @@ import "C"
 
 import (
 	"os"
+	"unsafe"
 
 	"seawall/internal/app"
 )
@@ -32,10 +33,19 @@ func seawallConfigure(settings C.envoy_bytes) C.bool {
 	return C.bool(process.Configure(borrow(settings), app.Envoy{
 		Workers:    int(C.envoy_dynamic_module_callback_get_concurrency()),
 		Validating: bool(C.envoy_dynamic_module_callback_is_validation_mode()),
+		Epoch:      app.RestartEpoch(os.Args),
 	}))
 }
 
+//export seawallWorkerStarted
+func seawallWorkerStarted() { process.WorkerStarted() }
+
 //export seawallShutdown
-func seawallShutdown() { process.Shutdown() }
+func seawallShutdown(scheduler unsafe.Pointer) {
+	process.Shutdown(func() { C.envoy_dynamic_module_callback_bootstrap_extension_config_scheduler_commit(scheduler, 0) })
+}
+
+//export seawallExit
+func seawallExit() { process.Exit() }
 
 func main() {}

@@ -36,6 +36,7 @@ type Options struct {
 	Log     *slog.Logger
 
 	module *envoy.ModuleSettings // nil in the sidecar
+	epoch  int                   // as Envoy.Epoch, in the module
 }
 
 // An App is one running replica.
@@ -50,6 +51,8 @@ type App struct {
 	module   *module.Module // nil in the sidecar
 	rls      *rls.Service
 	servers  *servers
+	// predecessor is nil unless this is the module of an Envoy that has been hot restarted.
+	predecessor *predecessor
 
 	draining     atomic.Bool
 	stopWatching context.CancelFunc
@@ -57,7 +60,7 @@ type App struct {
 }
 
 // Start returns once the App serves. It must be shut down.
-func Start(ctx context.Context, opts Options) (*App, error) {
+func Start(ctx context.Context, opts Options) (_ *App, err error) {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go's errors reach us, and are logged once
 	a := &App{opts: opts, metrics: metrics.New()}
 	a.reloader = newReloader(opts.Path, a.metrics.Reloading, opts.Log)
@@ -66,11 +69,21 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		return nil, err
 	}
 	a.changes.first, a.changes.inModule = file, opts.module != nil
+	a.predecessor = findPredecessor(ctx, file, opts.epoch)
+	defer func() {
+		if err != nil {
+			a.predecessor.forget()
+		}
+	}()
 	// The ports come first, so that a second copy of this process fails before it touches the lines.
-	if a.servers, err = listenAll(ctx, file.Listen); err != nil {
+	if a.servers, err = listenAll(ctx, file.Listen, a.listen); err != nil {
 		return nil, err
 	}
-	if a.services, err = services.Start(file, a.metrics, opts.Log); err != nil {
+	start, standby := services.Start, a.predecessor != nil && file.Redis == nil
+	if standby {
+		start = services.StartStandby
+	}
+	if a.services, err = start(file, a.metrics, opts.Log); err != nil {
 		return nil, errors.Join(err, a.servers.closeListeners())
 	}
 	a.filter = filter.New(a.services, a.describe)
@@ -79,7 +92,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		func() float64 { return float64(a.budget.Bytes()) })
 	var share int64
 	if opts.module != nil {
-		a.startModule(opts.Log)
+		a.startModule(standby)
 		share = opts.module.MemoryMiB << 20
 	}
 	a.rls = rls.New(a.services)
@@ -125,28 +138,30 @@ func (a *App) RequestReload() { loop.Wake(a.reloader.requested) }
 func (a *App) Failed() <-chan error { return a.servers.failed }
 
 // Shutdown drains the App, and returns when it has stopped.
-func (a *App) Shutdown() {
-	a.opts.Log.Info("draining", "timeout", a.opts.DrainTimeout.String())
+func (a *App) Shutdown() { a.shutdown(a.opts.DrainDelay, a.opts.DrainTimeout) }
+
+func (a *App) shutdown(delay, timeout time.Duration) {
+	a.opts.Log.Info("draining", "timeout", timeout.String())
 	a.draining.Store(true)
 	a.servers.health.Shutdown()
 	a.stopWatching()
 
 	// It goes on serving until no request is held, since an Envoy that fails open would
 	// send every new one to the origin meanwhile.
-	time.Sleep(a.opts.DrainDelay)
-	deadline := time.Now().Add(a.opts.DrainTimeout)
+	time.Sleep(delay)
+	deadline := time.Now().Add(timeout)
 	for a.isBusy(time.Until(deadline)) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	// Those that are still held get an answer, since Envoy would forward a request whose stream was cut.
 	a.services.Stop()
-	a.servers.stopGRPC(func() { a.services.AwaitEndings(deadline) })
 	if a.module != nil {
-		// Envoy ends with us, and would cut off a request that was held and has been forwarded.
+		// Envoy ends with us, so no new order may begin, and a request that was held needs its whole response.
 		ctx, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), flushTimeout))
 		defer cancel()
 		a.module.Close(ctx)
 	}
+	a.servers.stopGRPC(func() { a.services.AwaitEndings(deadline) })
 
 	a.watchers.Wait()
 	a.services.Close()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"reflect"
 	"runtime"
 	"runtime/debug"
@@ -17,9 +16,10 @@ import (
 	"seawall/envoy"
 	"seawall/filter/module"
 	"seawall/internal/config"
+	"seawall/internal/loop"
 )
 
-// A Guest runs an App inside Envoy's process. Envoy calls Configure and Shutdown on its main thread.
+// A Guest runs an App inside Envoy's process. Envoy calls Configure, Shutdown and Exit on its main thread.
 type Guest struct {
 	version string
 	stderr  io.Writer
@@ -27,6 +27,7 @@ type Guest struct {
 	settings envoy.ModuleSettings
 	logs     *logQueue
 	app      *App // nil until Configure has succeeded
+	stopping bool
 }
 
 // Envoy is what a Guest is told about its host.
@@ -34,6 +35,8 @@ type Envoy struct {
 	Workers int
 	// Validating says that Envoy only checks its configuration, perhaps beside one that is running.
 	Validating bool
+	// Epoch counts the hot restarts so far. It is -1 if they are disabled.
+	Epoch int
 }
 
 // NewGuest returns a Guest that has not started.
@@ -79,9 +82,13 @@ func (g *Guest) configure(text []byte, host Envoy) error {
 	if runtime.GOMAXPROCS(0) <= host.Workers {
 		runtime.GOMAXPROCS(host.Workers + 1)
 	}
-	opts.Version, g.settings = g.version, settings
-	g.app, err = Start(context.Background(), opts)
-	return err
+	opts.Version, opts.epoch, g.settings = g.version, host.Epoch, settings
+	if g.app, err = Start(context.Background(), opts); err != nil {
+		return err
+	}
+	g.app.joinRestarts(context.Background())
+	go loop.Guard(g.app.services.Log, g.app.reportFailure)()
+	return nil
 }
 
 // checkLaterSettings checks those of another listener, or of an update to one.
@@ -117,14 +124,43 @@ func ModuleOptions(settings envoy.ModuleSettings, logs io.Writer) (Options, erro
 }
 
 // Module handles Envoy's streams. Envoy has none before Configure has succeeded.
-func (g *Guest) Module() *module.Module { return g.app.module }
+func (g *Guest) Module() *module.Module {
+	g.WorkerStarted() // Without the bootstrap extension, a request is the first sign of that.
+	return g.app.module
+}
 
-// Shutdown drains the App while Envoy's workers still serve.
-func (g *Guest) Shutdown() {
+// WorkerStarted says that this Envoy has come through its start, and takes requests.
+func (g *Guest) WorkerStarted() {
+	if p := g.app.predecessor; p != nil {
+		p.ask()
+	}
+}
+
+// Shutdown drains the App while Envoy's workers still serve. It returns at once, and calls done from a goroutine.
+func (g *Guest) Shutdown(done func()) {
+	g.stopping = true
+	go func() {
+		defer done()
+		defer g.recoverAndPrint()
+		g.app.Shutdown()
+	}()
+}
+
+// Exit comes last, when Envoy has no requests left. If Shutdown was never called, it saves the lines.
+func (g *Guest) Exit() {
 	defer g.recoverAndPrint()
 	defer g.logs.flush()
-	if g.app != nil {
-		g.app.Shutdown()
+	if g.app != nil && !g.stopping {
+		g.app.shutdown(0, 0)
+	}
+}
+
+// reportFailure stands in for the sidecar's exit when a server stops by itself. To end Envoy
+// would cut requests that need none of our ports, so the replica only stops being ready.
+func (a *App) reportFailure() {
+	if err := <-a.Failed(); !a.draining.Swap(true) {
+		a.servers.health.Shutdown()
+		a.opts.Log.Error("one of Seawall's ports has stopped serving; restart Envoy", "error", err)
 	}
 }
 
@@ -135,8 +171,8 @@ func (g *Guest) recoverAndPrint() {
 }
 
 // startModule makes the App ready for Envoy's streams.
-func (a *App) startModule(log *slog.Logger) {
-	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Log: log, Edge: a.opts.module.Edge})
+func (a *App) startModule(standby bool) {
+	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Log: a.services.Log, Edge: a.opts.module.Edge, Standby: standby})
 	a.metrics.Gauge("module_streams", "The requests in Envoy of which the module keeps some state.",
 		func() float64 { return float64(a.module.Streams()) })
 }

@@ -47,7 +47,7 @@ type servers struct {
 	serving sync.WaitGroup
 }
 
-func listenAll(ctx context.Context, addresses config.Listen) (*servers, error) {
+func listenAll(ctx context.Context, addresses config.Listen, listen func(context.Context, config.Address) (net.Listener, error)) (*servers, error) {
 	s := &servers{failed: make(chan error, 4)}
 	for _, port := range []struct {
 		key      string
