@@ -89,7 +89,7 @@ FIRST_RELEASE := 74709d4
 bin/extproc-first:
 	source=$$(mktemp -d) && git archive $(FIRST_RELEASE) | tar -x -C "$$source" && go -C "$$source" build -o $(abspath $@) ./cmd/extproc && rm -r "$$source"
 
-bench: build bin/extproc-first
+bench: build module bin/extproc-first
 	go build -o bin/bench ./bench
 	envoy=$$(scripts/tool envoy) && bin/bench --envoy "$$envoy" --redis "$$(scripts/tool redis-server)" \
 		--ratelimit "$$(scripts/tool ratelimit)" --kafka "$$(scripts/tool kafka)" --sidecar bin/extproc --released bin/extproc-first $(ARGS)

@@ -30,6 +30,8 @@ type lab struct {
 	options
 	*proc.Stack
 	fetches atomic.Int64
+	// wholePath says that a race compares the CPU of all processes alone, since a module has none of its own.
+	wholePath bool
 }
 
 func newLab(ctx context.Context, opts options) (*lab, error) {

@@ -30,17 +30,16 @@ descriptors:
 // limitsSuite compares the rate limit service with envoyproxy/ratelimit, on one file of rules
 // and one Redis. The peer runs both with its defaults and tuned.
 func limitsSuite(ctx context.Context, l *lab) error {
-	rules := filepath.Join(l.Dir, "rules")
 	redis, err := l.startRedis(ctx)
-	if err := errors.Join(err, os.Mkdir(rules, 0o700), os.WriteFile(filepath.Join(rules, "edge.yaml"), []byte(limitRules), 0o600)); err != nil {
+	if err != nil {
 		return err
 	}
-	stock, err1 := l.rateLimit(ctx, redis, rules, "CACHE_KEY_PREFIX=stock")
-	tuned, err2 := l.rateLimit(ctx, redis, rules, "LOCAL_CACHE_SIZE_IN_BYTES=16000000", "REDIS_POOL_SIZE=1", "REDIS_PIPELINE_WINDOW=150us")
-	// The long timeout keeps a stall of the machine from opening the breaker, after which the
-	// sidecar would be measured without Redis.
-	ours, err3 := l.seawallRLS(ctx, redis, "timeout: 1s, ")
-	if err := errors.Join(err1, err2, err3); err != nil {
+	stock, tuned, err := l.rateLimitPeers(ctx, redis)
+	if err != nil {
+		return err
+	}
+	ours, err := l.seawallRLS(ctx, redis, redis.patientConfig())
+	if err != nil {
 		return err
 	}
 
@@ -54,7 +53,7 @@ func limitsSuite(ctx context.Context, l *lab) error {
 		enter := func(who string, e *edge, peers ...*contender) *contender {
 			contenders = append(contenders, &contender{
 				name: c.name + ", " + who, edge: e, request: c.request, status: c.status,
-				forwards: c.status == http.StatusOK, peers: peers,
+				forwards: c.status == http.StatusOK, peers: peers, needsRedis: e == ours,
 			})
 			return contenders[len(contenders)-1]
 		}
@@ -72,10 +71,18 @@ func limitsSuite(ctx context.Context, l *lab) error {
 	if err := l.race(ctx, contenders); err != nil {
 		return err
 	}
-	if strings.Contains(ours.service.Output(), "ERROR") {
-		return fmt.Errorf("the sidecar lost Redis:\n%s", ours.service.Output())
-	}
 	return l.freeze(ctx, redis)
+}
+
+// rateLimitPeers writes the folder of rules, and starts envoyproxy/ratelimit on it twice.
+func (l *lab) rateLimitPeers(ctx context.Context, redis *redisServer) (stock, tuned *edge, err error) {
+	rules := filepath.Join(l.Dir, "rules")
+	if err := errors.Join(os.Mkdir(rules, 0o700), os.WriteFile(filepath.Join(rules, "edge.yaml"), []byte(limitRules), 0o600)); err != nil {
+		return nil, nil, err
+	}
+	stock, stockErr := l.rateLimit(ctx, redis, rules, "CACHE_KEY_PREFIX=stock")
+	tuned, tunedErr := l.rateLimit(ctx, redis, rules, "LOCAL_CACHE_SIZE_IN_BYTES=16000000", "REDIS_POOL_SIZE=1", "REDIS_PIPELINE_WINDOW=150us")
+	return stock, tuned, errors.Join(stockErr, tunedErr)
 }
 
 func (l *lab) rateLimit(ctx context.Context, redis *redisServer, rules string, settings ...string) (*edge, error) {
@@ -90,8 +97,8 @@ func (l *lab) rateLimit(ctx context.Context, redis *redisServer, rules string, s
 	return l.fixedEnvoy(ctx, &edge{service: service, redis: redis}, rateLimitBootstrap, listen)
 }
 
-func (l *lab) seawallRLS(ctx context.Context, redis *redisServer, redisSettings string) (*edge, error) {
-	e, err := l.startSidecar(ctx, "rls: {rules: rules}\n"+strings.Replace(redis.config(), "{", "{"+redisSettings, 1))
+func (l *lab) seawallRLS(ctx context.Context, redis *redisServer, redisConfig string) (*edge, error) {
+	e, err := l.startSidecar(ctx, "rls: {rules: rules}\n"+redisConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +108,7 @@ func (l *lab) seawallRLS(ctx context.Context, redis *redisServer, redisSettings 
 
 // freeze stops Redis in the middle of a load, and prints the longest wait.
 func (l *lab) freeze(ctx context.Context, redis *redisServer) error {
-	ours, err := l.seawallRLS(ctx, redis, "")
+	ours, err := l.seawallRLS(ctx, redis, redis.config())
 	if err != nil {
 		return err
 	}

@@ -15,17 +15,17 @@ import (
 )
 
 type options struct {
-	envoy, sidecar   string
-	released         string
-	redis, ratelimit string
-	kafka            string
-	varnish, nginx   string
-	rounds           int
-	duration         time.Duration
-	connections      int
-	backlog          int64
-	only             string
-	profiles, chart  string
+	envoy, sidecar    string
+	library, released string
+	redis, ratelimit  string
+	kafka             string
+	varnish, nginx    string
+	rounds            int
+	duration          time.Duration
+	connections       int
+	backlog           int64
+	only              string
+	profiles, chart   string
 }
 
 // A suite is one table of results.
@@ -38,6 +38,7 @@ func main() {
 	var opts options
 	flag.StringVar(&opts.envoy, "envoy", "envoy", "Envoy's program")
 	flag.StringVar(&opts.sidecar, "sidecar", "bin/extproc", "Seawall's program")
+	flag.StringVar(&opts.library, "module", "bin/libseawall.so", "Seawall's module")
 	flag.StringVar(&opts.released, "released", "bin/extproc-first", "the program of Seawall's first release")
 	flag.StringVar(&opts.redis, "redis", "redis-server", "Redis's program")
 	flag.StringVar(&opts.ratelimit, "ratelimit", "ratelimit", "the program of envoyproxy/ratelimit")
@@ -51,7 +52,7 @@ func main() {
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
 	flag.StringVar(&opts.chart, "chart", "", "a file for the SVG of the suite spike")
-	names := flag.String("suites", "cpu,limits,stampede,writes,accepting,draining,backlog,growth,patterns,loading,overload,spike,memory,line", "the suites to run")
+	names := flag.String("suites", "module,workers,fills,cpu,limits,stampede,writes,accepting,draining,backlog,growth,patterns,loading,overload,spike,memory,line", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -71,6 +72,7 @@ func main() {
 
 func runSuites(ctx context.Context, opts options, names []string) error {
 	suites := []suite{
+		{"module", moduleSuite}, {"workers", workersSuite}, {"fills", fillsSuite},
 		{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"writes", writesSuite}, {"growth", growthSuite},
 		{"patterns", patternsSuite}, {"loading", loadingSuite}, {"overload", overloadSuite}, {"spike", spikeSuite},
 		{"memory", memorySuite}, {"line", lineSuite}, {"accepting", acceptingSuite}, {"draining", drainingSuite}, {"backlog", backlogSuite},

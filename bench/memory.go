@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -19,11 +21,12 @@ limits: {per-ip: {key: ip, rate: 10/d}}
 routes: [{limits: [per-ip], cache: {ttl: 1h}}]
 `
 
-// memorySuite floods a fresh sidecar in each of several ways, and reports the
-// most memory that it ever had resident.
+// memorySuite floods a fresh sidecar and a fresh module in each of several ways, and reports the
+// most memory that each ever had resident. The module's is that of its Envoy, less a bare Envoy's
+// under the same flood.
 func memorySuite(ctx context.Context, l *lab) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "\nflood\tcache.memory MiB\tcacheable MiB\tpeak resident MiB\tbound MiB")
+	fmt.Fprintln(out, "\nflood\tcache.memory MiB\tcacheable MiB\tsidecar's peak MiB\tmodule's peak MiB\tbound MiB")
 	for _, flood := range []struct {
 		name          string
 		memory        int64 // MiB
@@ -38,25 +41,31 @@ func memorySuite(ctx context.Context, l *lab) error {
 		if !strings.Contains(flood.name, l.only) {
 			continue
 		}
-		ours, err := l.seawall(ctx, fmt.Sprintf(memoryConfig, flood.memory))
-		if err != nil {
-			return err
-		}
-		_, err = load{
-			address: ours.address, connections: l.connections, count: flood.clients, duration: 20 * time.Minute, status: http.StatusOK,
+		text := fmt.Sprintf(memoryConfig, flood.memory)
+		work := load{
+			connections: l.connections, count: flood.clients, duration: 20 * time.Minute, status: http.StatusOK,
 			request: func(n int64) string {
 				return get(fmt.Sprintf("/%d?size=%d", n%flood.urls, flood.size), forwardedFor(n))
 			},
-		}.run(ctx)
-		if err != nil {
+		}
+		peakOf := func(e *edge, err error) (int64, error) {
+			defer l.KillAll()
+			if err != nil {
+				return 0, err
+			}
+			work.address = e.address
+			_, err = work.run(ctx)
+			_, peak, usageErr := usage(cmp.Or(e.service, e.envoy))
+			return int64(peak / mib), errors.Join(err, usageErr)
+		}
+		sidecar, err1 := peakOf(l.seawall(ctx, text))
+		module, err2 := peakOf(l.module(ctx, text, 1))
+		work.count = min(work.count, 50_000) // It keeps nothing of a request.
+		bare, err3 := peakOf(l.bare(ctx))
+		if err := errors.Join(err1, err2, err3); err != nil {
 			return fmt.Errorf("%s: %w", flood.name, err)
 		}
-		_, peak, err := usage(ours.service)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "%s\t%d\t%d\t%d\t%d\n", flood.name, flood.memory, flood.urls*flood.size/mib, peak/mib, flood.memory+256)
-		l.KillAll()
+		fmt.Fprintf(out, "%s\t%d\t%d\t%d\t%d\t%d\n", flood.name, flood.memory, flood.urls*flood.size/mib, sidecar, module-bare, flood.memory+256)
 	}
 	return out.Flush()
 }

@@ -30,6 +30,8 @@ type contender struct {
 	forwards bool
 	// fills says that it sees some, as they fill the cache.
 	fills bool
+	// needsRedis fails the run if the edge has ever decided without Redis.
+	needsRedis bool
 	// connections, if set, replaces the flag. warmUp is the requests that must come first.
 	connections int
 	warmUp      int64
@@ -77,7 +79,7 @@ func (l *lab) race(ctx context.Context, contenders []*contender) error {
 		return err
 	}
 	for _, c := range contenders {
-		if l.profiles != "" && c.peers != nil {
+		if l.profiles != "" && c.peers != nil && c.edge.file != nil {
 			if err := l.profile(ctx, c.name, c.edge, l.loadFor(c, 0)); err != nil {
 				return fmt.Errorf("profile %s: %w", c.name, err)
 			}
@@ -116,6 +118,9 @@ func (l *lab) turn(ctx context.Context, c *contender) (turn, error) {
 	if c.forwards && fetches != int64(n) || !c.forwards && !c.fills && fetches != 0 {
 		return turn{}, fmt.Errorf("the origin saw %d of %d requests", fetches, n)
 	}
+	if c.needsRedis && c.edge.lostRedis() {
+		return turn{}, errors.New("it lost Redis")
+	}
 	micros := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 	return turn{
 		perSecond: float64(n) / elapsed.Seconds(), p50: micros(latencies[n/2]), p99: micros(latencies[n*99/100]),
@@ -136,7 +141,11 @@ func meter(p *proc.Process) func() (time.Duration, error) {
 func (l *lab) report(contenders []*contender) error {
 	fmt.Printf("\nMedians of %d rounds of %s, %d connections. CPU is in microseconds a request.\n", l.rounds, l.duration, l.connections)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tRedis CPU\tRedis commands\tratio (range), and with Envoy")
+	ratio := "ratio (range), and with Envoy"
+	if l.wholePath {
+		ratio = "ratio of all the CPU (range)"
+	}
+	fmt.Fprintln(out, "path\treq/s\tp50 ms\tp99 ms\tEnvoy CPU\tservice CPU\tRedis CPU\tRedis commands\t"+ratio)
 	for _, c := range contenders {
 		over := func(value func(round int, t turn) float64) []float64 {
 			values := make([]float64, len(c.turns))
@@ -157,11 +166,20 @@ func (l *lab) report(contenders []*contender) error {
 		for _, peer := range c.peers {
 			ratios := over(func(round int, t turn) float64 { return t.cost() / peer.turns[round].cost() })
 			ratiosWithEnvoy := over(func(round int, t turn) float64 { return t.costWithEnvoy() / peer.turns[round].costWithEnvoy() })
-			fmt.Fprintf(out, "%.2f (%.2f to %.2f), %.2f of %s\t", ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1], ratiosWithEnvoy[len(ratiosWithEnvoy)/2], peer.name)
+			if l.wholePath {
+				fmt.Fprintf(out, "%s of %s\t", withRange(ratiosWithEnvoy), peer.name)
+			} else {
+				fmt.Fprintf(out, "%s, %.2f of %s\t", withRange(ratios), ratiosWithEnvoy[len(ratiosWithEnvoy)/2], peer.name)
+			}
 		}
 		fmt.Fprintln(out)
 	}
 	return out.Flush()
+}
+
+// withRange prints the median of some sorted values, and their range.
+func withRange(sorted []float64) string {
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", sorted[len(sorted)/2], sorted[0], sorted[len(sorted)-1])
 }
 
 func (l *lab) profile(ctx context.Context, name string, e *edge, work load) error {
@@ -182,7 +200,11 @@ func (l *lab) profile(ctx context.Context, name string, e *edge, work load) erro
 	return group.Wait()
 }
 
-// admin returns a page of the sidecar's admin port.
+func (e *edge) lostRedis() bool {
+	return strings.Contains(cmp.Or(e.service, e.envoy).Output(), "ERROR")
+}
+
+// admin returns a page of Seawall's admin port.
 func (e *edge) admin(ctx context.Context, path string) ([]byte, error) {
 	return fetch(ctx, e.file.Listen.Admin, path)
 }

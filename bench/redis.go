@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -62,4 +63,10 @@ func (s *redisServer) meter(ctx context.Context) func() (cpu time.Duration, comm
 		after, err := s.commands(ctx)
 		return cpu, after - before, errors.Join(beforeErr, cpuErr, err)
 	}
+}
+
+// patientConfig is config with a long timeout. That keeps a stall of the machine from opening the
+// breaker, after which Seawall would be measured without Redis.
+func (r *redisServer) patientConfig() string {
+	return strings.Replace(r.config(), "{", "{timeout: 1s, ", 1)
 }
