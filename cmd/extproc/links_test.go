@@ -47,6 +47,9 @@ func TestLinksInTheDocs(t *testing.T) {
 			return fs.SkipDir
 		case !entry.Type().IsRegular():
 		case path.Ext(name) == ".md":
+			if strings.Contains(read(t, name), "\n<<<<<<< ") {
+				t.Errorf("%s holds an unresolved merge", name)
+			}
 			for _, m := range relativeLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(read(t, name), ""), -1) {
 				file, anchor, _ := strings.Cut(m[1], "#")
 				if file == "" {
