@@ -81,13 +81,12 @@ func (s *Stream) pace(resp *web.Response) bool {
 		return false
 	}
 	mustBeSendable(resp.Header)
+	s.prepareToWait()
+	s.host.SetBufferLimit(relay.Threshold) // Envoy reports the client as backed up beyond this.
 	reply := s.module.pacer.Admit(resp, s.host.Source())
 	if reply == nil {
 		return false
 	}
-	s.finish()
-	s.prepareToWait()
-	s.host.SetBufferLimit(relay.Threshold) // Envoy reports the client as backed up beyond this.
 	go func() {
 		defer s.module.recoverAndLog()
 		defer reply.Release()
@@ -95,6 +94,7 @@ func (s *Stream) pace(resp *web.Response) bool {
 			s.postUnlessGone(s.host.Reset)
 		}
 	}()
+	s.finish()
 	s.host.SendHead(append(web.Header{
 		{Name: ":status", Value: strconv.Itoa(resp.Status)}, {Name: "content-length", Value: strconv.Itoa(len(resp.Body))},
 	}, without(resp.Header, "content-length")...), false)

@@ -97,9 +97,9 @@ func (s *Stream) act(d filter.Decision) Action {
 }
 
 func (s *Stream) actOnLateDecision(d filter.Decision) {
-	if s.gone {
+	if s.gone || s.failed {
 		s.request.phase = dropping
-		if d.WantBody {
+		if d.WantBody && s.gone {
 			s.request.phase = collecting // so that it is counted as abandoned
 		}
 		return

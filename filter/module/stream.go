@@ -19,6 +19,7 @@ type Stream struct {
 	// exchange is nil while a goroutine has it, and once it has been closed.
 	exchange *filter.Exchange
 	kept     bool
+	failed   bool // It has been refused after a panic, so nothing that was under way may go on.
 
 	request  requestState
 	response responseState
@@ -88,7 +89,7 @@ func (s *Stream) post(f func()) bool {
 // postUnlessGone is post for an f that needs the host.
 func (s *Stream) postUnlessGone(f func()) {
 	s.post(func() {
-		if !s.gone {
+		if !s.gone && !s.failed {
 			f()
 		}
 	})
@@ -144,7 +145,7 @@ func (s *Stream) recoverAs(action *Action) {
 	if cause == nil {
 		return
 	}
-	*action = Drop
+	*action, s.failed = Drop, true
 	defer s.module.recoverAndLog()
 	d := s.module.refusePanic(s.exchange, cause)
 	s.finish()
