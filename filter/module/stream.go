@@ -20,6 +20,7 @@ type Stream struct {
 	exchange *filter.Exchange
 	kept     bool
 	awaited  bool // it is counted in Module.waited
+	failed   bool // It has been refused after a panic, so nothing that was under way may go on.
 
 	request  requestState
 	response responseState
@@ -90,7 +91,7 @@ func (s *Stream) post(f func()) bool {
 // postUnlessGone is post for an f that needs the host.
 func (s *Stream) postUnlessGone(f func()) {
 	s.post(func() {
-		if !s.gone {
+		if !s.gone && !s.failed {
 			f()
 		}
 	})
@@ -146,7 +147,7 @@ func (s *Stream) recoverAs(action *Action) {
 	if cause == nil {
 		return
 	}
-	*action = Drop
+	*action, s.failed = Drop, true
 	defer s.module.recoverAndLog()
 	d := s.module.refusePanic(s.exchange, cause)
 	s.finish()
