@@ -35,10 +35,12 @@ test-keda:
 	go test -count=1 -tags keda -run TestKEDA -v ./internal/test/e2e
 
 SEEDS ?= 1-200
+# MODULE=1 makes all three replicas modules, and MODULE=mixed two of them.
+modules = $(if $(MODULE),-modules $(if $(filter mixed,$(MODULE)),2,3))
 
 # Overlapping faults, in one episode for each seed. An episode mostly waits, so several run at once.
 test-faults:
-	go test -count=1 -timeout 0 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults -v ./internal/test/chaos -seeds $(SEEDS) $(if $(EXTPROC),-extproc $(abspath $(EXTPROC)))
+	go test -count=1 -timeout 0 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults -v ./internal/test/chaos -seeds $(SEEDS) $(modules) $(if $(EXTPROC),-extproc $(abspath $(EXTPROC)))
 
 # Envoy Gateway's translator takes minutes to build too. The scheduler and the release are tried here.
 test-slow: test-faults
@@ -59,7 +61,7 @@ SEED ?= 1
 
 # One set of faults after another for that long, with a watch on goroutines and memory.
 soak:
-	go test -count=1 -timeout 0 $(if $(RACE),-race) -run TestSoak -v ./internal/test/chaos -soak $(SOAK) -seeds $(SEED)
+	go test -count=1 -timeout 0 $(if $(RACE),-race) -run TestSoak -v ./internal/test/chaos -soak $(SOAK) -seeds $(SEED) $(modules)
 
 generate:
 	buf=$$(scripts/tool buf) && "$$buf" generate

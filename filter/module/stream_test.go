@@ -83,6 +83,7 @@ func (f *fakeStream) BufferLimit() int64            { f.call(); return 1 << 20 }
 func (f *fakeStream) SetBufferLimit(int64)          { f.call() }
 func (f *fakeStream) BackedUp() bool                { f.call(); return f.backedUp }
 func (f *fakeStream) Reset()                        { f.call(); f.destroy() }
+func (f *fakeStream) EndConnection()                { f.call() }
 func (f *fakeStream) Continue()                     { f.call(); f.forward(); f.mayDestroy() }
 func (f *fakeStream) BodySize(s Side, h bool) int64 { return int64(len(f.AppendBody(nil, s, h))) }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"seawall/internal/config"
@@ -16,6 +17,8 @@ type Envoy struct {
 	Workers int // the default is one
 	// Dir is the folder of a module's file. Its lines are kept there, and not in the user's home.
 	Dir string
+	// Args are more of Envoy's command line. Hot restarts are disabled unless they have a --base-id.
+	Args []string
 }
 
 // Start runs Envoy on a bootstrap that listens at addr.
@@ -29,10 +32,18 @@ func (e Envoy) Start(ctx context.Context, bootstrap []byte, addr config.Address)
 	if err := os.WriteFile(path, bootstrap, 0o600); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(e.Program, "--config-path", path, "--concurrency", strconv.Itoa(max(e.Workers, 1)),
-		"--disable-hot-restart", "--log-level", "warn")
+	return Start(ctx, e.Command(path), addr)
+}
+
+// Command returns the command that runs Envoy on the bootstrap at path.
+func (e Envoy) Command(path string) *exec.Cmd {
+	args := append([]string{"--config-path", path, "--concurrency", strconv.Itoa(max(e.Workers, 1)), "--log-level", "warn"}, e.Args...)
+	if !slices.Contains(args, "--base-id") {
+		args = append(args, "--disable-hot-restart")
+	}
+	cmd := exec.Command(e.Program, args...)
 	if e.Dir != "" {
 		cmd.Env = withStateIn(e.Dir)
 	}
-	return Start(ctx, cmd, addr)
+	return cmd
 }

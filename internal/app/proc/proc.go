@@ -34,7 +34,10 @@ type Process struct {
 // Start runs a server, and returns once it accepts connections at addr.
 func Start(ctx context.Context, cmd *exec.Cmd, addr config.Address) (*Process, error) {
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &p.output, &p.output, childAttributes()
+	cmd.Stdout, cmd.SysProcAttr = &p.output, childAttributes()
+	if cmd.Stderr == nil {
+		cmd.Stderr = &p.output
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

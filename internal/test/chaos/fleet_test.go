@@ -90,12 +90,14 @@ type fleet struct {
 	mu sync.Mutex // guards each slot's current and serving
 }
 
-// A slot is an Envoy, and the place of its sidecar.
+// A slot is an Envoy, and the place of its sidecar. With the module, Envoy is also the slot's Sidecar.
 type slot struct {
 	*rig.Stack
 	index  int
 	config string
 	scaler pb.ExternalScalerClient
+	// envoyAdmin is set only with the module.
+	envoyAdmin string
 	// process guards Sidecar, and the files that a sidecar reads as it starts.
 	process sync.Mutex
 
@@ -110,8 +112,9 @@ type replica struct {
 	requests sync.WaitGroup // those under way
 }
 
-// startFleet starts all that a plan needs. One that kills Kafka gets a broker of its own.
-func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan) *fleet {
+// startFleet starts all that a plan needs. One that kills Kafka gets a broker of its own. The
+// first slots are the modules.
+func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan, modules int) *fleet {
 	name := fmt.Sprint("episode-", sh.episodes.Add(1))
 	f := &fleet{
 		t: t, kafka: sh.kafka, pool: poolSeries{sh, t, name}, origin: rig.StartOrigin(t, shop.ServeHTTP),
@@ -130,7 +133,12 @@ func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan) *fleet {
 	kafka := fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s}\n", f.kafka.Address)
 	for i := range f.slots {
 		s := &slot{index: i, config: f.redis.config(i) + kafka + f.features(name), serving: true}
-		s.Stack = rig.Start(t, rig.Options{Config: s.config, Files: files, Origin: f.origin, ServeFlags: []string{"--pprof"}})
+		opts := rig.Options{Config: s.config, Files: files, Origin: f.origin, ServeFlags: []string{"--pprof"}}
+		if i < modules || rig.UsesModule(t) {
+			s.envoyAdmin = rig.FreeAddress(t).Address
+			opts.FrontEnd, opts.Workers, opts.EnvoyFlags = rig.Module, 2, []string{"--admin", s.envoyAdmin}
+		}
+		s.Stack = rig.Start(t, opts)
 		s.scaler, s.current = dialScaler(t, s.Scaler.Address), &replica{Replica: Replica{Slot: i}, slot: s}
 		f.slots[i] = s
 	}

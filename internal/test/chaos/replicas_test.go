@@ -7,7 +7,7 @@ import (
 	"seawall/internal/app/proc"
 )
 
-// killReplica leaves Envoy without its sidecar. The balancer is the last to know.
+// killReplica leaves Envoy without its sidecar, or kills it with its module. The balancer is the last to know.
 func (s *stage) killReplica(c *cue) {
 	slot, r := s.slots[c.Slot], Restart{Killed: true}
 	c.inject(func() {

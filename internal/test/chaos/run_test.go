@@ -14,7 +14,11 @@ import (
 // ciSeeds are those of make test. Each of the first 200 is in make test-slow.
 const ciSeeds = "53,4,5,12,31,35,54,55,73"
 
+// ciModuleSeed is the one episode that make test also runs on modules. It kills one replica and restarts another.
+const ciModuleSeed = 53
+
 var (
+	modules  = flag.Int("modules", 0, "how many of the replicas are modules; the others are sidecars, unless SEAWALL_TEST_MODULE is set")
 	seedList = flag.String("seeds", ciSeeds, "the episodes to run, such as 3,10-12")
 	binary   = flag.String("extproc", "", "run this `program` in place of a build of the source")
 	length   = flag.Duration("soak", 0, "run TestSoak for this long, on the first of the seeds")
@@ -34,16 +38,25 @@ func prepare(t *testing.T) ([]uint64, *shared) {
 // TestOverlappingFaults runs an episode for each seed, each on a fleet of its own.
 func TestOverlappingFaults(t *testing.T) {
 	seeds, sh := prepare(t)
-	for _, seed := range seeds {
-		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
+	episode := func(name string, seed uint64, modules int) {
+		if modules > 0 || rig.UsesModule(t) {
+			rig.Tool(t, "module")
+		}
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := planOf(seed)
 			t.Log(p)
-			s := startStage(t, sh, seed, p)
+			s := startStage(t, sh, seed, p, modules)
 			// A no-show keeps a seat empty for ten seconds, so only some episodes have one.
 			s.crowd.noShow.Store(seed%4 == 0)
 			s.finish(s.round(p))
 		})
+	}
+	for _, seed := range seeds {
+		episode(fmt.Sprint("seed_", seed), seed, *modules)
+	}
+	if *seedList == ciSeeds && *modules == 0 && !rig.UsesModule(t) {
+		episode(fmt.Sprint("modules_seed_", ciModuleSeed), ciModuleSeed, fleetSize)
 	}
 }
 
@@ -54,9 +67,12 @@ func TestSoak(t *testing.T) {
 	}
 	const fewestReadings = 6
 	seeds, sh := prepare(t)
-	s := startStage(t, sh, seeds[0], nil)
+	s := startStage(t, sh, seeds[0], nil, *modules)
 	s.spared = 1
 	gauges := gaugesOf(s.slots[0].AdminPort, s.drain.AdminPort)
+	if s.slots[0].InModule() {
+		gauges = append(gauges, moduleGauges(t, s.slots[0])...)
+	}
 	random := rand.New(rand.NewPCG(seeds[0], 0))
 	recovered := true
 	for recovered && (s.now() < *length || len(gauges[0].readings) < fewestReadings) {
@@ -72,10 +88,10 @@ func TestSoak(t *testing.T) {
 }
 
 // startStage starts a fleet for a plan, and a crowd that fills its rooms.
-func startStage(t *testing.T, sh *shared, seed uint64, p plan) *stage {
+func startStage(t *testing.T, sh *shared, seed uint64, p plan, modules int) *stage {
 	s := &stage{clock: clock{time.Now()}}
 	s.shop = &origin{clock: s.clock}
-	s.fleet = startFleet(t, sh, s.shop, p)
+	s.fleet = startFleet(t, sh, s.shop, p, modules)
 	s.redis.presale = s.redis.master.Snapshot()
 	t.Cleanup(s.background.Wait)
 	s.watchForStalls(t.Context())
