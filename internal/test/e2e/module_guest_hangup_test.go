@@ -42,7 +42,7 @@ routes:
   - {cache: {ttl: 1h}, workload: warm}
 `, startPods(t, 0).ready, top.name)
 	if withRedis {
-		config += patientRedis(rig.StartRedis(t))
+		config += patientRedis(rig.StartRedis(t), "timeout: 1s").Config
 	}
 	s := rig.Start(t, rig.Options{FrontEnd: rig.Module, Workers: 4, Config: config, Handler: func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/cached/big" {

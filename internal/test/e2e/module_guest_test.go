@@ -32,7 +32,7 @@ func wantQuickAnswers(s *rig.Stack) {
 func testWorkersNeverWait(t *testing.T, top topic) {
 	const crowd = 50
 	redis := rig.StartRedis(t)
-	s := rig.Start(t, rig.Options{FrontEnd: rig.Module, Workers: 4, Config: patientRedis(redis) + fmt.Sprintf(`
+	s := rig.Start(t, rig.Options{FrontEnd: rig.Module, Workers: 4, Config: patientRedis(redis, "timeout: 1s").Config + fmt.Sprintf(`
 kafka: {brokers: ['%s'], timeout: 1m}
 limits: {all: {key: global, rate: 1000/s}}`+quickRoutes+`
   - {match: {prefix: /limited}, limits: all}
@@ -162,7 +162,7 @@ func fileTimes(t *testing.T, dir string) map[string]int64 {
 
 func TestModuleJoinsASidecarAmidASale(t *testing.T) {
 	t.Parallel()
-	opts := sale("capacity: 1", patientRedis(rig.StartRedis(t)))
+	opts := sale("capacity: 1", patientRedis(rig.StartRedis(t), "timeout: 1s").Config)
 	opts.FrontEnd, opts.Files["keys.json"] = rig.Sidecar, rig.Extproc(t, "keygen")
 	sidecar := rig.Start(t, opts)
 	inside, first := arrive(t, sidecar.Client).becomes("admitted"), arrive(t, sidecar.Client).waitsBehind(0)

@@ -47,7 +47,7 @@ func startBusySale(t *testing.T, top topic, withRedis bool, opts rig.Options) *b
 		fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 30s}\n", top.Address))
 	opts.Config, opts.Files, opts.FrontEnd, opts.Workers = base.Config, base.Files, rig.Module, 2
 	if withRedis {
-		opts.Config += patientRedis(rig.StartRedis(t))
+		opts.Config += patientRedis(rig.StartRedis(t), "timeout: 1s").Config
 	} else {
 		opts.Config += "state_dir: state\n"
 	}
