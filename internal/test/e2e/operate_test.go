@@ -47,7 +47,7 @@ func TestReloadDropsNothing(t *testing.T) {
 	s.Reloading("error", func() { rig.WriteFile(t, s.File, "") })
 	s.Get("/b").Want(429)
 	s.AwaitMetric("seawall_config_ok", 0)
-	s.Reloading("error", func() { s.Sidecar.Signal(syscall.SIGHUP) })
+	s.Reloading("error", s.RequestReload)
 
 	s.Reloading("ok", func() { s.Configure(before) })
 	s.Get("/a").Want(429)

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,15 +25,24 @@ func (p AdminPort) AdminGet(path string) (int, string) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.t.Context(), time.Minute)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.Admin.Address+path, nil)
+	status, body, err := p.get(ctx, path)
 	Must(p.t, err)
+	return status, body
+}
+
+func (p AdminPort) get(ctx context.Context, path string) (int, string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.Admin.Address+path, nil)
+	if err != nil {
+		return 0, "", err
+	}
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)
-	Must(p.t, err)
+	if err != nil {
+		return 0, "", err
+	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	Must(p.t, err)
-	return resp.StatusCode, string(body)
+	return resp.StatusCode, string(body), err
 }
 
 // Metric returns the value of a series, written as /metrics writes it. A series
@@ -40,14 +50,19 @@ func (p AdminPort) AdminGet(path string) (int, string) {
 func (p AdminPort) Metric(series string) float64 {
 	p.t.Helper()
 	_, page := p.AdminGet("/metrics")
+	value, err := strconv.ParseFloat(cmp.Or(valueIn(page, series), "0"), 64)
+	Must(p.t, err)
+	return value
+}
+
+// valueIn returns the value of a series on a page of metrics, or "".
+func valueIn(page, series string) string {
 	for line := range strings.Lines(page) {
 		if text, ok := strings.CutPrefix(line, series+" "); ok {
-			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			Must(p.t, err)
-			return value
+			return strings.TrimSpace(text)
 		}
 	}
-	return 0
+	return ""
 }
 
 // AwaitMetric waits until a series has a value.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"seawall/internal/app/proc"
@@ -33,7 +34,13 @@ type Options struct {
 	// HTTPS makes Envoy end TLS, with a certificate that the stack's Client trusts.
 	HTTPS bool
 
-	Envoy      string // a name that Tool knows; the default is "envoy"
+	// FrontEnd is for a stack that must differ from its test's, as in a mixed fleet.
+	FrontEnd FrontEnd
+	// StagesPanic says that the test makes the module panic, or its Envoy crash.
+	StagesPanic bool
+
+	// Envoy is a name that Tool knows. The default is "envoy". With the module, "envoy-oldest" is the oldest for that.
+	Envoy      string
 	EnvoyFlags []string
 	Workers    int // Envoy's; the default is one
 	// EditEnvoy changes the bootstrap, to stage an operator's own settings.
@@ -42,11 +49,12 @@ type Options struct {
 	UnixSocket bool
 }
 
-// A Stack is one Envoy with its sidecar, in front of an origin.
+// A Stack is one Envoy with its sidecar or its module, in front of an origin.
 type Stack struct {
 	Client
 	AdminPort
-	Origin  *Origin
+	Origin *Origin
+	// Sidecar is the process that runs Seawall. With the module, that is Envoy.
 	Sidecar *proc.Process
 	Envoy   *proc.Process
 	Dir     string
@@ -54,14 +62,17 @@ type Stack struct {
 	GRPC    config.Address
 	Scaler  config.Address
 
-	t    testing.TB
-	opts Options
+	t         testing.TB
+	opts      Options
+	bootstrap string
 }
 
 // Start runs a stack until the test ends. If the test fails, it prints the logs.
 func Start(t testing.TB, opts Options) *Stack {
 	t.Helper()
-	envoyPath := Tool(t, cmp.Or(opts.Envoy, "envoy"))
+	opts = opts.withFrontEnd(t)
+	opts.Envoy = cmp.Or(opts.Envoy, "envoy")
+	Tool(t, opts.Envoy)                 // which skips a short test before anything has started
 	dir, err := os.MkdirTemp("", "rig") // short enough to hold a Unix socket
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -84,7 +95,7 @@ func Start(t testing.TB, opts Options) *Stack {
 		s.Write(name, text)
 	}
 	s.Configure(opts.Config)
-	if !UsesModule(t) {
+	if !s.InModule() {
 		s.StartSidecar()
 	}
 
@@ -102,31 +113,42 @@ func Start(t testing.TB, opts Options) *Stack {
 		args = append(args, "--filter", "extauthz", "--config", filepath.Join(dir, "blind.yaml"))
 	}
 	args = append(args, opts.EnvoyFlags...)
-	if UsesModule(t) {
+	if s.InModule() {
 		args = append(append(args, "--filter", "module", "--module", Tool(t, "module"), "--"), opts.ServeFlags...)
 	}
-	bootstrap := Extproc(t, args...)
+	s.bootstrap = Extproc(t, args...)
 	if opts.EditEnvoy != nil {
-		edited := opts.EditEnvoy(bootstrap)
-		if edited == bootstrap {
+		edited := opts.EditEnvoy(s.bootstrap)
+		if edited == s.bootstrap {
 			t.Fatal("EditEnvoy has changed nothing in the bootstrap")
 		}
-		bootstrap = edited
+		s.bootstrap = edited
 	}
-	envoy, err := proc.Envoy{Program: envoyPath, Workers: opts.Workers, Dir: dir}.Start(t.Context(), []byte(bootstrap), listen)
-	Must(t, err)
-	own(t, "Envoy", envoy)
-	s.Envoy = envoy
-	if UsesModule(t) {
-		s.Sidecar = envoy
-	}
+	s.startEnvoy()
 	return s
+}
+
+func (s *Stack) startEnvoy() {
+	s.t.Helper()
+	envoy, err := proc.Envoy{Program: Tool(s.t, s.opts.Envoy), Workers: s.opts.Workers, Dir: s.Dir}.
+		Start(s.t.Context(), []byte(s.bootstrap), config.Address{Network: "tcp", Address: s.Address})
+	Must(s.t, err)
+	own(s.t, "Envoy", envoy)
+	s.Envoy = envoy
+	if s.InModule() {
+		s.Sidecar = envoy
+		s.t.Cleanup(func() { s.checkModule(envoy) })
+	}
 }
 
 var extAuthzTests sync.Map // their names
 
 // UseExtAuthz makes Envoy call through ext_authz in a test, and in those under it.
-func UseExtAuthz(t testing.TB) { extAuthzTests.Store(t.Name(), true) }
+func UseExtAuthz(t testing.TB) {
+	t.Helper()
+	SidecarOnly(t, "ext_authz")
+	extAuthzTests.Store(t.Name(), true)
+}
 
 // UsesExtAuthz reports whether UseExtAuthz holds for a test.
 func UsesExtAuthz(t testing.TB) bool { return isUnder(t, &extAuthzTests) }
@@ -147,9 +169,14 @@ func own(t testing.TB, name string, p *proc.Process) {
 	})
 }
 
-// StartSidecar starts the sidecar, again if it has been stopped.
+// StartSidecar starts the sidecar, again if it has been stopped. With the module, it starts
+// Envoy again, on the same bootstrap.
 func (s *Stack) StartSidecar() {
 	s.t.Helper()
+	if s.InModule() {
+		s.startEnvoy()
+		return
+	}
 	sidecar, err := proc.StartSidecar(s.t.Context(), Tool(s.t, "extproc"), s.File, s.Admin, s.opts.ServeFlags...)
 	Must(s.t, err)
 	own(s.t, "the sidecar", sidecar)
@@ -181,6 +208,19 @@ func (s *Stack) Reloading(result string, change func()) {
 	before := s.Metric(series)
 	change()
 	s.AwaitMetric(series, before+1)
+}
+
+// RequestReload has the file read again, although it says nothing new. The module takes no signal,
+// so for that the file gains an empty line.
+func (s *Stack) RequestReload() {
+	s.t.Helper()
+	if !s.InModule() {
+		s.Sidecar.Signal(syscall.SIGHUP)
+		return
+	}
+	text, err := os.ReadFile(s.File)
+	Must(s.t, err)
+	WriteFile(s.t, s.File, string(text)+"\n")
 }
 
 // Pass returns a token from `extproc token`.

@@ -128,10 +128,13 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// patience is how long a test waits for something that must happen.
+const patience = 30 * time.Second
+
 // Eventually waits until a condition holds, and ends the test if it never does.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
