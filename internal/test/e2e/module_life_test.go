@@ -111,7 +111,7 @@ func testHotRestart(t *testing.T, top topic, withRedis bool) {
 	if _, err := rig.Output(second); err == nil || !strings.Contains(err.Error(), "seawall: listen.grpc") {
 		t.Errorf("a second copy ended with %v", err)
 	}
-	failing := b.StartSuccessor(strings.Replace(b.Bootstrap(), "cluster: origin,", "cluster: missing,", 1), 1)
+	failing := b.StartSuccessor(strings.ReplaceAll(b.Bootstrap(), "cluster: origin", "cluster: missing"), 1)
 	if awaitExit(t, failing) == nil || !strings.Contains(failing.Output(), `"msg":"serving"`) {
 		t.Fatalf("want a failure after Seawall's start, got %s", failing.Output())
 	}
@@ -177,7 +177,7 @@ func testHotRestartsWithoutExtension(t *testing.T, top topic, withRedis bool) {
 		})
 	}
 	for epoch := 1; epoch <= 2; epoch++ {
-		b.StartSuccessor(b.Bootstrap(), epoch)
+		b.Envoy = b.StartSuccessor(b.Bootstrap(), epoch)
 		awaitEpoch(epoch)
 	}
 	b.amid(func() { b.hotRestart(3) })

@@ -46,9 +46,10 @@ func (s *Stack) RunEnvoy(cmd *exec.Cmd) *proc.Process {
 	return envoy
 }
 
-// StartSuccessor begins a hot restart, and does not wait for it.
+// StartSuccessor begins a hot restart of s.Envoy, and does not wait for it.
 func (s *Stack) StartSuccessor(bootstrap string, epoch int) *proc.Process {
 	s.t.Helper()
+	s.t.Cleanup(s.Envoy.Kill) // Once it has handed over its admin port, it cannot be asked for its streams.
 	return s.RunEnvoy(s.EnvoyCommand(bootstrap, "--restart-epoch", strconv.Itoa(epoch)))
 }
 

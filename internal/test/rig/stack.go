@@ -42,6 +42,7 @@ type Options struct {
 	// Envoy is a name that Tool knows. The default is "envoy". With the module, "envoy-oldest" is the oldest for that.
 	Envoy      string
 	EnvoyFlags []string
+	EnvoyArgs  []string // of Envoy itself, where EnvoyFlags are those of envoy-config
 	Workers    int // Envoy's; the default is one
 	// EditEnvoy changes the bootstrap, to stage an operator's own settings.
 	EditEnvoy  func(bootstrap string) string
@@ -130,7 +131,7 @@ func Start(t testing.TB, opts Options) *Stack {
 
 func (s *Stack) startEnvoy() {
 	s.t.Helper()
-	envoy, err := proc.Envoy{Program: Tool(s.t, s.opts.Envoy), Workers: s.opts.Workers, Dir: s.Dir}.
+	envoy, err := proc.Envoy{Program: Tool(s.t, s.opts.Envoy), Workers: s.opts.Workers, Dir: s.Dir, Args: s.opts.EnvoyArgs}.
 		Start(s.t.Context(), []byte(s.bootstrap), config.Address{Network: "tcp", Address: s.Address})
 	Must(s.t, err)
 	own(s.t, "Envoy", envoy)
