@@ -2,6 +2,7 @@
 
 // The hooks of the process and of the bootstrap extension, by which Seawall learns that Envoy serves or stops.
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "_cgo_export.h"
@@ -20,9 +21,17 @@ void *HOOK(config_new)(void *config, envoy_bytes name, envoy_bytes settings) {
   return config;
 }
 
-void *HOOK(new)(void *config, void *extension) { return config; }
+static pthread_t main_thread;
 
-void HOOK(worker_thread_initialized)(void) { seawallWorkerStarted(); }
+void *HOOK(new)(void *config, void *extension) {
+  main_thread = pthread_self();
+  return config;
+}
+
+// Envoy also calls this on its main thread, long before it knows that its configuration is good.
+void HOOK(worker_thread_initialized)(void) {
+  if (!pthread_equal(pthread_self(), main_thread)) seawallWorkerStarted();
+}
 
 // What lets Envoy exit, once it has been told to. Only its main thread uses this.
 static struct {
