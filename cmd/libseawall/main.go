@@ -37,9 +37,6 @@ func seawallConfigure(settings C.envoy_bytes) C.bool {
 	}))
 }
 
-//export seawallWorkerStarted
-func seawallWorkerStarted() { process.WorkerStarted() }
-
 //export seawallShutdown
 func seawallShutdown(scheduler unsafe.Pointer) {
 	process.Shutdown(func() { C.envoy_dynamic_module_callback_bootstrap_extension_config_scheduler_commit(scheduler, 0) })

@@ -1,8 +1,7 @@
 //go:build linux && cgo
 
-// The hooks of the process and of the bootstrap extension, by which Seawall learns that Envoy serves or stops.
+// The hooks of the process and of the bootstrap extension, by which Seawall learns that Envoy is stopping.
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "_cgo_export.h"
@@ -21,17 +20,7 @@ void *HOOK(config_new)(void *config, envoy_bytes name, envoy_bytes settings) {
   return config;
 }
 
-static pthread_t main_thread;
-
-void *HOOK(new)(void *config, void *extension) {
-  main_thread = pthread_self();
-  return config;
-}
-
-// Envoy also calls this on its main thread, long before it knows that its configuration is good.
-void HOOK(worker_thread_initialized)(void) {
-  if (!pthread_equal(pthread_self(), main_thread)) seawallWorkerStarted();
-}
+void *HOOK(new)(void *config, void *extension) { return config; }
 
 // What lets Envoy exit, once it has been told to. Only its main thread uses this.
 static struct {
@@ -55,6 +44,7 @@ void HOOK(config_scheduled)(void) { stopping.done(stopping.context); }
 void HOOK(config_destroy)(void) {}
 void HOOK(destroy)(void) {}
 void HOOK(server_initialized)(void) {}
+void HOOK(worker_thread_initialized)(void) {}
 void HOOK(drain_started)(void) {}
 void HOOK(http_callout_done)(void) {}
 void HOOK(timer_fired)(void) {}

@@ -123,17 +123,12 @@ func ModuleOptions(settings envoy.ModuleSettings, logs io.Writer) (Options, erro
 	return opts, nil
 }
 
-// Module handles Envoy's streams. Envoy has none before Configure has succeeded.
+// Module is asked for at the head of each request, which it handles. Envoy has none before Configure has succeeded.
 func (g *Guest) Module() *module.Module {
-	g.WorkerStarted() // Without the bootstrap extension, a request is the first sign of that.
-	return g.app.module
-}
-
-// WorkerStarted says that this Envoy has come through its start, and takes requests.
-func (g *Guest) WorkerStarted() {
 	if p := g.app.predecessor; p != nil {
-		p.ask()
+		p.ask() // A request proves that this Envoy has come through its start.
 	}
+	return g.app.module
 }
 
 // Shutdown drains the App while Envoy's workers still serve. It returns at once, and calls done from a goroutine.

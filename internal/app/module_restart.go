@@ -21,13 +21,13 @@ import (
 //
 //  1. The successor connects to its predecessor's socket, and starts all that it can without them.
 //     If it fails from here on, the connection closes and the predecessor has changed nothing.
-//  2. Once Envoy's workers run, the successor sends one byte. Without Redis it holds requests meanwhile.
+//  2. At its first request, the successor sends one byte. Without Redis it holds requests meanwhile.
 //  3. The predecessor saves and closes its lines, gives up its ports, and closes the connection.
 //     Its exit, for whatever reason, closes that too.
 //  4. The successor reads the lines, lets the requests go on, and binds the ports.
 //
-// Envoy's drain_started hook would not do for step 2: it fires only once, perhaps for an earlier
-// drain, and an Envoy that has only the filter never calls it.
+// No hook of Envoy's would do for step 2. worker_thread_initialized comes before the listeners have
+// been checked, drain_started comes for any drain and only once, and an Envoy that has only the filter calls neither.
 
 const (
 	// endingsTimeout is the longest that a predecessor keeps its lines for the orders under way.
@@ -62,7 +62,7 @@ func socketsOf(file *config.File, epoch int) (names []string) {
 // A predecessor is the App in the Envoy that this one replaces.
 type predecessor struct {
 	conn net.Conn
-	// ask has it hand over.
+	// ask has it hand over. It does not block, since one byte always fits in the socket.
 	ask func()
 	// replaced is closed when this App has taken over.
 	replaced chan struct{}

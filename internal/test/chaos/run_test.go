@@ -15,7 +15,7 @@ import (
 const ciSeeds = "53,4,5,12,31,35,54,55,73"
 
 // ciModuleSeed is the one episode that make test also runs on modules. It kills one replica and restarts another.
-const ciModuleSeed = 53
+const ciModuleSeed = 31
 
 var (
 	modules  = flag.Int("modules", 0, "how many of the replicas are modules; the others are sidecars, unless SEAWALL_TEST_MODULE is set")

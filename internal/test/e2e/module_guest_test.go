@@ -115,7 +115,6 @@ func TestModuleLeavesSignalsToEnvoy(t *testing.T) {
 		t.Errorf("Seawall has reloaded %g times", reloads)
 	}
 	for signal, line := range map[syscall.Signal]string{syscall.SIGTERM: "caught ENVOY_SIGTERM", syscall.SIGINT: "caught SIGINT"} {
-		rig.AwaitOutput(t, s.Envoy, "all dependencies initialized")
 		wantQuickAnswers(s)
 		s.Envoy.Signal(signal)
 		rig.Must(t, awaitExit(t, s.Envoy))

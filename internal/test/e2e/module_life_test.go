@@ -87,11 +87,16 @@ func testListenerUpdates(t *testing.T, top topic, withRedis bool) {
 	}
 }
 
-// hotRestart returns once the next Envoy has taken over, and has the ports.
+// hotRestart returns once the next Envoy has taken over, and has the ports. That takes a request on a new connection.
 func (b *busySale) hotRestart(epoch int) {
 	b.t.Helper()
 	next := b.StartSuccessor(b.Bootstrap(), epoch)
-	rig.AwaitOutput(b.t, next, "took over")
+	rig.Eventually(b.t, "the next Envoy has taken over", func() bool {
+		if r := b.Get("/"); r.Status != 307 {
+			r.WantBody("origin")
+		}
+		return strings.Contains(next.Output(), "took over")
+	})
 	b.Envoy = next
 	b.awaitAdminPort()
 }
@@ -104,19 +109,6 @@ func (b *busySale) awaitAdminPort() {
 func testHotRestart(t *testing.T, top topic, withRedis bool) {
 	b := startBusySale(t, top, withRedis, rig.Options{EnvoyArgs: rig.HotRestartArgs(t), UnixSocket: true})
 	old, h := b.Envoy, b.holdRequests(3)
-
-	// Neither a second copy, nor a successor that fails after Seawall has started in it, takes anything over.
-	second := b.EnvoyCommand(b.Bootstrap())
-	second.Args = append(second.Args[:len(second.Args)-2], "--disable-hot-restart")
-	if _, err := rig.Output(second); err == nil || !strings.Contains(err.Error(), "seawall: listen.grpc") {
-		t.Errorf("a second copy ended with %v", err)
-	}
-	failing := b.StartSuccessor(strings.ReplaceAll(b.Bootstrap(), "cluster: origin", "cluster: missing"), 1)
-	if awaitExit(t, failing) == nil || !strings.Contains(failing.Output(), `"msg":"serving"`) {
-		t.Fatalf("want a failure after Seawall's start, got %s", failing.Output())
-	}
-	b.wantPlaces()
-	b.AwaitMetric(waiters, 3)
 
 	// These clients have a connection to the old Envoy, and ask again only after the restart.
 	idle := []*http.Client{{Transport: new(http.Transport)}, rig.HTTP2Client(t)}
@@ -145,7 +137,21 @@ func testHotRestart(t *testing.T, top topic, withRedis bool) {
 	rig.Must(t, old.Stop()) // as the new one does after --parent-shutdown-time-s
 	b.wantPlaces()
 
-	// The old one's exit has not touched what the new one keeps.
+	// Neither a second copy, nor a successor that fails after Seawall has started in it, takes anything over.
+	// This comes last, since Envoy itself allows no further hot restart after such a failure.
+	second := b.EnvoyCommand(b.Bootstrap())
+	second.Args = append(second.Args[:len(second.Args)-2], "--disable-hot-restart")
+	if _, err := rig.Output(second); err == nil || !strings.Contains(err.Error(), "seawall: listen.grpc") {
+		t.Errorf("a second copy ended with %v", err)
+	}
+	failing := b.StartSuccessor(strings.ReplaceAll(b.Bootstrap(), "cluster: origin", "cluster: missing"), 2)
+	if awaitExit(t, failing) == nil || !strings.Contains(failing.Output(), `"msg":"serving"`) {
+		t.Fatalf("want a failure after Seawall's start, got %s", failing.Output())
+	}
+	b.wantPlaces()
+	b.awaitAdminPort()
+
+	// None of those has touched what the running one keeps.
 	rig.Must(t, b.Envoy.Stop())
 	b.StartSidecar()
 	b.wantNothingLost()
@@ -157,11 +163,18 @@ func testHotRestartDuringOrder(t *testing.T, top topic, withRedis bool) {
 	order := b.Begin("POST", "/buy/paid", "", "Seawall-Token: "+b.inside.token)
 	awaitFetches(t, b.Stack, 1)
 	next := b.StartSuccessor(b.Bootstrap(), 1)
+	var probes []*rig.Call // The first of these to reach the new Envoy begins the hand-over.
 	rig.Eventually(t, "the old Envoy is handing over", func() bool {
+		probes = append(probes, b.Begin("GET", "/buy", "", "Seawall-Token: "+b.line[0].ticket))
 		return rig.ClientOf(t, b.Admin.Address).Get("/readyz").Status != 200 || strings.Contains(next.Output(), "took over")
 	})
 	b.release()
 	order.Await().WantBody("slow")
+	for _, probe := range probes {
+		if r := probe.Await(); r.Status != 307 {
+			r.WantRefusal(403, "token_invalid")
+		}
+	}
 	rig.AwaitOutput(t, next, "took over")
 	b.inside.isRefused("token_ended")
 	b.line[0].becomes("admitted")
