@@ -132,10 +132,12 @@ func testHotRestart(t *testing.T, top topic, withRedis bool) {
 			t.Fatalf("a scrape shows %g waiters", held)
 		}
 	}
-	asKEDA(t, b.Stack, "shop").awaits(1)
+	if k := asKEDA(t, b.Stack, "shop"); withRedis {
+		k.awaits(1) // for the requests that the old one holds
+	} else {
+		k.awaits(0)
+	}
 	h.wantServed()
-	rig.Must(t, old.Stop()) // as the new one does after --parent-shutdown-time-s
-	b.wantPlaces()
 
 	// Neither a second copy, nor a successor that fails after Seawall has started in it, takes anything over.
 	// This comes last, since Envoy itself allows no further hot restart after such a failure.
@@ -148,6 +150,7 @@ func testHotRestart(t *testing.T, top topic, withRedis bool) {
 	if awaitExit(t, failing) == nil || !strings.Contains(failing.Output(), `"msg":"serving"`) {
 		t.Fatalf("want a failure after Seawall's start, got %s", failing.Output())
 	}
+	rig.Must(t, awaitExit(t, old)) // Envoy ends its parent when it gets a child.
 	b.wantPlaces()
 	b.awaitAdminPort()
 
