@@ -48,7 +48,7 @@ func (c *Cache) survivedPurges(res *resource, e *entry, logID string) bool {
 			return false
 		}
 	}
-	for i := len(fl.logged) - 1; i >= 0; i-- {
+	for i := range slices.Backward(fl.logged) {
 		if l := &fl.logged[i]; l.logID == logID || l.hits(res, e) {
 			return l.logID == logID
 		}
