@@ -112,6 +112,10 @@ func TestSameAnswersAsEnvoyRateLimit(t *testing.T) {
 			if left := 24*time.Hour - time.Duration(time.Now().UnixNano())%(24*time.Hour); left < 2*time.Minute {
 				time.Sleep(left + time.Second)
 			}
+			// The peer names a count by the start of its window alone. On the first day of its week, month or
+			// year, it takes a day's override and a longer rule for one limit, and we do not.
+			day := time.Now().Unix() / 86400
+			peerMixesUnits := day%7 == 0 || day%30 == 0 || day%365 == 0
 			random := rand.New(rand.NewPCG(1, uint64(len(name))))
 			opts := rig.Options{Config: "rls: {rules: ratelimit, headers: true}\n", Files: map[string]string{}}
 			for i := range domains {
@@ -129,7 +133,7 @@ func TestSameAnswersAsEnvoyRateLimit(t *testing.T) {
 					req := randomQuestion(random, fmt.Sprint("d", i))
 					for _, d := range req.GetDescriptors() {
 						// A fleet does not count a remembered refusal, which a larger quota would see.
-						if fleet && d.GetLimit() != nil {
+						if (fleet || peerMixesUnits) && d.GetLimit() != nil {
 							d.Entries[0].Value += fmt.Sprint(" up to ", d.GetLimit().GetRequestsPerUnit())
 						}
 					}
