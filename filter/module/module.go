@@ -12,7 +12,6 @@ package module
 
 import (
 	"context"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +24,6 @@ import (
 type Options struct {
 	Filter *filter.Filter
 	Budget *filter.HoldBudget
-	Log    *slog.Logger
 	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed
 	// anew, and a large hit is paced, which skips any response headers that a route would add.
 	Edge bool
@@ -51,6 +49,9 @@ func (m *Module) Streams() int64 { return m.streams.Load() }
 // responses, or when ctx ends.
 func (m *Module) Close(ctx context.Context) {
 	m.closed.Store(true)
-	for m.waited.Load() > 0 && loop.Sleep(ctx, 10*time.Millisecond) {
+	for m.waited.Load() > 0 {
+		if !loop.Sleep(ctx, 10*time.Millisecond) {
+			return
+		}
 	}
 }

@@ -2,12 +2,11 @@ package module
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"runtime/debug"
 	"sync"
 
 	"seawall/filter"
+	"seawall/internal/loop"
 	"seawall/internal/web"
 )
 
@@ -160,9 +159,8 @@ func (m *Module) refusePanic(x *filter.Exchange, cause any) (d filter.Decision) 
 	d.Reply = &web.Response{Status: http.StatusServiceUnavailable, Header: web.Header{
 		{Name: "seawall-reason", Value: "internal_error"}, {Name: "cache-control", Value: "no-store"},
 	}}
-	err := fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	err := loop.Report(m.Filter.Log(), cause)
 	if x == nil {
-		m.Log.Error("cannot go on with a request", "error", err)
 		return d
 	}
 	defer m.recoverAndLog()
@@ -171,6 +169,6 @@ func (m *Module) refusePanic(x *filter.Exchange, cause any) (d filter.Decision) 
 
 func (m *Module) recoverAndLog() {
 	if cause := recover(); cause != nil {
-		m.Log.Error("cannot go on with a request", "error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		_ = loop.Report(m.Filter.Log(), cause) // There is nobody left to tell.
 	}
 }

@@ -185,7 +185,7 @@ func startModule(t *testing.T) (*Module, *services.Services) {
 	}
 	t.Cleanup(all.Close)
 	core := filter.New(all, func() probe.Replica { return probe.Replica{} })
-	return New(Options{Filter: core, Budget: core.NewHoldBudget(), Log: log, Edge: true}), all
+	return New(Options{Filter: core, Budget: core.NewHoldBudget(), Edge: true}), all
 }
 
 // request returns a stream of a random kind, and the body that its client should get.

@@ -79,7 +79,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		func() float64 { return float64(a.budget.Bytes()) })
 	var share int64
 	if opts.module != nil {
-		a.startModule(opts.Log)
+		a.startModule()
 		share = opts.module.MemoryMiB << 20
 	}
 	a.rls = rls.New(a.services)

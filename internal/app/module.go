@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"reflect"
 	"runtime"
 	"runtime/debug"
@@ -135,8 +134,8 @@ func (g *Guest) recoverAndPrint() {
 }
 
 // startModule makes the App ready for Envoy's streams.
-func (a *App) startModule(log *slog.Logger) {
-	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Log: log, Edge: a.opts.module.Edge})
+func (a *App) startModule() {
+	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Edge: a.opts.module.Edge})
 	a.metrics.Gauge("module_streams", "The requests in Envoy of which the module keeps some state.",
 		func() float64 { return float64(a.module.Streams()) })
 }

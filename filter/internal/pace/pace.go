@@ -25,8 +25,10 @@ const (
 	// Each of them can fill a window in Envoy, and the others wait here at next to no cost.
 	PerClient = 12
 	// Memory bounds the replies under way. A body counts once however many replies share it,
-	// since it is the cache's own unless it has been evicted. Each reply counts as Overhead.
-	Memory, Overhead = 64 << 20, 24 << 10
+	// since it is the cache's own unless it has been evicted.
+	Memory = 64 << 20
+	// Overhead is what each reply counts beside its body.
+	Overhead = 24 << 10
 
 	pieceSize = 64 << 10
 )
