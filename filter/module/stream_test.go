@@ -23,7 +23,7 @@ import (
 // A fakeStream stands in for Envoy, which cannot be made to hang up inside a chosen call, or to
 // make one panic. It fails the test if it is used against Host's contract.
 type fakeStream struct {
-	t    *testing.T
+	t    testing.TB
 	rand *rand.Rand
 	// risk is the chance that a call panics, and that one which may destroy the stream does.
 	risk float64
@@ -165,10 +165,10 @@ const probePath = "/.seawall/" + probe.Path
 
 const testConfig = `
 admin_token_file: token
-limits: {per-ip: {key: ip, rate: 1000000/s}}
-routes: [{match: {prefix: /cached}, cache: {ttl: 1h}}, {limits: [per-ip]}]`
+limits: {per-ip: {key: ip, rate: 100000000/s}}
+routes: [{match: {prefix: /cached}, limits: [per-ip], cache: {ttl: 1h}}, {limits: [per-ip]}]`
 
-func startModule(t *testing.T) (*Module, *services.Services) {
+func startModule(t testing.TB) (*Module, *services.Services) {
 	file, err := config.LoadWith("seawall.yaml", func(path string) ([]byte, error) {
 		if path == "seawall.yaml" {
 			return []byte(testConfig), nil
