@@ -41,7 +41,10 @@ func (m *Module) Retire(sendBack bool) {
 // responses, or when ctx ends.
 func (m *Module) Close(ctx context.Context) {
 	m.advance(closed)
-	for m.waited.Load() > 0 && loop.Sleep(ctx, 10*time.Millisecond) {
+	for m.waited.Load() > 0 {
+		if !loop.Sleep(ctx, 10*time.Millisecond) {
+			return
+		}
 	}
 }
 

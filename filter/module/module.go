@@ -12,18 +12,16 @@ package module
 
 import (
 	"context"
-	"log/slog"
 	"sync/atomic"
 
 	"seawall/filter"
 	"seawall/filter/internal/pace"
 )
 
-// Options configure a Module. Filter, Budget and Log are required.
+// Options configure a Module. Filter and Budget are required.
 type Options struct {
 	Filter *filter.Filter
 	Budget *filter.HoldBudget
-	Log    *slog.Logger
 	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed
 	// anew, and a large hit is paced, which skips any response headers that a route would add.
 	Edge bool

@@ -167,7 +167,7 @@ func (g *Guest) recoverAndPrint() {
 
 // startModule makes the App ready for Envoy's streams.
 func (a *App) startModule(standby bool) {
-	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Log: a.services.Log, Edge: a.opts.module.Edge, Standby: standby})
+	a.module = module.New(module.Options{Filter: a.filter, Budget: a.budget, Edge: a.opts.module.Edge, Standby: standby})
 	a.metrics.Gauge("module_streams", "The requests in Envoy of which the module keeps some state.",
 		func() float64 { return float64(a.module.Streams()) })
 }
