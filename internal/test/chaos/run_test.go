@@ -79,12 +79,13 @@ func TestSoak(t *testing.T) {
 		recovered = s.round(draw(random, func(k Kind) bool { return k != RedisSentinel && k != DrainKilled }))
 		for _, g := range gauges {
 			g.readings = append(g.readings, g.read())
+			t.Logf("at %v, %s: %.0f", s.now().Round(time.Second), g.name, g.readings[len(g.readings)-1])
 		}
 	}
-	s.finish(recovered)
-	for _, g := range gauges {
+	for _, g := range gauges { // first, since finish may end the test
 		g.judge(t)
 	}
+	s.finish(recovered)
 }
 
 // startStage starts a fleet for a plan, and a crowd that fills its rooms.
