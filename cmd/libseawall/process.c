@@ -2,15 +2,28 @@
 
 // The hooks of the process and of the bootstrap extension, by which Seawall learns that Envoy is stopping.
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "_cgo_export.h"
 
 #define HOOK(name) envoy_dynamic_module_on_bootstrap_extension_##name
 
+static void *enter_go_to_exit(void *unused) {
+  seawallExit();
+  return NULL;
+}
+
+// By now Envoy has taken away its main thread's signal stack. Go would abort there at the first
+// signal by which it preempts a goroutine, so it gets a thread of its own.
+static void on_process_exit(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, enter_go_to_exit, NULL) == 0) pthread_join(thread, NULL);
+}
+
 // Envoy 1.40 has this version of the ABI. An older one logs a warning, and goes on.
 const char *envoy_dynamic_module_on_program_init(void) {
-  atexit(seawallExit); // An Envoy without the bootstrap extension gives no other sign that it ends.
+  atexit(on_process_exit); // An Envoy without the bootstrap extension gives no other sign that it ends.
   return "v0.2.0";
 }
 
