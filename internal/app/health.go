@@ -52,6 +52,7 @@ func (a *App) describe() probe.Replica {
 	replica := doctor.Describe(a.file())
 	replica.Name, replica.Version, replica.Time = fmt.Sprintf("%s/%d", host, os.Getpid()), a.opts.Version, time.Now()
 	replica.Refused, replica.Evicts = a.reloader.refused.Load(), a.services.EvictionPolicy()
+	replica.Module = a.opts.module != nil
 	var details []string
 	for _, d := range a.degradations() {
 		if d.Reason != configRefused { // the doctor says that of the configuration

@@ -1,4 +1,4 @@
-// Package probe is the protocol between extproc doctor and the endpoint of the sidecar
+// Package probe is the protocol between extproc doctor and the endpoint of Seawall
 // that answers it.
 package probe
 
@@ -37,7 +37,7 @@ const (
 	PassParameter = "pass"
 )
 
-// A Report is what the sidecar saw of a request.
+// A Report is what a replica saw of a request.
 type Report struct {
 	Replica      Replica    `json:"replica"`
 	Client       netip.Addr `json:"client,omitzero"`
@@ -51,11 +51,13 @@ type Report struct {
 	Held int `json:"held,omitzero"`
 }
 
-// A Replica describes one sidecar, and gives no secret away.
+// A Replica describes one sidecar or module, and gives no secret away.
 type Replica struct {
 	Name    string    `json:"name"`
 	Version string    `json:"version"`
 	Time    time.Time `json:"time"`
+	// Module says that the replica runs inside Envoy.
+	Module bool `json:"module,omitzero"`
 	// Config is the file's digest, and Keys are those of its keys, in order.
 	Config string `json:"config"`
 	Keys   string `json:"keys"`
