@@ -13,7 +13,7 @@ import (
 const forgedAddress = "192.0.2.77"
 
 // checkAddress sends a forged client address in every common header, and checks which address
-// the sidecar ends up with.
+// Seawall ends up with.
 func (e *examination) checkAddress(ctx context.Context) {
 	const check = "client address"
 	var claims web.Header
@@ -41,19 +41,20 @@ func (e *examination) checkAddress(ctx context.Context) {
 	case r.err != nil:
 		e.fail(check, "See what refuses a request that has X-Forwarded-For.", "%v", r.err)
 	case !r.Client.IsValid():
-		e.fail(check, "Add source.address to the filter's request_attributes.", "Envoy sends none, so all clients share one bucket")
+		e.fail(check, e.either("Add source.address to the filter's request_attributes.", trust+", since the listener's own peers have no address."),
+			"Envoy sends none, so all clients share one bucket")
 	case r.Client.String() == forgedAddress:
 		e.fail(check, trust+", and set use_remote_address: true. If there are proxies, let nobody reach Envoy without them.",
 			"a client can choose its own, and so escape every limit by address")
 	case first.IsValid() && first.Unmap() != r.Client:
-		e.fail(check, trust+". With ext_authz, also set ext_authz.client_header.",
-			"the sidecar sees %v, which is a proxy's, where the first proxy saw %v", r.Client, first)
+		e.fail(check, trust+e.either(". With ext_authz, also set ext_authz.client_header.", "."),
+			"%s sees %v, which is a proxy's, where the first proxy saw %v", e.frontEnd(), r.Client, first)
 	case e.Client.IsValid() && e.Client != r.Client:
-		e.fail(check, balancer, "the sidecar sees %v, and not %v", r.Client, e.Client)
+		e.fail(check, balancer, "%s sees %v, and not %v", e.frontEnd(), r.Client, e.Client)
 	case r.Client.IsPrivate() && !e.Client.IsValid():
-		e.pass(check, "it cannot be forged; the sidecar sees %v, which must be this machine and no load balancer (--client checks that)",
-			r.Client)
+		e.pass(check, "it cannot be forged; %s sees %v, which must be this machine and no load balancer (--client checks that)",
+			e.frontEnd(), r.Client)
 	default:
-		e.pass(check, "it cannot be forged, and the sidecar sees %v", r.Client)
+		e.pass(check, "it cannot be forged, and %s sees %v", e.frontEnd(), r.Client)
 	}
 }

@@ -1,5 +1,5 @@
 // Package doctor examines a running edge from outside. It sends requests through
-// Envoy to an endpoint of the sidecar, and compares what each end saw.
+// Envoy to an endpoint of Seawall, and compares what each end saw.
 package doctor
 
 import (
@@ -49,7 +49,19 @@ type examination struct {
 	// skipAuthz asks the sidecar's ext_authz filter to let each probe through, so that its
 	// ext_proc filter answers.
 	skipAuthz bool
+	// module says that the first answer came from the module, which needs none of the settings of ext_proc.
+	module bool
 }
+
+// either returns the words that fit the front end.
+func (e *examination) either(forSidecar, forModule string) string {
+	if e.module {
+		return forModule
+	}
+	return forSidecar
+}
+
+func (e *examination) frontEnd() string { return e.either("the sidecar", "the module") }
 
 // Examine runs each check in turn, and calls report with its finding. It fails only if ctx
 // ends.
@@ -69,7 +81,12 @@ func Examine(ctx context.Context, opts Options, report func(Finding)) error {
 	var failures []error
 	if first, reached := e.checkFilter(ctx); reached {
 		e.checkAddress(ctx)
-		if !first.ExtAuthz {
+		switch {
+		case first.ExtAuthz:
+		case e.module:
+			e.checkBodyFormat(first)
+			e.checkBody(ctx)
+		default:
 			e.checkBodyFormat(first)
 			e.checkMutationRules(first)
 			e.checkOverridesAndMetadata(ctx)

@@ -16,20 +16,23 @@ import (
 
 const proofInvalid = "proof_invalid"
 
-// checkFilter finds out whether the sidecar is in the path, and by which protocol.
+// checkFilter finds out whether Seawall is in the path, and by which front end.
 func (e *examination) checkFilter(ctx context.Context) (reply, bool) {
 	const check = "filter"
 	r := e.send(ctx, request{})
+	e.module = r.Replica.Module
 	answer, answered := errors.AsType[unexpectedAnswer](r.err)
 	switch jobs := e.File.JobsForExtProc(); {
 	case answer.reason == proofInvalid:
 		e.fail(check, "Run the doctor with the file, keys and admin token that the replicas have, on a clock within an hour of theirs.",
-			"the sidecar shares no secret with this file")
+			"the replica shares no secret with this file")
 	case answered:
-		e.fail(check, "See that the sidecar is up, that Envoy's filter covers this host and /.seawall/, and that it sends request headers. "+
+		e.fail(check, "See that Envoy's filter covers this host and /.seawall/. With a sidecar, see that it is up, and that the filter sends request headers. "+
 			"If the edge wants a login, give it with --header.", "%v", r.err)
 	case r.err != nil:
 		e.fail(check, "Give --url as visitors reach the edge, and --ca-file for a private authority.", "the edge cannot be reached: %v", r.err)
+	case !r.ExtAuthz && e.module:
+		e.pass(check, "Envoy runs Seawall as a module")
 	case !r.ExtAuthz:
 		e.pass(check, "Envoy calls the sidecar through ext_proc")
 	default:
@@ -37,6 +40,7 @@ func (e *examination) checkFilter(ctx context.Context) (reply, bool) {
 		both := e.send(ctx, request{})
 		e.skipAuthz = both.err == nil
 		if e.skipAuthz {
+			e.module = both.Replica.Module
 			e.checkBothFilters(both)
 			return both, true
 		}
@@ -51,6 +55,11 @@ func (e *examination) checkFilter(ctx context.Context) (reply, bool) {
 }
 
 func (e *examination) checkBothFilters(r reply) {
+	if e.module {
+		e.fail("filter", "Remove the ext_authz filter, since the module does all that it does.",
+			"Envoy runs the module and also calls Seawall through ext_authz, so each request is charged twice")
+		return
+	}
 	if r.Charged {
 		e.pass("filter", "Envoy calls the sidecar through ext_authz and ext_proc, and each request is charged once")
 		return
@@ -61,7 +70,7 @@ func (e *examination) checkBothFilters(r reply) {
 
 func (e *examination) checkBodyFormat(r reply) {
 	if r.body == probe.Sample && r.header.Get("Content-Type") == probe.SampleType {
-		e.pass("body format", "the sidecar's answers arrive unchanged")
+		e.pass("body format", "%s's answers arrive unchanged", e.frontEnd())
 		return
 	}
 	e.fail("body format", `Remove body_format from local_reply_config, `+
@@ -83,15 +92,35 @@ func (e *examination) checkMutationRules(r reply) {
 	}
 }
 
-// checkOverridesAndMetadata sends a body. The sidecar asks for it, and at the same
-// time sets metadata, which Envoy should copy to whatever answer follows.
-func (e *examination) checkOverridesAndMetadata(ctx context.Context) {
+// largestBody returns the size of the largest write that any route buffers, or else 1.
+func (e *examination) largestBody() int {
 	size := 1
 	for _, route := range e.File.Routes {
 		if route.Buffer != nil {
 			size = max(size, int(route.Buffer.MaxBody))
 		}
 	}
+	return size
+}
+
+// checkBody sends the module a body. It makes room for that itself, but something before it may not.
+func (e *examination) checkBody(ctx context.Context) {
+	const check, fix = "body", "Raise the limit of whatever buffers or refuses a body before the module, such as max_request_bytes of a buffer filter."
+	size := e.largestBody()
+	switch r := e.send(ctx, request{body: size}); {
+	case r.err != nil:
+		e.fail(check, fix, "a body of %d bytes did not reach the module, so large writes are refused: %v", size, r.err)
+	case r.BodyBytes < size:
+		e.fail(check, fix, "the module got %d bytes of a body of %d", r.BodyBytes, size)
+	default:
+		e.pass(check, "the module gets a body as large as any route takes")
+	}
+}
+
+// checkOverridesAndMetadata sends a body. The sidecar asks for it, and at the same
+// time sets metadata, which Envoy should copy to whatever answer follows.
+func (e *examination) checkOverridesAndMetadata(ctx context.Context) {
+	size := e.largestBody()
 	r := e.send(ctx, request{body: size})
 	const check = "mode override"
 	switch {
@@ -132,8 +161,8 @@ func (e *examination) checkTimeout(ctx context.Context) bool {
 	hold := e.File.LongestHold() + time.Second // a poll may wait for Redis
 	r := e.send(ctx, request{hold: hold})
 	if r.err != nil {
-		e.fail(check, fmt.Sprintf("Set the filter's message_timeout (timeout, for ext_authz) to at least %v, "+
-			"and likewise any timeout of a proxy in front.", hold+4*time.Second),
+		setting := e.either("the filter's message_timeout (timeout, for ext_authz)", "Envoy's stream_idle_timeout, and the idle_timeout of a route,")
+		e.fail(check, fmt.Sprintf("Set %s to at least %v, and likewise any timeout of a proxy in front.", setting, hold+4*time.Second),
 			"a request that was to be held for %v was let go after %v: %v", hold, r.ended.Sub(r.sent).Round(time.Millisecond), r.err)
 		return false
 	}
@@ -174,8 +203,8 @@ func (e *examination) checkBreakers(ctx context.Context) {
 	}
 	switch {
 	case failed > 0:
-		e.fail(check, fmt.Sprintf("Raise max_requests and max_pending_requests of the sidecar's cluster well above %d, "+
-			"and any limit on connections in front.", needed),
+		setting := e.either("max_requests and max_pending_requests of the sidecar's cluster", "Envoy's limits on its clients' connections")
+		e.fail(check, fmt.Sprintf("Raise %s well above %d, and any limit on connections in front.", setting, needed),
 			"at least %d of %d requests could not be held: %v", failed, len(replies), failure)
 	case most < needed:
 		e.pass(check, "one replica held %d requests at once; the file allows %d, which a higher --streams would try", most, needed)

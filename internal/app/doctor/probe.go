@@ -45,7 +45,7 @@ func (a unexpectedAnswer) Error() string {
 	case "sidecar_unavailable", "origin_unreachable", "outcome_unknown":
 		return fmt.Sprintf("Envoy answered %s (%q)", a.status, a.reason)
 	default:
-		return fmt.Sprintf("the sidecar answered %s (%q)", a.status, a.reason)
+		return fmt.Sprintf("Seawall answered %s (%q)", a.status, a.reason)
 	}
 }
 
