@@ -86,12 +86,20 @@ func (h host) Header(side module.Side) web.Header {
 	return header
 }
 
+// valueOf is textOf for a field's value. Envoy takes a null pointer for no value, and Go may give one for "".
+func valueOf(f web.Field) C.envoy_bytes {
+	if f.Value == "" {
+		return C.envoy_bytes{data: textOf(" ").data}
+	}
+	return textOf(f.Value)
+}
+
 func (h host) SetField(side module.Side, f web.Field) {
-	C.envoy_dynamic_module_callback_http_set_header(h.s.filter, headerOf(side), textOf(f.Name), textOf(f.Value))
+	C.envoy_dynamic_module_callback_http_set_header(h.s.filter, headerOf(side), textOf(f.Name), valueOf(f))
 }
 
 func (h host) AddField(side module.Side, f web.Field) {
-	C.envoy_dynamic_module_callback_http_add_header(h.s.filter, headerOf(side), textOf(f.Name), textOf(f.Value))
+	C.envoy_dynamic_module_callback_http_add_header(h.s.filter, headerOf(side), textOf(f.Name), valueOf(f))
 }
 
 func (h host) RemoveField(side module.Side, name string) {

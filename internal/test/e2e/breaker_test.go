@@ -14,6 +14,7 @@ import (
 
 // Requests that the doctor went on holding would keep real visitors out of a small breaker.
 func TestDoctorLetsGoOfAFullBreaker(t *testing.T) {
+	rig.SidecarOnly(t, "the circuit breaker of the sidecar's cluster")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{Config: "routes: [{cache: {max_wait: 5s}}]", EditEnvoy: edit(t, `max_requests: \d+`, "max_requests: 20", `failure_mode_allow: true`, "failure_mode_allow: false")})
 	var heldToTheEnd atomic.Int64

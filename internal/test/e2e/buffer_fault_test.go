@@ -210,7 +210,7 @@ func TestNoAcceptedWriteIsLost(t *testing.T) {
 			if r = s.Do("POST", "/orders", fmt.Sprint(i, n), fmt.Sprint("Idempotency-Key: ", n), login(i)); r.Status == 202 {
 				accepted.Add(1)
 				n++
-			} else if refused.Add(1); r.Status == 503 {
+			} else if refused.Add(1); r.Status == 503 || r.Err != nil && s.InModule() { // Envoy dies with its module.
 				time.Sleep(100 * time.Millisecond)
 			} else {
 				break

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,9 +21,8 @@ import (
 
 // A broker takes seconds to start, so these share one.
 func TestBuffer(t *testing.T) {
-	t.Parallel()
-	k := rig.StartKafka(t)
-	for name, test := range map[string]func(*testing.T, topic){
+	onOneBroker(t, map[string]func(*testing.T, topic){
+		"sizes": testWritesAtTheirLimit, "protocols": testWritesByEachProtocol,
 		"record": testRecord, "framing": testFraming, "guards": testWriteGuards, "keys": testIdempotencyKeys, "logins": testKafkaLogins,
 		"refusing broker": testRefusingBroker, "unsent body": testUnsentBody,
 		"delivery": testDelivery, "verdicts": testVerdicts, "bounds": testDrainBounds, "stop": testDrainStop, "members": testDrainMembers,
@@ -33,7 +31,14 @@ func TestBuffer(t *testing.T) {
 		"scopes": testKeyScopes, "retry": testRetryAfterFailure, "rotation": testSealedThroughRotation, "idempotent": testIdempotentOrigin,
 		"killed": testKilledDrain, "deploy": testDeployOfTheShop, "stuck": testStuckSenders, "retention": testRetention,
 		"recreated": testTopicMadeAgain, "restart without redis": testRestartWithoutRedis,
-	} {
+	})
+}
+
+// onOneBroker gives each test a topic of its name.
+func onOneBroker(t *testing.T, tests map[string]func(*testing.T, topic)) {
+	t.Parallel()
+	k := rig.StartKafka(t)
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			top := topic{k, strings.ReplaceAll(name, " ", "-")}
@@ -181,23 +186,7 @@ func testFraming(t *testing.T, top topic) {
 		wantFetches(t, s, 0)
 	}
 
-	small := rig.Start(t, rig.Options{Config: top.Config + top.route(""), EditEnvoy: func(bootstrap string) string {
-		return strings.Replace(bootstrap, "    filter_chains:", "    per_connection_buffer_limit_bytes: 32768\n    filter_chains:", 1)
-	}})
-	small.Do("POST", "/orders", strings.Repeat("x", 200_000)).WantRefusal(413, "body_not_whole")
-	wantFetches(t, small, 0)
-
-	records := top.records(t)
-	if len(records) != len(stored) {
-		t.Fatalf("got %d records, want %d", len(records), len(stored))
-	}
-	slices.SortFunc(records, func(a, b *kgo.Record) int { return len(a.Value) - len(b.Value) })
-	slices.Sort(stored)
-	for i, r := range records {
-		if string(r.Value) != stored[i] {
-			t.Errorf("record %d has %d bytes, want %d", i, len(r.Value), len(stored[i]))
-		}
-	}
+	top.wantStored(t, stored)
 }
 
 func testWriteGuards(t *testing.T, top topic) {
@@ -232,6 +221,14 @@ routes:
 	wantFetches(t, s, 0)
 	s.Get("/open").WantBody("origin")
 
+	wantRecords := func() {
+		if got := len(top.records(t)); got != 2 {
+			t.Errorf("got %d records", got)
+		}
+	}
+	wantRecords()
+
+	rig.SidecarOnly(t, deadSidecar)
 	s.Sidecar.Kill()
 	s.Do("POST", "/open", "9").Want(503)
 	wantFetches(t, s, 1)
@@ -246,9 +243,7 @@ routes:
 	blind.StartSidecar()
 	blind.Do("POST", "/open", "10").WantRefusal(501, "needs_ext_proc")
 	wantFetches(t, blind, 0)
-	if got := len(top.records(t)); got != 2 {
-		t.Errorf("got %d records", got)
-	}
+	wantRecords()
 }
 
 func testIdempotencyKeys(t *testing.T, top topic) {

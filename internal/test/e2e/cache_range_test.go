@@ -222,7 +222,7 @@ func TestOriginsThatMishandleAWiderRange(t *testing.T) {
 
 // smallBuffer gives Envoy the buffer that Envoy Gateway does.
 func smallBuffer(t *testing.T) rig.Options {
-	return rig.Options{Config: "routes: [{cache: {ttl: 5m}}]", EditEnvoy: edit(t, `    filter_chains:`, "    per_connection_buffer_limit_bytes: 32768\n$0")}
+	return rig.Options{Config: "routes: [{cache: {ttl: 5m}}]", EditEnvoy: edit(t, smallBufferEdit...)}
 }
 
 func TestConditionalStampedeBehindASmallBuffer(t *testing.T) {

@@ -57,10 +57,15 @@ func TestClientsThatReadNothingCostEnvoyLittle(t *testing.T) {
 				}
 				peak := peakResidentMiB(t, s.Envoy)
 				t.Logf("Envoy went from %d MiB to %d", idle, peak)
-				if peak >= 100 {
+				bound := 100
+				if s.InModule() { // Envoy's process then holds all of Seawall too.
+					bound = idle + 50
+				}
+				if peak >= bound {
 					t.Errorf("Envoy has taken %d MiB", peak)
 				}
 				wantFetches(t, s, 1)
+				rig.SidecarOnly(t, theRelay)
 				// Only the hits over HTTP/2 were relayed.
 				wantText(t, rig.ClientOf(t, stats).Get("/stats/prometheus").Body, `envoy_cluster_upstream_rq_total{envoy_cluster_name="seawall-relay"} 300`)
 			})
@@ -110,6 +115,7 @@ Promise.all(Array.from({length: 140}, () => fetch("/large", {cache: "no-store"})
 }
 
 func TestARelayedHitIsLikeAnyOther(t *testing.T) {
+	rig.SidecarOnly(t, theRelay)
 	eachEnvoy(t, nil, func(t *testing.T, opts rig.Options, stats string) {
 		opts.Handler, opts.UnixSocket = serveMegabytePage, opts.Envoy == "envoy"
 		opts.Config = "limits: {all: {key: global, rate: 1000/d}}\nroutes: [{limits: all, cache: {ttl: 1h}}]"

@@ -100,6 +100,7 @@ func TestNoCDNSharesWhatIsPrivate(t *testing.T) {
 }
 
 func TestNoCDNSharesATokenThroughExtAuthz(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	opts := rig.Options{
 		Config:  "keys_file: keys.json\nrooms: {sale: {capacity: 10, session: 4s}}\nroutes: [{match: {prefix: /buy}, room: sale}, {match: {prefix: /event}, entrance: sale}]",
 		Handler: invitesCDNs, EnvoyFlags: []string{"--filter", "extauthz"},
@@ -112,6 +113,7 @@ func TestNoCDNSharesATokenThroughExtAuthz(t *testing.T) {
 }
 
 func TestTokenIsSafeBehindRoutesThatOverwriteNothing(t *testing.T) {
+	rig.SidecarOnly(t, "the routes that copy headers from ext_proc's metadata")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{Config: behindACDN, Handler: invitesCDNs, EditEnvoy: edit(t, ` *- \{header: .*append_action: .*\n`, "")})
 	wantPrivate(t, renewal(t, s, "/buy"), edited)

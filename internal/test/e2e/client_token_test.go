@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"seawall/internal/test/rig"
 )
 
 var tokenCases = []clientCase{
@@ -293,6 +295,7 @@ var stackCases = []clientCase{
 		c.gives("order()", ordered)
 	}},
 	{name: "the sidecar is down", slow: true, run: func(c *clientTest) {
+		rig.SidecarOnly(c.t, deadSidecar)
 		c.gives("order()", ordered)
 		c.do(`begin("underWay", order("/order?hang"))`)
 		c.awaitOrders(2)

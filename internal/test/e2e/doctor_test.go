@@ -38,32 +38,67 @@ func edit(t *testing.T, pairs ...string) func(string) string {
 	}
 }
 
-func TestDoctorFindsWhatEnvoyKeepsQuiet(t *testing.T) {
+// A mistake is a change to the bootstrap, with the one check that then fails and some of what it says.
+type mistake struct {
+	edits []string
+	want  string
+}
+
+func wantMistakesFound(t *testing.T, mistakes map[string]mistake) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		edits []string
-		want  string // the one check that fails, and some of what it says
-	}{
-		"nothing":        {nil, ""},
-		"no filter":      {[]string{`request_header_mode: SEND`, "request_header_mode: SKIP"}, "filter: Envoy or the origin answered 200"},
-		"overrides":      {[]string{`allow_mode_override: true`, ""}, "mode override: allow_mode_override"},
-		"small buffer":   {[]string{`    filter_chains:`, "    per_connection_buffer_limit_bytes: 32768\n$0"}, "mode override: per_connection_buffer_limit_bytes"},
-		"no address":     {[]string{`request_attributes: .*`, ""}, "client address: request_attributes"},
-		"remote address": {[]string{`use_remote_address: true`, ""}, "client address: choose its own"},
-		"too many hops":  {[]string{`hops: 0`, "hops: 2"}, "client address: choose its own"},
-		"timeout":        {[]string{`message_timeout: .*`, ""}, "timeout: at least 7s"},
-		"timeout, open":  {[]string{`message_timeout: .*`, "", `failure_mode_allow: false`, "failure_mode_allow: true"}, "timeout: message_timeout"},
-		"breaker":        {[]string{`max_requests: \d+`, "max_requests: 20"}, "circuit breaker: of 40 requests could not be held"},
-		"namespace":      {[]string{`receiving_namespaces: .*`, ""}, "metadata: receiving_namespaces"},
-		"one header":     {[]string{`- \{header: \{key: cache-status.*`, ""}, "metadata: lack cache-status"},
-		"body format":    {[]string{`local_reply_config:`, "$0\n            body_format: {json_format: {error: '%LOCAL_REPLY_BODY%'}}"}, "body format: application/json"},
-	} {
+	for name, c := range mistakes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			config := strings.Replace(examined, "127.0.0.1:1", rig.FreeAddress(t).Address, 1)
 			s := rig.Start(t, rig.Options{Config: config, EditEnvoy: edit(t, c.edits...)})
 			rig.WantFindings(t, []string{"--config", s.File, "--url", "http://" + s.Address, "--streams", "40"}, c.want)
 		})
+	}
+}
+
+func TestDoctorFindsWhatEnvoyKeepsQuiet(t *testing.T) {
+	wantMistakesFound(t, map[string]mistake{
+		"nothing":        {nil, ""},
+		"remote address": {[]string{`use_remote_address: true`, ""}, "client address: choose its own"},
+		"too many hops":  {[]string{`hops: 0`, "hops: 2"}, "client address: choose its own"},
+		"body format":    {[]string{`local_reply_config:`, "$0\n            body_format: {json_format: {error: '%LOCAL_REPLY_BODY%'}}"}, "body format: application/json"},
+	})
+}
+
+func TestDoctorFindsMistakesAboutExtProc(t *testing.T) {
+	rig.SidecarOnly(t, extProcSettings)
+	wantMistakesFound(t, map[string]mistake{
+		"no filter":     {[]string{`request_header_mode: SEND`, "request_header_mode: SKIP"}, "filter: Envoy or the origin answered 200"},
+		"overrides":     {[]string{`allow_mode_override: true`, ""}, "mode override: allow_mode_override"},
+		"small buffer":  {smallBufferEdit, "mode override: per_connection_buffer_limit_bytes"},
+		"no address":    {[]string{`request_attributes: .*`, ""}, "client address: request_attributes"},
+		"timeout":       {[]string{`message_timeout: .*`, ""}, "timeout: at least 7s"},
+		"timeout, open": {[]string{`message_timeout: .*`, "", `failure_mode_allow: false`, "failure_mode_allow: true"}, "timeout: message_timeout"},
+		"breaker":       {[]string{`max_requests: \d+`, "max_requests: 20"}, "circuit breaker: of 40 requests could not be held"},
+		"namespace":     {[]string{`receiving_namespaces: .*`, ""}, "metadata: receiving_namespaces"},
+		"one header":    {[]string{`- \{header: \{key: cache-status.*`, ""}, "metadata: lack cache-status"},
+	})
+}
+
+func TestDoctorFindsMistakesAboutTheModule(t *testing.T) {
+	rig.UseModule(t)
+	wantMistakesFound(t, map[string]mistake{
+		"small buffer":  {smallBufferEdit, ""},
+		"no filter":     {[]string{`(?m)^ {10}- name: seawall\n`, "$0            disabled: true\n"}, "filter: Envoy or the origin answered 200"},
+		"buffer filter": {bufferFilter(1000), "body: max_request_bytes"},
+		"timeout":       {[]string{`stream_idle_timeout: .*`, "stream_idle_timeout: 1s"}, "timeout: stream_idle_timeout"},
+	})
+}
+
+func TestDoctorNamesTheFrontEnd(t *testing.T) {
+	s := start(t, "routes: []", nil)
+	ours, other := "the sidecar", "module"
+	if s.InModule() {
+		ours, other = "the module", "sidecar"
+	}
+	out := rig.Extproc(t, "doctor", "--config", s.File, "--url", "http://"+s.Address)
+	if wantText(t, out, ours+" sees 127.0.0.1", ours+"'s answers"); strings.Contains(out, other) {
+		t.Errorf("the doctor speaks of a %s:\n%s", other, out)
 	}
 }
 
@@ -80,6 +115,7 @@ func TestDoctorKnowsACDNsAddress(t *testing.T) {
 }
 
 func TestDoctorThroughExtAuthz(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{EnvoyFlags: []string{"--filter", "extauthz"}})
 	args := []string{"--config", s.File, "--url", "http://" + s.Address}
@@ -135,6 +171,7 @@ func TestDoctorComparesReplicas(t *testing.T) {
 }
 
 func TestGRPCPortWithTLS(t *testing.T) {
+	rig.SidecarOnly(t, "TLS between Envoy and the sidecar")
 	t.Parallel()
 	first, second, dir := rig.NewCertificate(t), rig.NewCertificate(t), t.TempDir()
 	for name, text := range map[string]string{"1.crt": first.PEM, "1.key": first.KeyPEM, "2.crt": second.PEM, "2.key": second.KeyPEM} {

@@ -61,12 +61,16 @@ func eachFilter(t *testing.T, flags []string, test func(t *testing.T, opts rig.O
 	t.Parallel()
 	for _, filter := range []string{"extproc", "extauthz"} {
 		t.Run(filter, func(t *testing.T) {
+			if filter == "extauthz" {
+				rig.SidecarOnly(t, "ext_authz")
+			}
 			eachEnvoy(t, append([]string{"--filter", filter}, flags...), func(t *testing.T, opts rig.Options, _ string) { test(t, opts) })
 		})
 	}
 }
 
 func TestEnvoysErrorsWhileTheSidecarIsDown(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	eachFilter(t, nil, func(t *testing.T, opts rig.Options) {
 		opts.Config = closedShop
 		s := rig.Start(t, opts)
@@ -129,6 +133,7 @@ func TestEnvoysErrorWithoutAHealthyOrigin(t *testing.T) {
 }
 
 func TestEnvoysErrorsWhenTheSidecarDiesMidway(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	eachEnvoy(t, nil, func(t *testing.T, opts rig.Options, _ string) {
 		kafka := startFakeKafka(t, "timeout: 1m")
 		top, _, _ := strings.Cut(kafka.config, "\n")
@@ -154,6 +159,7 @@ func TestEnvoysErrorsWhenTheSidecarDiesMidway(t *testing.T) {
 }
 
 func TestEnvoysErrorsWhileTheSidecarHangs(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	eachEnvoy(t, nil, func(t *testing.T, opts rig.Options, _ string) {
 		opts.Config, opts.EditEnvoy = closedShop, edit(t, `message_timeout: .*`, "message_timeout: 1s")
 		s := rig.Start(t, opts)

@@ -70,6 +70,7 @@ func wantNoBarriers(t *testing.T, tab *browser.Tab) {
 }
 
 func TestEnvoysPagesInABrowser(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	browser.Each(t, func(t *testing.T, engine browser.Engine) {
 		app := rig.StartHTTPSSite(t, shopPage).URL("app.example")
 		s := rig.Start(t, rig.Options{

@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"path"
-	"reflect"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -13,7 +10,8 @@ import (
 
 // Every scenario that needs no sight of the response holds under ext_authz too.
 func TestThroughExtAuthz(t *testing.T) {
-	for _, scenario := range []func(*testing.T){
+	rig.UseExtAuthz(t)
+	runScenarios(t,
 		TestTokenAdmits, TestOutsideTokens, TestNoSpellingEscapesAGuard, TestClientsCannotNameThemselves, TestCORS,
 		TestHostileBytesPassNoGuard, TestWebSocket, TestGRPCCallers, TestWithTheSidecarDown,
 		TestLimitByAddress, TestLimitBehindATrustedProxy, TestRefusedRequestsDrainNothing, TestShadowLimitOnlyReports,
@@ -21,16 +19,12 @@ func TestThroughExtAuthz(t *testing.T) {
 		TestAppsQueueAndEnterInTurn, TestQuietRoomCostsOneRedirect, TestClientsWithoutCookiesTakeNoPlace, TestWaitingPage,
 		TestSessionsSlideWithUseAndThenExpire, TestPassesAndExemptAddressesSkipTheLine, TestAccounts, TestObservingHoldsNobody,
 		TestTenTabsHoldOnePlace, TestAppQueuesAcrossHosts,
-	} {
-		t.Run(path.Ext(runtime.FuncForPC(reflect.ValueOf(scenario).Pointer()).Name())[1:], func(t *testing.T) {
-			rig.UseExtAuthz(t)
-			scenario(t)
-		})
-	}
+	)
 }
 
 // Istio and Contour leave encode_raw_headers off.
 func TestExtAuthzWithJoinedHeaders(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{
 		Config: `
@@ -50,6 +44,7 @@ routes: [{match: {prefix: /buy}, room: sale}, {limits: partners}]`,
 
 // Istio's CUSTOM action can pass no context, so the file names the header.
 func TestExtAuthzClientHeaderFromTheFile(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	t.Parallel()
 	const limit = "limits: {per-ip: {key: ip, rate: 2/h}}\nroutes: [{limits: per-ip}]\n"
 	s := rig.Start(t, rig.Options{
@@ -67,6 +62,7 @@ func TestExtAuthzClientHeaderFromTheFile(t *testing.T) {
 }
 
 func TestBothFiltersChargeOnce(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{
 		Config: "limits: {per-ip: {key: ip, rate: 4/h}}\nroutes: [{limits: per-ip, cache: {ttl: 1m}}]",

@@ -3,6 +3,9 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"path"
+	"reflect"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,11 +16,25 @@ import (
 
 const waiters = "seawall_cache_waiters"
 
+// These are subjects that do not exist with the module, for rig.SidecarOnly.
+const (
+	deadSidecar     = "an Envoy that outlives its sidecar"
+	theRelay        = "the relay, from which Envoy fetches a large hit"
+	extProcSettings = "the settings of Envoy's ext_proc filter"
+)
+
 // start runs a stack for a test that may run beside others.
 func start(t *testing.T, config string, handler http.HandlerFunc) *rig.Stack {
 	t.Helper()
 	t.Parallel()
 	return rig.Start(t, rig.Options{Config: config, Handler: handler})
+}
+
+// runScenarios runs other tests again, under this one and by their own names.
+func runScenarios(t *testing.T, scenarios ...func(*testing.T)) {
+	for _, scenario := range scenarios {
+		t.Run(path.Ext(runtime.FuncForPC(reflect.ValueOf(scenario).Pointer()).Name())[1:], scenario)
+	}
 }
 
 // numbered answers "1", "2" and so on, with the given header lines.

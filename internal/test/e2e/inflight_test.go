@@ -71,6 +71,7 @@ routes:
 
 			socket := calls["socket"].Conn
 			asKEDA(t, s, "socket").isActive(true)
+			rig.SidecarOnly(t, deadSidecar)
 			s.Sidecar.Stop()
 			fmt.Fprintln(socket, "still open")
 			if echo, err := bufio.NewReader(socket).ReadString('\n'); echo != "still open\n" {
@@ -81,6 +82,7 @@ routes:
 }
 
 func TestOrderInFlightOutlivesTheSidecar(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	t.Parallel()
 	handler, release := held(numbered())
 	opts := sale("capacity: 1", "  - {workload: shop}", "workloads: {shop: {}}")

@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"bufio"
 	"context"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -32,7 +29,11 @@ func failOpen(bootstrap string) string {
 
 func TestHostileBytesPassNoGuard(t *testing.T) {
 	t.Parallel()
-	s := rig.Start(t, rig.Options{Config: everything, EditEnvoy: failOpen})
+	opts := rig.Options{Config: everything}
+	if !rig.UsesModule(t) { // The module never fails open.
+		opts.EditEnvoy = failOpen
+	}
+	s := rig.Start(t, opts)
 	s.Get("/%c3%28?%ff", "User-Agent: \xff\xfe", "Origin: \xff", "Cookie: \xff=\xfe").WantRefusal(403, "token_missing")
 	for _, token := range []string{"\xff\xfe", strings.Repeat("A", 50_000), "..", "e30.e30.", strings.Repeat(".", 5000), "eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0."} {
 		s.Get("/", "Seawall-Token: "+token).WantRefusal(403, "token_invalid")
@@ -47,6 +48,7 @@ func TestHostileBytesPassNoGuard(t *testing.T) {
 }
 
 func TestHiddenHeadersPassNoGuard(t *testing.T) {
+	rig.SidecarOnly(t, extProcSettings)
 	t.Parallel()
 	s := rig.Start(t, rig.Options{Config: everything, EditEnvoy: func(b string) string {
 		return strings.Replace(failOpen(b), "allow_mode_override: true", "forward_rules: {allowed_headers: {patterns: [{exact: cookie}]}}", 1)
@@ -56,27 +58,13 @@ func TestHiddenHeadersPassNoGuard(t *testing.T) {
 }
 
 func TestWebSocket(t *testing.T) {
-	s := start(t, everything, func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		io.Copy(conn, conn)
-	})
+	s := start(t, everything, echoWebSocket)
 	upgrade := []string{"Connection: Upgrade", "Upgrade: websocket"}
 	s.Get("/live", upgrade...).WantRefusal(403, "token_missing")
 
 	upgrade = append(upgrade, "Seawall-Token: "+s.Pass("sale", "v"))
 	for range 2 {
-		call := s.Begin("GET", "/live", "", upgrade...)
-		reader := bufio.NewReader(call.Conn)
-		resp, err := http.ReadResponse(reader, nil)
-		if err != nil || resp.StatusCode != 101 {
-			t.Fatalf("the upgrade got %v, %v", resp, err)
-		}
-		io.WriteString(call.Conn, "ping\n")
-		if echo, _ := reader.ReadString('\n'); echo != "ping\n" {
-			t.Fatalf("the echo is %q", echo)
-		}
+		wantEchoes(t, s.Begin("GET", "/live", "", upgrade...))
 		wantForwarded(t, s, "Seawall-Visitor: v")
 	}
 	s.Get("/live", upgrade...).WantRefusal(429, "rate_limited")

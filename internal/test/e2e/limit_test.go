@@ -74,6 +74,7 @@ routes: [{limits: [per-ip]}]`})
 }
 
 func TestMissingAddressDodgesNothing(t *testing.T) {
+	rig.SidecarOnly(t, extProcSettings)
 	t.Parallel()
 	s := rig.Start(t, rig.Options{
 		Config:    "limits: {per-ip: {key: ip, rate: 2/h}}\nroutes: [{limits: [per-ip]}]",

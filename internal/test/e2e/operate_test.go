@@ -83,12 +83,14 @@ func TestShutdownFinishesOrAnswersEveryRequest(t *testing.T) {
 		r.WantRefusal(503, "shutting_down")
 	}
 	rig.Must(t, s.Sidecar.Stop())
+	wantFetches(t, s, 2)
+	rig.SidecarOnly(t, deadSidecar)
 	releaseSlow()
 	leader.Await().WantBody("1")
-	wantFetches(t, s, 2)
 }
 
 func TestWithTheSidecarDown(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	t.Parallel()
 	t.Run("a room fails closed", func(t *testing.T) {
 		s := rig.Start(t, rig.Options{UnixSocket: true, Config: `
@@ -145,7 +147,8 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	rig.Must(t, s.Sidecar.Stop())
 	log := s.Sidecar.Output()
 	for line := range strings.Lines(log) {
-		if !json.Valid([]byte(line)) || strings.Contains(line, "hunter2") || strings.Contains(line, token) {
+		envoys := s.InModule() && strings.HasPrefix(line, "[")
+		if !envoys && !json.Valid([]byte(line)) || strings.Contains(line, "hunter2") || strings.Contains(line, token) {
 			t.Errorf("this line is not JSON, or holds a secret: %s", line)
 		}
 	}

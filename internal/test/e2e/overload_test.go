@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"os"
 	"regexp"
@@ -24,6 +25,14 @@ func eachEnvoy(t *testing.T, flags []string, test func(t *testing.T, opts rig.Op
 			test(t, rig.Options{Envoy: envoy, EnvoyFlags: append(common, flags...)}, stats)
 		})
 	}
+}
+
+// maxMemory returns the flag that leaves Envoy so many MiB of its own, with the default cache.memory.
+func maxMemory(t *testing.T, mib int) []string {
+	if rig.UsesModule(t) {
+		mib += 256 + 256 // for the cache, and for the rest of the module
+	}
+	return []string{"--max-memory", fmt.Sprint(mib, "MiB")}
 }
 
 // untilRefused calls send until its answer is not 200, and returns that answer.
@@ -119,13 +128,14 @@ func TestDoctorWaitsForAFullEnvoy(t *testing.T) {
 }
 
 func TestEnvoyRefusesBeyondItsRateWithExtAuthz(t *testing.T) {
+	rig.SidecarOnly(t, "ext_authz")
 	t.Parallel()
 	s := rig.Start(t, rig.Options{EnvoyFlags: []string{"--filter", "extauthz", "--max-rate", "2/s"}})
 	wantOverloaded(t, untilRefused(t, func() *rig.Response { return s.Get("/") }))
 }
 
 func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
-	eachEnvoy(t, []string{"--max-memory", "128MiB"}, func(t *testing.T, opts rig.Options, stats string) {
+	eachEnvoy(t, maxMemory(t, 128), func(t *testing.T, opts rig.Options, stats string) {
 		slow, release := held(numbered())
 		defer release()
 		opts.Handler = func(w http.ResponseWriter, r *http.Request) {
@@ -153,7 +163,7 @@ func TestEnvoyRefusesBeforeItsMemoryEnds(t *testing.T) {
 }
 
 func TestAFullEnvoyResetsTheStreamsThatAreNotRead(t *testing.T) {
-	eachEnvoy(t, []string{"--max-memory", "128MiB"}, func(t *testing.T, opts rig.Options, stats string) {
+	eachEnvoy(t, maxMemory(t, 128), func(t *testing.T, opts rig.Options, stats string) {
 		opts.Handler = serveMegabytePage
 		s := rig.Start(t, opts)
 		s.AskWithoutReading("/", 60, 0)

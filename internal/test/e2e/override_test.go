@@ -45,7 +45,9 @@ func TestNothingLeadsRoundAGuard(t *testing.T) {
 		wantText(t, rig.Extproc(t, "explain", "--config", s.File, "-H", "X-Original-URL: /buy", "GET", "http://shop.example/a"), `take it for "GET shop.example/buy"`)
 
 		// A proxy's copies of the URL and the host leave a bypass what it is.
-		s.Sidecar.Kill()
+		if !s.InModule() { // There the origin's headers show it.
+			s.Sidecar.Kill()
+		}
 		copies := []string{"X-Original-URL: /hook/1?a", "X-Forwarded-Host: shop.example", `Forwarded: for=192.0.2.1;host=shop.example;proto=https`}
 		s.Do("POST", "/hook/1?a", "a=b", append(copies, formData, "X_Original.URL: /buy")...).Want(200)
 		wantForwarded(t, s, append(copies, "X_Original.URL:")...)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,15 +48,33 @@ func TestAQueryAddsItsLimitToARoom(t *testing.T) {
 	s.Get("/big/tour/cart", pass).Want(200)
 }
 
+var (
+	bypassed    = []string{"/control", "/control/a/cart?page=2", "/_stripe/webhook", "/big/tour/hook/1/"}
+	notBypassed = []string{"/control?add-to-cart", "/_stripe?%73", "/Control", "/big/tour/hook/", "/big/tour/hook/1/2", "/big/tour/hook/%31"}
+)
+
+func TestOnlyBypassesGoAroundSeawall(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, rig.Options{Config: patternRoutes, ServeFlags: []string{"--log-level", "debug"}})
+	for _, target := range slices.Concat(bypassed, notBypassed, []string{"/last"}) {
+		s.Get(target, "Host: www.shop.example")
+	}
+	rig.Eventually(t, "the last request is logged", func() bool { return strings.Contains(s.Sidecar.Output(), `"path":"/last"`) })
+	if got := strings.Count(s.Sidecar.Output(), `"path":"/`); got != len(notBypassed)+1 {
+		t.Errorf("Seawall saw %d requests, want %d", got, len(notBypassed)+1)
+	}
+}
+
 func TestPatternBypassesOutliveTheSidecar(t *testing.T) {
+	rig.SidecarOnly(t, deadSidecar)
 	t.Parallel()
 	for _, envoy := range []string{"envoy", "envoy-oldest"} {
 		s := rig.Start(t, rig.Options{Config: patternRoutes, Envoy: envoy})
 		s.Sidecar.Kill()
-		for _, target := range []string{"/control", "/control/a/cart?page=2", "/_stripe/webhook", "/big/tour/hook/1/"} {
+		for _, target := range bypassed {
 			s.Get(target, "Host: www.shop.example").Want(200)
 		}
-		for _, target := range []string{"/control?add-to-cart", "/_stripe?%73", "/Control", "/big/tour/hook/", "/big/tour/hook/1/2", "/big/tour/hook/%31"} {
+		for _, target := range notBypassed {
 			s.Get(target, "Host: www.shop.example").Want(503)
 		}
 		s.Get("/big/tour/hook/1", "Host: shop.example").Want(503)

@@ -95,6 +95,7 @@ func TestRefreshKeepsWhatSelectsItsEntry(t *testing.T) {
 
 // Such an Envoy keeps its own header from the sidecar, and counts loopback as internal.
 func TestStrangerBehindAnEnvoyWithoutMutationRules(t *testing.T) {
+	rig.SidecarOnly(t, extProcSettings)
 	for hops, names := range map[int][]string{0: {"X-Real-IP"}, 1: {"X-Real-IP", "X-Envoy-External-Address"}} {
 		t.Run(fmt.Sprint(hops), func(t *testing.T) {
 			t.Parallel()

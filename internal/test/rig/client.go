@@ -51,7 +51,9 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   string
-	Err    error
+	// Trailer is set only over HTTP/2.
+	Trailer http.Header
+	Err     error
 
 	t       testing.TB
 	request string

@@ -2,9 +2,14 @@ package rig
 
 import (
 	"bytes"
+	"context"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -16,6 +21,45 @@ func HTTP2Client(t testing.TB) *http.Client {
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport}
+}
+
+// DoHTTP2 is Do over an HTTP/2 connection of its own, with TLS if the client has that. A header
+// line that begins with "Trailer-" is sent as a trailer.
+func (c Client) DoHTTP2(method, target, body string, header ...string) *Response {
+	r := &Response{t: c.t, request: fmt.Sprintf("HTTP/2 %s %.200q %.200q", method, target, header)}
+	transport, scheme := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}, "http://"
+	defer transport.CloseIdleConnections()
+	transport.Protocols.SetUnencryptedHTTP2(c.tls == nil)
+	if c.tls != nil {
+		transport.Protocols.SetHTTP2(true)
+		transport.TLSClientConfig, scheme = c.tls.Clone(), "https://"
+	}
+	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, scheme+c.Address+target, strings.NewReader(body))
+	if r.Err = err; err != nil {
+		return r
+	}
+	req.Host, req.Header["User-Agent"], req.Trailer = "shop.example", nil, http.Header{}
+	for _, line := range header {
+		name, value, _ := strings.Cut(line, ":")
+		fields := req.Header
+		if strings.HasPrefix(name, "Trailer-") {
+			fields = req.Trailer
+		}
+		fields.Add(name, strings.TrimSpace(value))
+	}
+	if len(req.Trailer) == 0 {
+		req.Trailer = nil
+	}
+	resp, err := transport.RoundTrip(req)
+	if r.Err = err; err != nil {
+		return r
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	r.Status, r.Header, r.Body, r.Trailer, r.Err = resp.StatusCode, resp.Header, string(text), resp.Trailer, err
+	return r
 }
 
 // AskWithoutReading opens an HTTP/2 connection, asks n times for a target, and reads nothing until

@@ -44,8 +44,8 @@ func UsesModule(t testing.TB) bool {
 	return isUnder(t, &moduleTests) || os.Getenv(moduleVariable) != ""
 }
 
-// SidecarOnly leaves a test out when it would use the module. It is only for a test whose subject
-// does not exist there, and reason names that subject.
+// SidecarOnly leaves out the rest of a test that uses the module. It is only for a subject
+// that does not exist there, and reason names that subject.
 func SidecarOnly(t testing.TB, reason string) {
 	t.Helper()
 	if UsesModule(t) {

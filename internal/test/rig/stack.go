@@ -174,6 +174,7 @@ func own(t testing.TB, name string, p *proc.Process) {
 func (s *Stack) StartSidecar() {
 	s.t.Helper()
 	if s.InModule() {
+		s.bootstrap = strings.ReplaceAll(s.bootstrap, filepath.Join(s.Dir, "seawall.yaml"), s.File) // A test may have named another file.
 		s.startEnvoy()
 		return
 	}
