@@ -48,7 +48,7 @@ func Fit(was, next *config.File, module bool) (exact bool, err error) {
 		for _, r := range next.Routes {
 			if !r.Bypass && old.mayIntercept(r) {
 				return false, fmt.Errorf("the route %q may now take requests that Envoy would go on sending "+
-					"past the sidecar, by the bypass %q", r.Name, old.name)
+					"past Seawall, by the bypass %q", r.Name, old.name)
 			}
 		}
 	}

@@ -102,7 +102,7 @@ func TestLargeDownloadsThroughAFill(t *testing.T) {
 					_, _ = io.WriteString(w, data[:size])
 				})
 				s.Origin.Handle(handler)
-				target, before := fmt.Sprint("/", size, withLength), s.Origin.Count()
+				target, before := fmt.Sprint("/", size, "/", withLength), s.Origin.Count()
 				leader, waiter := lead(t, s, target), one(func() *rig.Response { return s.DoHTTP2("GET", target, "") })
 				s.AwaitMetric(waiters, 1)
 				release()

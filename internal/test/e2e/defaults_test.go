@@ -87,15 +87,25 @@ func TestAReloadThatCannotTakeEffectIsRefused(t *testing.T) {
 	const hook, cached = "{match: {prefix: /hook}, bypass: true}", "{match: {prefix: /c}, cache: {}, limits: l}"
 	routes := func(list ...string) string { return head + "routes: [" + strings.Join(list, ", ") + "]\n" }
 	s := start(t, routes(hook, cached), nil)
-	for text, says := range map[string]string{
-		routes(hook, cached, "{match: {prefix: /buy}, room: sale}"):                "its first room or buffer",
+	firstRoom, longWait := routes(hook, cached, "{match: {prefix: /buy}, room: sale}"), routes(hook, "{match: {prefix: /c}, cache: {max_wait: 1m}}")
+	refused := map[string]string{
+		firstRoom: "its first room or buffer",
 		routes("{match: {prefix: /hook}, limits: l}", cached):                      `may now take requests that Envoy would go on sending past`,
 		routes("{name: inner, match: {prefix: /hook/a}, limits: l}", hook, cached): `\"inner\" may now take`,
 		routes(hook, cached, "{name: search, match: {query: s}, limits: l}"):       `\"search\" may now take`,
-		routes(hook, "{match: {prefix: /c}, cache: {max_wait: 1m}}"):               "held for 1m0s",
-		routes(hook, cached) + "state_dir: elsewhere":                              "state_dir has changed",
-		routes(hook, cached) + "redis: {url: 'redis://127.0.0.1:1'}":               "redis has changed",
-	} {
+		longWait: "held for 1m0s",
+		routes(hook, cached) + "state_dir: elsewhere":                "state_dir has changed",
+		routes(hook, cached) + "redis: {url: 'redis://127.0.0.1:1'}": "redis has changed",
+	}
+	if s.InModule() { // It is never down, and Envoy waits minutes for it.
+		for _, text := range []string{longWait, firstRoom} {
+			s.Reloading("ok", func() { s.Configure(text) })
+			delete(refused, text)
+		}
+		s.Get("/buy").WantRefusal(403, "token_missing")
+		refused[routes(hook, cached, "{workload: w}")+"workloads: {w: {"+startPods(t, 0).ready+", hold: 5m}}"] = "held for 5m"
+	}
+	for text, says := range refused {
 		s.Reloading("error", func() { s.Configure(text) })
 		s.AwaitMetric("seawall_config_ok", 0)
 		rig.Eventually(t, "the log says "+says, func() bool { return strings.Contains(s.Sidecar.Output(), says) })

@@ -22,7 +22,7 @@ const operatorsEnvoy = `{bootstrap_extensions: [$bootstrap_extension], layered_r
     stat_prefix: shop, $http_connection_manager,
     http_filters: [$http_filter, {name: router, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}}],
     route_config: {virtual_hosts: [{name: shop, domains: ["*"], $virtual_host,
-      response_headers_to_add: [{header: {key: x-operator, value: "1"}}],
+      response_headers_to_add: [{header: {key: x-operator, value: "1"}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}],
       routes: [$routes, {match: {prefix: /}, route: {cluster: origin}}]}]}}}]}]}],
   clusters: $clusters}}`
 

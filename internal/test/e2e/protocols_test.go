@@ -117,7 +117,7 @@ func TestTrailersPassBothWays(t *testing.T) {
 			}
 			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 			_, _ = w.Write(body)
-			w.Header().Set(http.TrailerPrefix+"Seen", "got "+r.Trailer.Get("Trailer-Sum"))
+			w.Header().Set(http.TrailerPrefix+"Seen", "got:"+r.Trailer.Get("Trailer-Sum"))
 		},
 	})
 	wantTrailer := func(r *rig.Response, want string) {
@@ -129,17 +129,17 @@ func TestTrailersPassBothWays(t *testing.T) {
 	post := func(target string) *rig.Response { return s.DoHTTP2("POST", target, "a body", "Trailer-Sum: 7") }
 	for _, target := range []string{"/", "/page", "/limited"} {
 		slowDown(t, redis)
-		wantTrailer(post(target).WantBody("a body"), "got 7")
+		wantTrailer(post(target).WantBody("a body"), "got:7")
 	}
 	answer := one(func() *rig.Response { return post("/held") })
 	startPodFor(s, p, 1)
-	wantTrailer(answer().WantBody("a body"), "got 7")
+	wantTrailer(answer().WantBody("a body"), "got:7")
 	s.DoHTTP2("POST", "/.seawall/nothing", "a body", "Trailer-Sum: 7").WantRefusal(404, "not_found")
 
 	// A copy could not repeat the trailers, so each of these reaches the origin.
 	before := s.Origin.Count()
 	for range 2 {
-		wantTrailer(s.DoHTTP2("GET", "/page/a", "").WantBody("a page"), "got")
+		wantTrailer(s.DoHTTP2("GET", "/page/a", "").WantBody("a page"), "got:")
 	}
 	wantFetches(t, s, before+2)
 	// The cache asks for the whole page in place of a range or a condition, and then meets the trailers.
