@@ -19,6 +19,8 @@ type Stream struct {
 	// exchange is nil while a goroutine has it, and once it has been closed.
 	exchange *filter.Exchange
 	kept     bool
+	awaited  bool // it is counted in Module.waited
+	failed   bool // It has been refused after a panic, so nothing that was under way may go on.
 
 	request  requestState
 	response responseState
@@ -49,6 +51,7 @@ func (s *Stream) prepareToWait() {
 		s.keep()
 		s.host.AllowWake()
 		s.ctx, s.hangUp = context.WithCancel(context.Background())
+		s.awaited = true
 		s.module.waited.Add(1)
 	}
 }
@@ -88,7 +91,7 @@ func (s *Stream) post(f func()) bool {
 // postUnlessGone is post for an f that needs the host.
 func (s *Stream) postUnlessGone(f func()) {
 	s.post(func() {
-		if !s.gone {
+		if !s.gone && !s.failed {
 			f()
 		}
 	})
@@ -121,7 +124,7 @@ func (s *Stream) Destroy() {
 	s.closeExchange()
 	if s.hangUp != nil {
 		s.hangUp()
-		s.module.waited.Add(-1)
+		s.stopAwaiting()
 	}
 	s.module.streams.Add(-1)
 }
@@ -144,7 +147,7 @@ func (s *Stream) recoverAs(action *Action) {
 	if cause == nil {
 		return
 	}
-	*action = Drop
+	*action, s.failed = Drop, true
 	defer s.module.recoverAndLog()
 	d := s.module.refusePanic(s.exchange, cause)
 	s.finish()

@@ -16,7 +16,9 @@ import (
 	"seawall/buffer/backlog"
 	"seawall/cache"
 	"seawall/internal/config"
+	"seawall/internal/loop"
 	"seawall/internal/metrics"
+	"seawall/internal/page"
 	"seawall/internal/services/kafkaconn"
 	"seawall/limiter"
 	"seawall/room"
@@ -26,7 +28,7 @@ import (
 // each bucket, outlives a reload. Its exported fields never change.
 type Services struct {
 	Metrics  *metrics.Metrics
-	Log      *slog.Logger
+	Log      *slog.Logger // counts the panics that package loop reports to it
 	Verifier *room.Verifier
 	Limiter  *limiter.Limiter
 	Cache    *cache.Cache
@@ -41,6 +43,7 @@ type Services struct {
 	syncer    *room.Syncer    // shared by every line
 	policy    atomic.Pointer[Policy]
 	reloading sync.Mutex // held by Reload and Close
+	standby   bool       // see StartStandby; reloading guards it
 
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
@@ -54,12 +57,18 @@ type Services struct {
 // Start returns Services that must be closed. Like Reload, it may take a few seconds
 // to reach Redis, key sets and pods.
 func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, error) {
+	return start(file, m, log, false)
+}
+
+func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool) (*Services, error) {
+	log = loop.CountPanics(log, m.Panics.Inc)
+	m.Log = log
 	b, err := connect(file, log)
 	if err != nil {
 		return nil, err
 	}
 	s := &Services{
-		Metrics: m, Log: log, backends: b,
+		Metrics: m, Log: log, backends: b, standby: standby,
 		syncer:         room.NewSyncer(b.redis, redisPrefix(file)),
 		Verifier:       room.NewVerifier(),
 		Limiter:        newLimiter(file, b, log),
@@ -80,17 +89,23 @@ func Start(file *config.File, m *metrics.Metrics, log *slog.Logger) (*Services, 
 		return nil, err
 	}
 	s.exportMetrics()
+	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
-	s.background.Go(func() { s.keepWarm(s.stopped) })
+	s.keepRunning(s.keepWarm)
 	if b.redis != nil {
-		s.background.Go(func() { b.watchEviction(s.stopped, log) })
-		s.background.Go(func() { s.sweepRooms(s.stopped, file.Redis.Prefix) })
+		s.keepRunning(func(ctx context.Context) { b.watchEviction(ctx, log) })
+		s.keepRunning(func(ctx context.Context) { s.sweepRooms(ctx, file.Redis.Prefix) })
 	}
 	if b.buffer != nil {
 		topics := func() []string { return s.Policy().File.Topics() }
-		s.background.Go(func() { kafkaconn.WatchTopics(s.stopped, file.Kafka, topics, log) })
+		s.keepRunning(func(ctx context.Context) { kafkaconn.WatchTopics(ctx, file.Kafka, topics, log) })
 	}
 	return s, nil
+}
+
+// keepRunning starts a loop that ends at Stop, and that Close waits for.
+func (s *Services) keepRunning(run func(context.Context)) {
+	s.background.Go(func() { loop.Run(s.stopped, s.Log, run) })
 }
 
 // Policy returns the configuration in force.
@@ -101,29 +116,33 @@ func (s *Services) Policy() *Policy { return s.policy.Load() }
 func (s *Services) Reload(file *config.File) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	return s.reloadLocked(file, s.Policy().lines)
+}
+
+// reloadLocked starts the file's lines anew, apart from those that are kept.
+func (s *Services) reloadLocked(file *config.File, kept lines) error {
 	old := s.Policy()
 
 	// First comes what can fail. Nothing that is running has been changed yet.
-	lines, err := s.startLines(file, old.lines)
+	lines, err := s.startLines(file, kept)
 	if err != nil {
 		return err
 	}
 	rules, err := workloadRules(file, lines)
 	if err != nil {
-		closeAllBut(lines, old.lines)
+		closeAllBut(lines, kept, s.Log)
 		return err
 	}
 
 	// Then the rest is started or kept, and requests switch to it in one step.
 	backlogs := s.startBacklogs(file, old.backlogs)
 	backlogs.addDemand(file, rules)
-	next := newPolicy(file, running{
-		backlogs:  backlogs,
-		lines:     lines,
-		keySets:   s.startKeySets(file, old.keySets),
-		workloads: s.startWorkloads(file, rules, old.workloads),
-		replayer:  newReplayer(file.Cache.Replay),
-	})
+	started := running{backlogs: backlogs, lines: lines, keySets: s.startKeySets(file, old.keySets), replayer: newReplayer(file.Cache.Replay)}
+	if started.workloads, err = s.startWorkloads(file, rules, old.workloads); err != nil {
+		started.closeAllBut(old.running, s.Log)
+		return err
+	}
+	next := newPolicy(file, started)
 	cacheOptions := CacheOptions(file)
 	if next.replayer != nil {
 		cacheOptions.Replay = next.replayer.refresh
@@ -140,7 +159,7 @@ func (s *Services) Reload(file *config.File) error {
 		line.Configure(lineRules(file, file.Rooms[name]))
 	}
 	s.backends.reload(file)
-	old.closeAllBut(next.running)
+	old.closeAllBut(next.running, s.Log)
 	return nil
 }
 
@@ -153,20 +172,20 @@ type running struct {
 	replayer  *replayer // nil without cache.replay
 }
 
-func (r running) closeAllBut(kept running) {
-	closeAllBut(r.workloads, kept.workloads)
-	closeAllBut(r.backlogs, kept.backlogs)
-	closeAllBut(r.keySets, kept.keySets)
-	closeAllBut(r.lines, kept.lines)
+func (r running) closeAllBut(kept running, log *slog.Logger) {
+	closeAllBut(r.workloads, kept.workloads, log)
+	closeAllBut(r.backlogs, kept.backlogs, log)
+	closeAllBut(r.keySets, kept.keySets, log)
+	closeAllBut(r.lines, kept.lines, log)
 	r.replayer.closeIdleConnections()
 }
 
 // closeAllBut closes them side by side, since each may wait for Redis.
-func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V) {
+func closeAllBut[K comparable, V interface{ Close() }](all, kept map[K]V, log *slog.Logger) {
 	var closing sync.WaitGroup
 	for key, v := range all {
 		if _, ok := kept[key]; !ok {
-			closing.Go(v.Close)
+			closing.Go(loop.Guard(log, v.Close))
 		}
 	}
 	closing.Wait()
@@ -197,7 +216,9 @@ func (s *Services) Stop() {
 func (s *Services) Stopped() <-chan struct{} { return s.stopped.Done() }
 
 // AfterStop is context.AfterFunc for the call of Stop.
-func (s *Services) AfterStop(do func()) (cancel func() bool) { return context.AfterFunc(s.stopped, do) }
+func (s *Services) AfterStop(do func()) (cancel func() bool) {
+	return context.AfterFunc(s.stopped, loop.Guard(s.Log, do))
+}
 
 // AwaitEndings returns once no response is awaited that may end a session, or at the deadline. It may be called once.
 func (s *Services) AwaitEndings(deadline time.Time) {
@@ -217,12 +238,12 @@ func (s *Services) Close() {
 	defer s.reloading.Unlock()
 	// Each of these may wait for a frozen Redis, so they close side by side.
 	var closing sync.WaitGroup
-	closing.Go(func() { s.Policy().closeAllBut(running{}) })
-	closing.Go(s.Limiter.Close)
-	closing.Go(func() {
+	closing.Go(loop.Guard(s.Log, func() { s.Policy().closeAllBut(running{}, s.Log) }))
+	closing.Go(loop.Guard(s.Log, s.Limiter.Close))
+	closing.Go(loop.Guard(s.Log, func() {
 		s.background.Wait() // The preloads use the cache.
 		s.Cache.Close()
-	})
+	}))
 	closing.Wait()
 	if s.meters != nil {
 		s.meters.Close()
