@@ -26,6 +26,18 @@ const operatorsEnvoy = `{bootstrap_extensions: [$bootstrap_extension], layered_r
       routes: [$routes, {match: {prefix: /}, route: {cluster: origin}}]}]}}}]}]}],
   clusters: $clusters}}`
 
+// fileOf returns the path of the file that a bootstrap's module reads.
+func fileOf(bootstrap string) string {
+	return regexp.MustCompile(`/[^\s"']*seawall\.yaml`).FindString(bootstrap)
+}
+
+// withSidecarCluster adds the cluster for listen.grpc to a module's bootstrap.
+func withSidecarCluster(t *testing.T, bootstrap string) string {
+	var pieces struct{ Cluster json.RawMessage }
+	rig.Must(t, yaml.Unmarshal([]byte(rig.Extproc(t, "envoy-config", "--config", fileOf(bootstrap), "--pieces")), &pieces))
+	return strings.Replace(bootstrap, "\n  clusters:\n", "\n  clusters:\n  - "+string(pieces.Cluster)+"\n", 1)
+}
+
 // mergePieces returns operatorsEnvoy, with the address and the clusters of a bootstrap, and the pieces for its file.
 func mergePieces(t *testing.T, bootstrap string) string {
 	var generated struct {
@@ -35,9 +47,8 @@ func mergePieces(t *testing.T, bootstrap string) string {
 		} `json:"static_resources"`
 	}
 	var pieces map[string]any
-	file := regexp.MustCompile(`/[^\s"']*seawall\.yaml`).FindString(bootstrap)
 	rig.Must(t, yaml.Unmarshal([]byte(bootstrap), &generated))
-	rig.Must(t, yaml.Unmarshal([]byte(rig.Extproc(t, "envoy-config", "--config", file, "--pieces", "--filter", "module", "--module", rig.Tool(t, "module"),
+	rig.Must(t, yaml.Unmarshal([]byte(rig.Extproc(t, "envoy-config", "--config", fileOf(bootstrap), "--pieces", "--filter", "module", "--module", rig.Tool(t, "module"),
 		"--", "--drain-timeout", "1s")), &pieces))
 	pieces["address"], pieces["clusters"] = generated.Resources.Listeners[0].Address, generated.Resources.Clusters
 	merged := operatorsEnvoy

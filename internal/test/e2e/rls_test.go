@@ -213,6 +213,9 @@ func TestRateLimitServiceBehindEnvoy(t *testing.T) {
 		// Kubernetes mounts each file of a ConfigMap twice.
 		Files: map[string]string{"ratelimit/edge.yaml": rules, "ratelimit/..data/edge.yaml": rules},
 		EditEnvoy: func(b string) string {
+			if rig.UsesModule(t) { // It answers on listen.grpc too, but its bootstrap has no cluster for that.
+				b = withSidecarCluster(t, b)
+			}
 			filter := strings.ReplaceAll("\n"+example(t, "limits.md", "yaml title=envoy"), "\n", "\n          ")
 			return strings.Replace(b, "http_filters:", "http_filters:"+strings.Replace(filter, "100ms", "5s", 1), 1)
 		},
