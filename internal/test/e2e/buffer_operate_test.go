@@ -403,7 +403,7 @@ func testBacklogWithoutADrain(t *testing.T, top topic) {
 	awaitDrainLog(t, o.Sidecar.Output, "Kafka has removed writes that were not delivered")
 	o.says("status", "abandoned: no drain is running", "backlog  3\n", "lost     about 2")
 	tab := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + o.Admin.Address + "/")
-	tab.Shows("Buffer abandoned: 3 waiting", "the oldest has waited", "No drain is running.", "removed up to 2 writes").Screenshot("backlog")
+	tab.Shows("Buffer abandoned: 3 waiting", "the oldest has waited", "No drain is running.", "removed about 2 writes").Screenshot("backlog")
 
 	// Without an entry in drains, and before any commit, another consumer may be reading.
 	text, err := os.ReadFile(o.File)

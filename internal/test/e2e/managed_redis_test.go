@@ -73,7 +73,7 @@ func startWholeShop(t *testing.T, d *rig.Deployment, top topic, kafka string, fi
 		fmt.Sprintf("workloads: {shop: {ready: {urls: ['http://%s/']}, per_pod: {visitors: 10}}}", pod.Address()), kafka)
 	maps.Copy(opts.Files, files)
 	s := &wholeShop{T: t, replicas: startFleet(t, 2, d, opts)}
-	s.drain = s.replicas[0].StartDrain(d.Config + kafka + top.drain(s.replicas[0].Origin, ""))
+	s.drain = s.replicas[0].StartDrain(d.Config + kafka + withKeys + top.drain(s.replicas[0].Origin, ""))
 	return s
 }
 
