@@ -23,9 +23,35 @@ func (s *Stream) answer(d filter.Decision) {
 			d.Reply.Header = web.OverwriteCDNControls(d.Reply.Header).Apply(d.Reply.Header)
 		}
 	}
-	if !s.pace(d.Reply) {
+	switch {
+	case s.pace(d.Reply):
+	case !s.module.Edge && d.Reason == "" && d.Reply.Header.Has("cache-status"):
+		s.sendCopy(d.Reply)
+	default:
 		s.reply(d)
 	}
+}
+
+// sendCopy sends a stored response as it is. That has the headers which an operator's route adds
+// already, and Reply would have Envoy add them again.
+func (s *Stream) sendCopy(resp *web.Response) {
+	mustBeSendable(resp.Header)
+	s.finish()
+	s.keep() // Envoy may destroy the stream between the head and the body.
+	end := len(resp.Body) == 0 || s.head.Method == "HEAD"
+	if s.host.SendHead(headOf(resp), end); !end && !s.gone {
+		s.host.SendBody(resp.Body, true)
+	}
+}
+
+// headOf returns a response's head for SendHead.
+func headOf(resp *web.Response) web.Header {
+	head := web.Header{{Name: ":status", Value: strconv.Itoa(resp.Status)}}
+	if len(resp.Body) == 0 {
+		return append(head, resp.Header...)
+	}
+	head.Add("content-length", strconv.Itoa(len(resp.Body)))
+	return append(head, without(resp.Header, "content-length")...)
 }
 
 // reply sends a whole response of our own.
@@ -95,9 +121,7 @@ func (s *Stream) pace(resp *web.Response) bool {
 		}
 	}()
 	s.finish()
-	s.host.SendHead(append(web.Header{
-		{Name: ":status", Value: strconv.Itoa(resp.Status)}, {Name: "content-length", Value: strconv.Itoa(len(resp.Body))},
-	}, without(resp.Header, "content-length")...), false)
+	s.host.SendHead(headOf(resp), false)
 	return true
 }
 

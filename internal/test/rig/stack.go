@@ -43,7 +43,7 @@ type Options struct {
 	Envoy      string
 	EnvoyFlags []string
 	EnvoyArgs  []string // of Envoy itself, where EnvoyFlags are those of envoy-config
-	Workers    int // Envoy's; the default is one
+	Workers    int      // Envoy's; the default is one
 	// EditEnvoy changes the bootstrap, to stage an operator's own settings.
 	EditEnvoy  func(bootstrap string) string
 	ServeFlags []string
