@@ -5,7 +5,7 @@ build:
 
 # Seawall as a dynamic module of Envoy. It needs Linux and a C compiler.
 module:
-	CGO_ENABLED=1 go build -buildmode=c-shared -o bin/libseawall.so ./cmd/libseawall && rm bin/libseawall.h
+	scripts/build-module "$$(go env GOARCH)" bin
 
 demo: build
 	@envoy=$$(scripts/tool envoy) && exec bin/extproc demo --envoy "$$envoy" $(ARGS)
@@ -24,10 +24,10 @@ test: tools
 test-quick:
 	go test -count=1 -short -parallel 4 $(PACKAGES)
 
-# Real shops behind Seawall, in Chromium and Firefox. Installing pretix takes minutes.
+# Real shops behind the sidecar and the module, in Chromium and Firefox. Installing pretix takes minutes.
 test-shops:
 	@for tool in envoy redis-server kafka chromium firefox django pretix; do scripts/tool $$tool >/dev/null || exit; done
-	go test -count=1 -timeout 60m -tags shops -v ./internal/test/shops
+	go test -count=1 -timeout 90m -tags shops -v ./internal/test/shops
 
 # The real KEDA operator takes minutes to build, so it is apart from the rest.
 test-keda:
@@ -103,12 +103,15 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-# An archive with the static binaries for each platform, and their checksums.
+RELEASE_FLAGS = -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
+
+# An archive for each platform, and their checksums. It has the static binaries, and for Linux the module.
 release:
+	@for arch in $(patsubst linux/%,%,$(filter linux/%,$(PLATFORMS))); do scripts/build-module $$arch || exit; done
 	set -e; for platform in $(PLATFORMS); do \
 		name=seawall-$(VERSION)-$${platform%/*}-$${platform#*/}; \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} \
-			go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o $(DIST)/$$name/ ./cmd/extproc ./cmd/rehearse; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(RELEASE_FLAGS) -o $(DIST)/$$name/ ./cmd/extproc ./cmd/rehearse; \
+		if [ $${platform%/*} = linux ]; then scripts/build-module $${platform#*/} $(DIST)/$$name $(RELEASE_FLAGS); fi; \
 		tar -c LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs charts envoy/examples $$(git ls-files examples) | tar -x -C $(DIST)/$$name; \
 		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
 		rm -r $(DIST)/$$name; \

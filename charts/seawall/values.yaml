@@ -1,5 +1,5 @@
 # How requests reach Seawall:
-#   edge             our own Envoy, with Seawall beside it in each pod
+#   edge             our own Envoy, with Seawall beside it in each pod, or inside it
 #   istio            an Istio gateway, by an EnvoyFilter
 #   istio-ext-authz  an Istio gateway, by an AuthorizationPolicy; no cache or buffer
 #   envoy-gateway    Envoy Gateway, by an EnvoyExtensionPolicy
@@ -54,6 +54,9 @@ trustedHops: 0
 edge:
   # The origin, as host:port.
   upstream: ""
+  # Runs Seawall inside Envoy, and not as a sidecar. That needs Envoy 1.39 or later.
+  # The one container gets the CPU and the memory of resources and edge.resources together.
+  module: false
   # How long it may be silent, before a response or in the middle of one.
   upstreamTimeout: 60s
   # A Secret of type kubernetes.io/tls. With it the edge serves HTTPS, and without it HTTP.

@@ -35,12 +35,16 @@
 {{ mulf ($number | default 0) (dig (trimPrefix $number $text) 0 $units) | int64 }}
 {{- end -}}
 
+{{/* These two take the configuration, and give bytes. */}}
+{{- define "seawall.cacheMemory" }}{{ dig "cache" "memory" "256MiB" . | include "seawall.bytes" }}{{ end -}}
+{{- define "seawall.bufferMemory" }}{{ dig "kafka" "memory" "64MiB" . | include "seawall.bytes" }}{{ end -}}
+
 {{/* Ends the render if a full cache or buffer would have the kernel kill the sidecar. */}}
 {{- define "seawall.checkMemory" -}}
 {{- $c := .Values.config }}{{ $cache := 0 }}{{ $buffer := 0 -}}
 {{- range $c.routes -}}
-  {{- if hasKey . "cache" }}{{ $cache = dig "cache" "memory" "256MiB" $c | include "seawall.bytes" }}{{ end -}}
-  {{- if .buffer }}{{ $buffer = dig "kafka" "memory" "64MiB" $c | include "seawall.bytes" }}{{ end -}}
+  {{- if hasKey . "cache" }}{{ $cache = include "seawall.cacheMemory" $c }}{{ end -}}
+  {{- if .buffer }}{{ $buffer = include "seawall.bufferMemory" $c }}{{ end -}}
 {{- end -}}
 {{- $limit := include "seawall.bytes" ((.Values.resources).limits).memory | int64 }}{{ $needed := add $cache $buffer 268435456 -}}
 {{- if and $limit (or $cache $buffer) (lt $limit $needed) -}}
@@ -64,6 +68,7 @@
   {{- fail "several replicas need config.redis: without it each has its own line, limits and demand, so a room of 500 admits 500 for each" -}}
 {{- end -}}
 {{- include "seawall.checkMemory" . -}}
+{{- if $v.edge.module }}{{ include "seawall.checkModule" . }}{{ end -}}
 {{- range list (dig "redis" "url" "" $c) (dig "cache" "redis" "url" "" $c) -}}
   {{- if regexMatch "://[^/@]*:[^/@]+@" . }}{{ fail "config.redis.url would put its password in a ConfigMap: list a Secret in secrets, and name it in password_file" }}{{ end -}}
 {{- end -}}

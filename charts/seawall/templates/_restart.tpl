@@ -9,6 +9,8 @@ what runs now, so the reverse of such a change rolls them too.
 {{- $needs := include "seawall.needs" . | fromYaml -}}
 {{- /* Envoy's breakers have room for 50,000 more held requests than they were set for. */ -}}
 {{- $envoy := list $needs.failOpen $needs.timeout $needs.holds (div $needs.streams 50000) (include "seawall.bypassRoutes" .) (dig "cors" "origins" list .Values.config) -}}
+{{- /* The bootstrap divides the container's memory between Envoy and the module. */ -}}
+{{- if .Values.edge.module }}{{ $envoy = include "seawall.moduleBudget" . | append $envoy }}{{ end -}}
 {{- $listen := list (not .Values.config.workloads) .Values.grpc.tls -}}
 {{ list $envoy $listen (include "seawall.backends" .) | toJson | sha256sum }}
 {{- end -}}

@@ -1,4 +1,35 @@
-{{- $edge := eq .Values.mode "edge" -}}
+{{/* The ports and the mounts of the container that runs Seawall, which with the module is Envoy's. */}}
+{{- define "seawall.ownPorts" -}}
+- {name: admin, containerPort: 9003}
+{{- if ne .Values.mode "edge" }}
+- {name: grpc, containerPort: 9002}
+{{- end }}
+{{- if .Values.config.workloads }}
+- {name: scaler, containerPort: 9004}
+{{- end }}
+{{- end -}}
+
+{{- define "seawall.ownMounts" -}}
+- {name: config, mountPath: /etc/seawall/config, readOnly: true}
+- {name: keys, mountPath: /etc/seawall/keys, readOnly: true}
+{{- if eq .Values.mode "edge" }}
+- {name: run, mountPath: /run/seawall}
+{{- end }}
+{{- if include "seawall.keepsLines" . }}
+- {name: state, mountPath: /var/lib/seawall}
+{{- end }}
+{{- if include "seawall.watched" . | fromJson }}
+- {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+{{- end }}
+{{- include "seawall.secretMounts" .Values.secrets }}
+{{- end -}}
+
+{{- define "seawall.drainEnvoy" -}}
+exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
+{{- end -}}
+
+{{- $edge := eq .Values.mode "edge" }}{{ $module := .Values.edge.module -}}
+{{- $envoyResources := include "seawall.envoyResources" . | fromJson -}}
 {{- $needs := include "seawall.needs" . | fromYaml -}}
 {{- $watches := include "seawall.watched" . | fromJson -}}
 {{- $secure := and (not $edge) (ne .Values.grpc.tls "none") -}}
@@ -54,7 +85,7 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         checksum/restart: {{ include "seawall.checksum" . }}
-        kubectl.kubernetes.io/default-container: seawall
+        kubectl.kubernetes.io/default-container: {{ if $module }}envoy{{ else }}seawall{{ end }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "seawall.pod" . | nindent 6 }}
@@ -73,6 +104,16 @@ spec:
         {{- end }}
       {{- if $edge }}
       initContainers:
+        {{- if $module }}
+        - name: copy-module
+          {{- include "seawall.container" . | nindent 10 }}
+          args: [copy, --to=/opt/seawall, /libseawall.so, /extproc]
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 256Mi}
+          volumeMounts:
+            - {name: programs, mountPath: /opt/seawall}
+        {{- end }}
         - name: envoy-config
           {{- include "seawall.container" . | nindent 10 }}
           args:
@@ -89,11 +130,19 @@ spec:
             {{- with .Values.edge.maxRate }}
             - --max-rate={{ . }}
             {{- end }}
-            {{- with (.Values.edge.resources.limits | default dict).memory }}
+            {{- with ($envoyResources.limits | default dict).memory }}
             - --max-memory={{ toJson . | trimAll "\"" }}B
             {{- end }}
             {{- if .Values.edge.tlsSecret }}
             - --tls-sds=/etc/seawall/config/sds.yaml
+            {{- end }}
+            {{- if $module }}
+            - --filter=module
+            - --module=/opt/seawall/libseawall.so
+            - --
+            - --log-level={{ .Values.logLevel }}
+            # The module keeps Envoy serving for this long after SIGTERM.
+            - --drain-delay={{ $linger }}s
             {{- end }}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
@@ -106,6 +155,7 @@ spec:
       {{- else }}
       containers:
       {{- end }}
+        {{- if not $module }}
         - name: seawall
           {{- include "seawall.container" . | nindent 10 }}
           args:
@@ -118,40 +168,24 @@ spec:
           lifecycle:
             # Hooks are not ordered, so this runs as the pod begins to go.
             preStop:
-              exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
+              {{ include "seawall.drainEnvoy" . }}
             {{- else }}
             - --drain-delay={{ .Values.shutdownDelay }}s
             - --drain-timeout={{ $drain }}s
             {{- end }}
           ports:
-            - {name: admin, containerPort: 9003}
-            {{- if not $edge }}
-            - {name: grpc, containerPort: 9002}
-            {{- end }}
-            {{- if .Values.config.workloads }}
-            - {name: scaler, containerPort: 9004}
-            {{- end }}
+            {{- include "seawall.ownPorts" . | nindent 12 }}
           # No probe depends on Redis, Kafka or load. A pod that is busy must not be taken away.
           startupProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 1, failureThreshold: 60}
           readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
           livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
           resources: {{ toJson .Values.resources }}
           volumeMounts:
-            - {name: config, mountPath: /etc/seawall/config, readOnly: true}
-            - {name: keys, mountPath: /etc/seawall/keys, readOnly: true}
-            {{- if $edge }}
-            - {name: run, mountPath: /run/seawall}
-            {{- end }}
-            {{- if $alone }}
-            - {name: state, mountPath: /var/lib/seawall}
-            {{- end }}
+            {{- include "seawall.ownMounts" . | nindent 12 }}
             {{- if $secure }}
             - {name: grpc, mountPath: /etc/seawall/grpc, readOnly: true}
             {{- end }}
-            {{- if $watches }}
-            - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
-            {{- end }}
-            {{- include "seawall.secretMounts" .Values.secrets | indent 12 }}
+        {{- end }}
       {{- if $edge }}
       containers:
         - name: envoy
@@ -169,21 +203,41 @@ spec:
             - --log-level
             - warn
           lifecycle:
-            # Envoy cuts every connection on SIGTERM.
             preStop:
+              {{- if $module }}
+              {{ include "seawall.drainEnvoy" . }}
+              {{- else }}
+              # Envoy cuts every connection on SIGTERM.
               sleep: {seconds: {{ $linger }}}
+              {{- end }}
           ports:
             - {name: edge, containerPort: 8080}
             - {name: stats, containerPort: 9006}
+            {{- if $module }}
+            {{- include "seawall.ownPorts" . | nindent 12 }}
+          # The pod gets traffic once Envoy listens, and then the module has warmed up.
+          startupProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 1, failureThreshold: 60}
+          readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
+          {{- else }}
           readinessProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 4}
           # The sidecar's hook also runs when the kubelet restarts that container alone. Envoy then
           # drains, and is not ready again until it has been restarted too.
+          {{- end }}
           livenessProbe: {httpGet: {path: /ready, port: stats}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
-          resources: {{ toJson .Values.edge.resources }}
+          resources: {{ toJson $envoyResources }}
           volumeMounts:
+            {{- if $module }}
+            {{- include "seawall.ownMounts" . | nindent 12 }}
+            - {name: programs, mountPath: /opt/seawall, readOnly: true}
+            # The hook and `kubectl exec` find the program where our own image has it.
+            - {name: programs, mountPath: /extproc, subPath: extproc, readOnly: true}
+            {{- else }}
             - {name: run, mountPath: /run/seawall}
             {{- if .Values.edge.tlsSecret }}
             - {name: config, mountPath: /etc/seawall/config, readOnly: true}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.edge.tlsSecret }}
             - {name: edge, mountPath: /etc/seawall/edge, readOnly: true}
             {{- end }}
       {{- end }}
@@ -195,6 +249,9 @@ spec:
         {{- end }}
         {{- if $edge }}
         - {name: run, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
+        {{- if $module }}
+        - {name: programs, emptyDir: {}}
+        {{- end }}
         {{- with .Values.edge.tlsSecret }}
         - {name: edge, secret: {secretName: {{ quote . }}, defaultMode: 288}}
         {{- end }}

@@ -39,6 +39,36 @@ func define(t *testing.T, k *rig.Kubernetes, r release) {
 	}
 }
 
+const gatewayExamplePath = "../../../examples/envoy-gateway/module.yaml"
+
+func gatewayExample(t *testing.T) release { return split(t, read(t, gatewayExamplePath)) }
+
+// applyGatewayExample has the API server check each object strictly, and keeps none.
+func applyGatewayExample(t *testing.T, k *rig.Kubernetes, r release) {
+	k.Apply("/api/v1/namespaces/envoy-gateway-system", "{apiVersion: v1, kind: Namespace, metadata: {name: envoy-gateway-system}}")
+	labels := r.find(t, "EnvoyProxy", "").child("spec", "provider", "kubernetes", "envoyDeployment", "pod", "labels")
+	for _, o := range r {
+		api, kind, selector := "/apis/"+o.text("apiVersion"), o.text("kind"), labels
+		if api == "/apis/v1" {
+			api = "/api/v1"
+		}
+		plural := strings.Replace(strings.ToLower(kind)+"s", "ys", "ies", 1)
+		path := fmt.Sprintf("%s/namespaces/%s/%s/%s", api, o.text("metadata", "namespace"), plural, o.text("metadata", "name"))
+		if status, body := k.Do(http.MethodPatch, path+"?dryRun=All&fieldManager=test&fieldValidation=Strict", o.String()); status/100 != 2 {
+			t.Errorf("%s is refused: %s", path, body)
+		}
+		switch kind {
+		case "Service":
+			selector = o.child("spec", "selector")
+		case "NetworkPolicy":
+			selector = o.child("spec", "podSelector", "matchLabels")
+		}
+		if len(selector) == 0 || selector.String() != labels.String() {
+			t.Errorf("%s does not select the gateway's pods", path)
+		}
+	}
+}
+
 func TestExamplesInstall(t *testing.T) {
 	t.Parallel()
 	k := startCluster(t)
@@ -49,7 +79,9 @@ func TestExamplesInstall(t *testing.T) {
 	for _, name := range examples(t) {
 		all = append(all, render(t, example(name))...)
 	}
-	define(t, k, all)
+	gateway := gatewayExample(t)
+	define(t, k, append(all, gateway...))
+	applyGatewayExample(t, k, gateway)
 	inCluster := func(args ...string) {
 		t.Helper()
 		_, err := helm(t, append(args, "--kubeconfig", k.Kubeconfig("admin"))...)

@@ -17,13 +17,25 @@ import (
 	"seawall/internal/test/rig"
 )
 
-func TestEdge(t *testing.T) {
+// eachEdge runs a test with the sidecar and with the module. It gives the test the argument for helm that chooses.
+func eachEdge(t *testing.T, test func(t *testing.T, choice string)) {
 	t.Parallel()
+	for name, choice := range map[string]string{"sidecar": "--set=edge.module=false", "module": withModule} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, choice)
+		})
+	}
+}
+
+func TestEdge(t *testing.T) { eachEdge(t, testEdge) }
+
+func testEdge(t *testing.T, choice string) {
 	k, kafka, shop, cert := rig.StartKubernetes(t), rig.StartKafka(t), startShop(t), rig.NewCertificate(t)
 	k.SetEndpoints("a", "IPv4", "10.0.0.1 ready: true")
 	kafka.Create(t, "orders", "orders-dead")
 	n := node{
-		release: append(render(t, append(quick(1), example("edge"), "--set", "config.workloads.shop.hold=1s,config.kafka.timeout=3s")...),
+		release: append(render(t, append(quick(1), example("edge"), choice, "--set", "config.workloads.shop.hold=1s,config.kafka.timeout=3s")...),
 			secretOf("shop-tls", map[string]string{"tls.crt": cert.PEM, "tls.key": cert.KeyPEM}), secretOf("redis", map[string]string{"password": "any"})),
 		names: []string{
 			"shop.shop.svc:8080", shop.Address().Address, "kafka.shop.svc:9092", kafka.Address.Address,
@@ -43,7 +55,7 @@ func TestEdge(t *testing.T) {
 	receipt := s.want(202, "POST", "/orders", token).header.Get("Location")
 	rig.Eventually(t, "the write is done", func() bool { return parse(t, s.do("GET", receipt).body).text("state") == "done" })
 	if status := rig.Extproc(t, "buffer", "status", "--config", p.file()); !strings.HasPrefix(status, "orders: running\n") {
-		t.Errorf("in the sidecar's pod, the status is %s", status)
+		t.Errorf("in the edge's pod, the status is %s", status)
 	}
 	s.want(200, "GET", "/catalog/private")
 	s.limits(token)
@@ -52,10 +64,14 @@ func TestEdge(t *testing.T) {
 	}
 	prometheus.answersEveryQuery(n.release)
 
+	// The kubelet replaces the file when the ConfigMap has changed.
+	rig.WriteFile(t, p.file(), strings.Replace(read(t, p.file()), "40/d", "1000/s", 1))
+	rig.Eventually(t, "the new limit is in force", func() bool { return s.do("GET", "/checkout", token).status == http.StatusOK })
+
 	stats := newSite(t, "http://"+p.ports[9006].Address, nil)
 	stats.want(200, "GET", "/stats/prometheus")
 	stats.want(404, "POST", "/quitquitquit")
-	// The sidecar's own requests need no certificate, and pass for secure ones.
+	// Seawall's own requests need no certificate, and pass for secure ones.
 	newSite(t, "http://"+p.ports[8080].Address, nil).want(200, "GET", "/")
 	if scheme := shop.Last().Header.Get("X-Forwarded-Proto"); scheme != "https" {
 		t.Errorf("the origin was told of %s", scheme)
@@ -111,7 +127,7 @@ func (s *service) point(port int32, pods []*pod) {
 
 func TestRollingRestartLosesNothing(t *testing.T) {
 	t.Parallel()
-	for name, port := range map[string]int32{"minimal": 8080, "istio": 9002} {
+	for name, port := range map[string]int32{"minimal": 8080, "module": 8080, "istio": 9002} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			shop, balancer := startShop(t), startService(t)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"seawall/internal/config"
 	"seawall/internal/test/rig"
 )
 
@@ -37,15 +38,15 @@ func translate(t *testing.T, r release) map[string][]object {
 		for name := range dump {
 			parts[name] = dump.children(name)
 		}
+		if bootstrap := dump.child("bootstrap"); bootstrap != nil {
+			parts["bootstrapExtensions"] = bootstrap.children("bootstrapExtensions")
+		}
 	}
 	return parts
 }
 
-func TestSlowEnvoyGateway(t *testing.T) {
-	r, shop := render(t, append(quick(0), example("envoy-gateway"), "--set", "config.kafka.timeout=2s,config.cors.origins=https://app.example")...), startShop(t)
-	p, xds, listen := startSidecar(t, r), translate(t, r), rig.FreeAddress(t)
-
-	// What Envoy would be sent piece by piece is put into one bootstrap.
+// staticResources returns what Envoy would be sent piece by piece, for one bootstrap.
+func staticResources(xds map[string][]object) object {
 	named := func(list, part, key, name string) object {
 		found := xds[list][slices.IndexFunc(xds[list], func(o object) bool { return o.text(part, key) == name })].child(part)
 		delete(found, "@type")
@@ -65,14 +66,27 @@ func TestSlowEnvoyGateway(t *testing.T) {
 	delete(manager, "accessLog")
 	delete(listener, "accessLog")
 	delete(listener, "@type")
+	return object{"listeners": []object{listener}, "clusters": clusters}
+}
+
+// onLoopback moves the listener and the shop of a translated bootstrap.
+func onLoopback(bootstrap object, listen config.Address, shop *rig.Origin) string {
+	return strings.NewReplacer("portValue: 10080", "portValue: "+portOf(listen.Address), "address: 0.0.0.0", "address: 127.0.0.1",
+		"portValue: 8080", "portValue: "+portOf(shop.Address().Address)).Replace(bootstrap.String())
+}
+
+func TestSlowEnvoyGateway(t *testing.T) {
+	r, shop := render(t, append(quick(0), example("envoy-gateway"), "--set", "config.kafka.timeout=2s,config.cors.origins=https://app.example")...), startShop(t)
+	p, resources, listen := startSidecar(t, r), staticResources(translate(t, r)), rig.FreeAddress(t)
+
 	client := files(t, r.find(t, "Secret", "shop-seawall-client"))
 	secrets := parse(t, `secrets:
   - {name: shop/shop-seawall-client, tls_certificate: {certificate_chain: {inline_string: `+strconv.Quote(client["tls.crt"])+`}, private_key: {inline_string: `+strconv.Quote(client["tls.key"])+`}}}
   - {name: seawall/shop-ca, validation_context: {trusted_ca: {inline_string: `+strconv.Quote(client["ca.crt"])+`}}}`)
-	secrets["listeners"], secrets["clusters"] = []object{listener}, clusters
-	bootstrap := regexp.MustCompile(`(?m)^ *sdsConfig:\n *ads: \{\}\n *resourceApiVersion: V3$`).ReplaceAllString(object{"static_resources": secrets}.String(), "")
-	bootstrap = strings.NewReplacer("portValue: 10080", "portValue: "+portOf(listen.Address), "address: 0.0.0.0", "address: 127.0.0.1",
-		"portValue: 8080", "portValue: "+portOf(shop.Address().Address), "portValue: 9002", "portValue: "+portOf(p.ports[9002].Address)).Replace(bootstrap)
+	resources["secrets"] = secrets["secrets"]
+	bootstrap := onLoopback(object{"static_resources": resources}, listen, shop)
+	bootstrap = regexp.MustCompile(`(?m)^ *sdsConfig:\n *ads: \{\}\n *resourceApiVersion: V3$`).ReplaceAllString(bootstrap, "")
+	bootstrap = strings.ReplaceAll(bootstrap, "portValue: 9002", "portValue: "+portOf(p.ports[9002].Address))
 
 	s := startEnvoy(t, bootstrap, listen)
 	s.isHealthy(p.file(), "--streams", "1100")

@@ -46,6 +46,7 @@ type pod struct {
 	t       *testing.T
 	spec    core.PodSpec
 	root    string
+	volumes map[string]string // the folder of each, by its name
 	ports   map[int32]config.Address
 	local   *strings.Replacer
 	running []running // in the order of their start
@@ -77,17 +78,30 @@ func files(t *testing.T, o object) map[string]string {
 	return all
 }
 
-func (n node) start(t *testing.T, deployment string) *pod {
+func (r release) podSpec(t *testing.T, deployment string) core.PodSpec {
 	t.Helper()
 	var d apps.Deployment
-	n.release.find(t, "Deployment", deployment).into(t, &d)
+	r.find(t, "Deployment", deployment).into(t, &d)
+	return d.Spec.Template.Spec
+}
+
+func (n node) start(t *testing.T, deployment string) *pod {
+	t.Helper()
+	return n.run(t, n.release.podSpec(t, deployment))
+}
+
+func (n node) run(t *testing.T, spec core.PodSpec) *pod {
+	t.Helper()
 	root, err := os.MkdirTemp("", "pod") // short enough to hold a Unix socket
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
-	p := &pod{t: t, spec: d.Spec.Template.Spec, root: root, ports: map[int32]config.Address{}}
+	p := &pod{t: t, spec: spec, root: root, volumes: map[string]string{}, ports: map[int32]config.Address{}}
 
 	containers := slices.Concat(p.spec.InitContainers, p.spec.Containers)
-	pairs := append([]string{"/etc/seawall", root + "/etc/seawall", "/run/seawall", root + "/run/seawall", "/var/lib/seawall", root + "/var/lib/seawall"}, n.names...)
+	pairs := slices.Clone(n.names)
+	for _, dir := range []string{"/etc/seawall", "/opt/seawall", "/run/seawall", "/var/lib/seawall"} {
+		pairs = append(pairs, dir, root+dir)
+	}
 	for _, c := range containers {
 		for _, port := range c.Ports {
 			address := rig.FreeAddress(t)
@@ -109,13 +123,13 @@ func (n node) start(t *testing.T, deployment string) *pod {
 			rig.Must(t, err)
 			continue
 		}
-		address, path := p.probed(c)
-		process := rig.RunCommand(t, cmd, address)
-		p.running = append(p.running, running{c, process})
-		rig.Eventually(t, c.Name+" is ready", func() bool {
-			resp, err := http.Get("http://" + address.Address + path)
-			return err == nil && resp.Body.Close() == nil && resp.StatusCode == 200
-		})
+		p.running = append(p.running, running{c, rig.RunCommand(t, cmd, p.probed(c, c.ReadinessProbe))})
+		for _, probe := range []*core.Probe{cmp.Or(c.StartupProbe, c.ReadinessProbe), c.ReadinessProbe, c.LivenessProbe} {
+			rig.Eventually(t, c.Name+" passes "+probe.HTTPGet.Path, func() bool {
+				resp, err := http.Get("http://" + p.probed(c, probe).Address + probe.HTTPGet.Path)
+				return err == nil && resp.Body.Close() == nil && resp.StatusCode == 200
+			})
+		}
 	}
 	return p
 }
@@ -125,7 +139,12 @@ func (p *pod) mount(n node, mount core.VolumeMount) {
 	if _, err := os.Stat(dir); err == nil {
 		return
 	}
+	if mount.SubPath != "" {
+		rig.Must(p.t, os.Link(filepath.Join(p.volumes[mount.Name], mount.SubPath), dir))
+		return
+	}
 	rig.Must(p.t, os.MkdirAll(dir, 0o700))
+	p.volumes[mount.Name] = dir
 	var source object
 	switch v := p.spec.Volumes[slices.IndexFunc(p.spec.Volumes, func(v core.Volume) bool { return v.Name == mount.Name })]; {
 	case v.ConfigMap != nil:
@@ -147,23 +166,37 @@ func (p *pod) mount(n node, mount core.VolumeMount) {
 	}
 }
 
+// ourImage gives the name by which rig.Tool knows each program of the Dockerfile.
+var ourImage = map[string]string{"/extproc": "extproc", "/libseawall.so": "module"}
+
 func (p *pod) command(c core.Container, words []string) *exec.Cmd {
-	tool := "extproc"
-	if strings.HasPrefix(c.Image, "envoyproxy/envoy:") {
-		tool = "envoy"
+	image := ourImage
+	switch {
+	case strings.HasPrefix(c.Image, "envoyproxy/envoy:distroless-v1.39."):
+		image = map[string]string{"/usr/local/bin/envoy": "envoy-oldest-for-module"}
+	case strings.HasPrefix(c.Image, "envoyproxy/envoy:"):
+		image = map[string]string{"/usr/local/bin/envoy": "envoy"}
+	}
+	if !filepath.IsAbs(words[0]) {
+		words = append([]string{"/extproc"}, words...) // our image's entry point
 	}
 	var args []string
-	for i, word := range words {
-		if i > 0 || filepath.Base(word) != tool {
-			args = append(args, p.local.Replace(word))
+	for _, word := range words {
+		switch {
+		case image[word] != "":
+			word = rig.Tool(p.t, image[word])
+		case slices.ContainsFunc(c.VolumeMounts, func(m core.VolumeMount) bool { return m.MountPath == word }):
+			word = p.root + word
+		default:
+			word = p.local.Replace(word)
 		}
+		args = append(args, word)
 	}
-	return exec.Command(rig.Tool(p.t, tool), args...)
+	return exec.Command(args[0], args[1:]...)
 }
 
-func (p *pod) probed(c core.Container) (config.Address, string) {
-	get := c.ReadinessProbe.HTTPGet
-	return p.ports[c.Ports[slices.IndexFunc(c.Ports, func(port core.ContainerPort) bool { return port.Name == get.Port.StrVal })].ContainerPort], get.Path
+func (p *pod) probed(c core.Container, probe *core.Probe) config.Address {
+	return p.ports[c.Ports[slices.IndexFunc(c.Ports, func(port core.ContainerPort) bool { return port.Name == probe.HTTPGet.Port.StrVal })].ContainerPort]
 }
 
 func (p *pod) file() string { return filepath.Join(p.root, "etc/seawall/config/seawall.yaml") }

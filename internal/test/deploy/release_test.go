@@ -3,7 +3,6 @@
 package deploy
 
 import (
-	"debug/elf"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -31,12 +30,17 @@ func TestSlowRelease(t *testing.T) {
 	must(dir, "sha256sum", "--check", "SHA256SUMS")
 	must(dir, "tar", "-xzf", name+".tar.gz")
 	unpacked := filepath.Join(dir, name, "extproc")
-	binary, err := elf.Open(unpacked)
-	rig.Must(t, err)
-	defer binary.Close()
+	binary := openELF(t, unpacked)
 	if version := must(dir, unpacked, "version"); binary.Section(".interp") != nil || !strings.HasPrefix(version, "seawall v1.2.3 ") {
 		t.Errorf("the binary is not static, or is %s", version)
 	}
+
+	library := filepath.Join(dir, name, "libseawall.so")
+	checkLibrary(t, library)
+	file, listen, shop := filepath.Join(dir, "seawall.yaml"), rig.FreeAddress(t), startShop(t)
+	rig.WriteFile(t, file, sprint("listen: {grpc:", rig.FreeAddress(t), ", admin:", rig.FreeAddress(t), "}\nroutes: [{cache: {ttl: 1h}}]"))
+	startEnvoy(t, must(dir, unpacked, "envoy-config", "--config", file, "--listen", listen.Address, "--upstream", shop.Address().Address,
+		"--filter", "module", "--module", library), listen).caches(shop)
 
 	clone := filepath.Join(dir, "clone")
 	must(dir, "git", "clone", "file://"+root, clone)

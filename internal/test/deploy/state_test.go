@@ -7,10 +7,11 @@ import (
 	"seawall/internal/test/rig"
 )
 
-func TestLineWithoutRedisOutlivesItsPod(t *testing.T) {
-	t.Parallel()
+func TestLineWithoutRedisOutlivesItsPod(t *testing.T) { eachEdge(t, testLineOutlivesItsPod) }
+
+func testLineOutlivesItsPod(t *testing.T, choice string) {
 	n := node{
-		release: render(t, example("minimal"), "--set", "shutdownDelay=0,config.rooms.sale.capacity=1", `--set-json=config.routes=[{"room": "sale"}]`),
+		release: render(t, example("minimal"), choice, "--set", "shutdownDelay=0,config.rooms.sale.capacity=1", `--set-json=config.routes=[{"room": "sale"}]`),
 		names:   []string{"shop.shop.svc:8080", startShop(t).Address().Address}, disk: t.TempDir(),
 	}
 	old := n.start(t, "seawall")
