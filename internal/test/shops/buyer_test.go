@@ -20,7 +20,7 @@ const (
 // eachWay runs a subtest for each way in each browser. The tab is blank, and its
 // NewVisitor gives further buyers.
 func eachWay(t *testing.T, test func(t *testing.T, w way, tab *browser.Tab)) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	eachSetup(t, func(t *testing.T, engine browser.Engine) {
 		for _, w := range []way{onEventPage, withoutScripts, inWidget} {
 			t.Run(string(w), func(t *testing.T) {
 				test(t, w, engine.Open(t, browser.Options{NoScripts: w == withoutScripts}))

@@ -5,6 +5,7 @@ package shops
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 func TestDjangoTakesEachOrderOnce(t *testing.T) {
 	rig.Tool(t, "django") // the installation takes longer than a server may take to start
 	kafka := rig.StartKafka(t)
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	eachSetup(t, func(t *testing.T, engine browser.Engine) {
 		// Each part is played by two buyers, of whom the second has no scripts.
 		parts := []string{"calm", soldOutWord, "early", heldWord, "queued", "late"}
 		callers := []string{"ada", "bob", "cy"}
@@ -29,7 +30,8 @@ func TestDjangoTakesEachOrderOnce(t *testing.T) {
 		for _, part := range parts {
 			users = append(users, part+"1", part+"2")
 		}
-		l := &ledger{django: startDjango(t, kafka, string(engine), users)}
+		topic := strings.ReplaceAll(t.Name(), "/", "-")
+		l := &ledger{django: startDjango(t, kafka, topic, users)}
 		with, without := engine.Open(t, browser.Options{}), engine.Open(t, browser.Options{NoScripts: true})
 		forms := map[string][]*order{}
 		for _, part := range parts {

@@ -20,7 +20,7 @@ func TestPretixSellsWithoutARoom(t *testing.T) {
 
 // The widget's request cannot carry a cookie, so a full room relies on this offer of pretix's.
 func TestPretixWidgetOffersANewTabAfterA429(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	eachSetup(t, func(t *testing.T, engine browser.Engine) {
 		shop := startPretix(t, `keys_file: keys.json
 admin_token_file: admin.token
 rooms: {sale: {capacity: 1}}
