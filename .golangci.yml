@@ -31,6 +31,9 @@ linters:
       - path: _test\.go
         linters: [errcheck]
         text: Write|Copy|Read
+      # cgo writes 0 == 0 into each call that passes the address of a variable.
+      - path: cmd/libseawall/
+        text: dupSubExpr
       # Speed does not matter in building a test's input.
       - path: _test\.go
         text: stringsbuilder
