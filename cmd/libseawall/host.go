@@ -16,6 +16,7 @@ import "C"
 import (
 	"runtime/cgo"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
@@ -170,27 +171,32 @@ type packedFields struct {
 var packedPool = sync.Pool{New: func() any { return new(packedFields) }}
 
 // pack returns fields that are to go back into packedPool.
-func pack(header web.Header) *packedFields {
+func pack(headers ...web.Header) *packedFields {
 	p := packedPool.Get().(*packedFields)
 	p.text, p.sizes = p.text[:0], p.sizes[:0]
-	for _, f := range header {
-		p.text = append(append(p.text, f.Name...), f.Value...)
-		p.sizes = append(p.sizes, C.uint32_t(len(f.Name)), C.uint32_t(len(f.Value)))
+	for _, header := range headers {
+		for _, f := range header {
+			p.text = append(append(p.text, f.Name...), f.Value...)
+			p.sizes = append(p.sizes, C.uint32_t(len(f.Name)), C.uint32_t(len(f.Value)))
+		}
 	}
 	return p
+}
+
+func (p *packedFields) fields() C.seawall_fields {
+	return C.seawall_fields{text: bytesOf(p.text).data, sizes: unsafe.SliceData(p.sizes), count: C.size_t(len(p.sizes) / 2)}
 }
 
 func (h host) Reply(resp *web.Response, details string) {
 	p := pack(resp.Header)
 	defer packedPool.Put(p)
-	C.seawall_reply(h.s.filter, C.uint32_t(resp.Status), bytesOf(p.text).data, unsafe.SliceData(p.sizes), C.size_t(len(resp.Header)),
-		bytesOf(resp.Body), textOf(details))
+	C.seawall_reply(h.s.filter, C.uint32_t(resp.Status), p.fields(), bytesOf(resp.Body), textOf(details))
 }
 
-func (h host) SendHead(header web.Header, end bool) {
-	p := pack(header)
+func (h host) Send(status int, header web.Header, body []byte, end bool) {
+	p := pack(web.Header{{Name: ":status", Value: strconv.Itoa(status)}}, header)
 	defer packedPool.Put(p)
-	C.seawall_send_head(h.s.filter, bytesOf(p.text).data, unsafe.SliceData(p.sizes), C.size_t(len(header)), C.bool(end))
+	C.seawall_send(h.s.filter, p.fields(), bytesOf(body), C.bool(end))
 }
 
 func (h host) SendBody(piece []byte, end bool) {

@@ -72,25 +72,27 @@ void HOOK(http_stream_trailers)(void) {}
 void HOOK(http_stream_complete)(void) {}
 void HOOK(http_stream_reset)(void) {}
 
-static envoy_field *list_fields(const char *text, const uint32_t *sizes, size_t count) {
-  envoy_field *fields = malloc((count + 1) * sizeof *fields);
+static envoy_field *list_fields(seawall_fields packed) {
+  envoy_field *fields = malloc((packed.count + 1) * sizeof *fields);
   if (fields == NULL) abort();
-  for (size_t i = 0; i < count; i++, sizes += 2) {
-    fields[i] = (envoy_field){{text, sizes[0]}, {text + sizes[0], sizes[1]}};
-    text += sizes[0] + sizes[1];
+  for (size_t i = 0; i < packed.count; i++) {
+    size_t name = packed.sizes[2 * i], value = packed.sizes[2 * i + 1];
+    fields[i] = (envoy_field){{packed.text, name}, {packed.text + name, value}};
+    packed.text += name + value;
   }
   return fields;
 }
 
-void seawall_reply(void *filter, uint32_t status, const char *text, const uint32_t *sizes, size_t count,
-                   envoy_bytes body, envoy_bytes details) {
-  envoy_field *fields = list_fields(text, sizes, count);
-  envoy_dynamic_module_callback_http_send_response(filter, status, fields, count, body, details);
+void seawall_reply(void *filter, uint32_t status, seawall_fields header, envoy_bytes body, envoy_bytes details) {
+  envoy_field *fields = list_fields(header);
+  envoy_dynamic_module_callback_http_send_response(filter, status, fields, header.count, body, details);
   free(fields);
 }
 
-void seawall_send_head(void *filter, const char *text, const uint32_t *sizes, size_t count, bool end) {
-  envoy_field *fields = list_fields(text, sizes, count);
-  envoy_dynamic_module_callback_http_send_response_headers(filter, fields, count, end);
+void seawall_send(void *filter, seawall_fields header, envoy_bytes body, bool end) {
+  envoy_field *fields = list_fields(header);
+  envoy_dynamic_module_callback_http_send_response_headers(filter, fields, header.count, end && body.size == 0);
   free(fields);
+  // If the head has ended the stream, Envoy keeps the filter until this hook returns, and ignores the body.
+  if (body.size > 0) envoy_dynamic_module_callback_http_send_response_data(filter, body, end);
 }

@@ -10,8 +10,13 @@ typedef struct {
   int backed_up;    // how many of the buffers towards the client are over their limits
 } seawall_stream;
 
-// Envoy takes a list of fields as pointers, which Go may not make into its own memory. So these take
+// Envoy takes a list of fields as pointers, which Go may not make into its own memory. So Go gives
 // the names and values as one text, with the size of each.
-void seawall_reply(void *filter, uint32_t status, const char *text, const uint32_t *sizes, size_t count,
-                   envoy_bytes body, envoy_bytes details);
-void seawall_send_head(void *filter, const char *text, const uint32_t *sizes, size_t count, bool end);
+typedef struct {
+  const char *text;
+  const uint32_t *sizes;
+  size_t count;
+} seawall_fields;
+
+void seawall_reply(void *filter, uint32_t status, seawall_fields header, envoy_bytes body, envoy_bytes details);
+void seawall_send(void *filter, seawall_fields header, envoy_bytes body, bool end);

@@ -26,7 +26,7 @@ const (
 // A Host is Envoy's side of one stream. Its methods may be called only on the stream's worker,
 // and only until Stream.Destroy. It keeps no argument, and what it returns is a copy.
 //
-// Continue, Reply, SendHead, SendBody and Reset may call the Stream before they return, Destroy included.
+// Continue, Reply, Send, SendBody and Reset may call the Stream before they return, Destroy included.
 type Host interface {
 	// Keep asks for the stream's later events. Without it, the response passes unseen.
 	Keep(*Stream)
@@ -62,8 +62,8 @@ type Host interface {
 
 	// Reply sends a whole response. If the client has part of another already, it resets the stream.
 	Reply(resp *web.Response, details string)
-	// SendHead and SendBody send a response as it is, and piece by piece.
-	SendHead(header web.Header, end bool)
+	// Send sends a response as it is. Unless end is set, SendBody sends the rest of its body.
+	Send(status int, header web.Header, body []byte, end bool)
 	SendBody(piece []byte, end bool)
 	// BackedUp reports whether the client has fallen behind. Stream.CaughtUp ends that.
 	BackedUp() bool

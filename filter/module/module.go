@@ -22,8 +22,7 @@ import (
 type Options struct {
 	Filter *filter.Filter
 	Budget *filter.HoldBudget
-	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed
-	// anew, and a large hit is paced, which skips any response headers that a route would add.
+	// Edge says that Envoy has the routes that envoy-config prints. A held request is then routed anew.
 	Edge bool
 	// Standby holds every request until Serve is called.
 	Standby bool

@@ -3,6 +3,7 @@ package module
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ func (s *Stream) answer(d filter.Decision) {
 	}
 	switch {
 	case s.pace(d.Reply):
-	case !s.module.Edge && d.Reason == "" && d.Reply.Header.Has("cache-status"):
+	case d.Reason == "" && d.Reply.Header.Has("cache-status"):
 		s.sendCopy(d.Reply)
 	default:
 		s.reply(d)
@@ -33,25 +34,27 @@ func (s *Stream) answer(d filter.Decision) {
 }
 
 // sendCopy sends a stored response as it is. That has the headers which an operator's route adds
-// already, and Reply would have Envoy add them again.
+// already, and Reply would have Envoy add them again. It also costs less.
 func (s *Stream) sendCopy(resp *web.Response) {
 	mustBeSendable(resp.Header)
 	s.finish()
-	s.keep() // Envoy may destroy the stream between the head and the body.
-	end := len(resp.Body) == 0 || s.head.Method == "HEAD"
-	if s.host.SendHead(headOf(resp), end); !end && !s.gone {
-		s.host.SendBody(resp.Body, true)
+	body := resp.Body
+	if s.head.Method == "HEAD" {
+		body = nil
 	}
+	s.host.Send(resp.Status, withLength(resp), body, true)
 }
 
-// headOf returns a response's head for SendHead.
-func headOf(resp *web.Response) web.Header {
-	head := web.Header{{Name: ":status", Value: strconv.Itoa(resp.Status)}}
-	if len(resp.Body) == 0 {
-		return append(head, resp.Header...)
+// withLength returns a response's header, with the Content-Length that Reply would have given it.
+func withLength(resp *web.Response) web.Header {
+	header := resp.Header
+	if header.Has("content-length") {
+		header = without(header, "content-length")
 	}
-	head.Add("content-length", strconv.Itoa(len(resp.Body)))
-	return append(head, without(resp.Header, "content-length")...)
+	if resp.Status != http.StatusNoContent && resp.Status != http.StatusNotModified {
+		header.Add("content-length", strconv.Itoa(len(resp.Body)))
+	}
+	return header
 }
 
 // reply sends a whole response of our own.
@@ -59,7 +62,7 @@ func (s *Stream) reply(d filter.Decision) {
 	mustBeSendable(d.Reply.Header)
 	s.finish()
 	if d.Reason != "" && s.head.IsGRPC() {
-		s.host.SendHead(grpcRefusal(d), true) // Reply has no way to name a gRPC status.
+		s.host.Send(http.StatusOK, grpcRefusal(d), nil, true) // Reply has no way to name a gRPC status.
 	} else {
 		s.host.Reply(d.Reply, xds.ReplyDetails(d.Reason))
 	}
@@ -74,7 +77,6 @@ func (s *Stream) finish() {
 
 func grpcRefusal(d filter.Decision) web.Header {
 	return append(web.Header{
-		{Name: ":status", Value: "200"},
 		{Name: "content-type", Value: "application/grpc"},
 		{Name: "grpc-status", Value: strconv.Itoa(int(xds.GRPCCode(d.Reply.Status)))},
 		{Name: "grpc-message", Value: d.Reason},
@@ -103,7 +105,7 @@ func splits(text string) bool {
 // pace begins to send a large response at its client's pace, or reports false if it is to go
 // whole. A client that speaks HTTP/1 has one request open at a time, and Envoy holds no body for a HEAD.
 func (s *Stream) pace(resp *web.Response) bool {
-	if len(resp.Body) <= relay.Threshold || !s.module.Edge || s.head.Method != "GET" || strings.HasPrefix(s.host.Protocol(), "HTTP/1") {
+	if len(resp.Body) <= relay.Threshold || s.head.Method != "GET" || strings.HasPrefix(s.host.Protocol(), "HTTP/1") {
 		return false
 	}
 	mustBeSendable(resp.Header)
@@ -121,7 +123,7 @@ func (s *Stream) pace(resp *web.Response) bool {
 		}
 	}()
 	s.finish()
-	s.host.SendHead(headOf(resp), false)
+	s.host.Send(resp.Status, withLength(resp), nil, false)
 	return true
 }
 

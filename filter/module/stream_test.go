@@ -103,10 +103,9 @@ func (f *fakeStream) Reply(resp *web.Response, _ string) {
 	f.mayDestroy()
 }
 
-func (f *fakeStream) SendHead(header web.Header, end bool) {
+func (f *fakeStream) Send(status int, _ web.Header, body []byte, end bool) {
 	f.call()
-	f.status, _ = splitStatus(header)
-	f.whole = end
+	f.status, f.got, f.whole = status, body, end
 	f.mayDestroy()
 }
 
