@@ -53,7 +53,7 @@ func (c *Cache) newFill(now time.Time, res *resource, id digest, lk *lookup, s *
 	res.pins++
 	fill := &Fill{cache: c, resource: res, id: id, lookup: lk, slot: s, started: now, purges: c.tagPurges}
 	fill.maxEntry, fill.bufferLimit = c.opts.MaxEntry, c.bufferLimit
-	if it := res.selected(lk, id); it != nil && it.entry != nil {
+	if it := res.selected(lk, id); it != nil && it.entry != nil && !c.isBeingPurged(res, it.entry) {
 		fill.prior, fill.refreshes = it.entry, it.usability(now, lk.policy) > unusable
 	}
 	return fill

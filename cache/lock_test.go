@@ -233,3 +233,18 @@ func TestAClaimThatPanicsAnswersItsWaitersAndFreesItsURL(t *testing.T) {
 	wantOutcome(t, c, "/", Miss)
 	wantOutcome(t, c, "/", Hit)
 }
+
+func TestACopyThatAPurgeHasYetToReachIsNotRevalidated(t *testing.T) {
+	for tag, wantConditional := range map[string]bool{"other": true, "sale": false} {
+		play(t, Policy{TTL: time.Second, StaleIfError: time.Hour}, func(s *scene) {
+			s.visit(get()).answer(200, "old", `ETag: "a"`, "Cache-Tag: sale")
+			time.Sleep(2 * time.Second)
+			s.cache.locked(func() { s.cache.sweeps[&purge{Kind: byTag, Text: []byte(tag)}] = struct{}{} })
+			v := s.visit(get())
+			if v.outcome(); v.Edits.Set.Has("if-none-match") != wantConditional {
+				t.Errorf("amid a purge of %q, the fetch has the edits %v", tag, v.Edits)
+			}
+			v.answer(200, "new")
+		})
+	}
+}

@@ -159,6 +159,17 @@ func (c *Cache) apply(p purge) {
 	}
 }
 
+// isBeingPurged reports whether a purge that is under way covers an entry. Such an entry must not
+// be revalidated, since that would bring it back after the purge has returned.
+func (c *Cache) isBeingPurged(res *resource, e *entry) bool {
+	for p := range c.sweeps {
+		if p.hits(res, e) {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *Cache) dropByID(res *resource, start []byte) {
 	if res == nil {
 		return

@@ -37,10 +37,8 @@ func (pl *purgeLog) lastID() string {
 // survivedPurges reports whether no purge after logID covers a copy. It reports false
 // if logID is no longer in the log, since the purges after it are then unknown.
 func (c *Cache) survivedPurges(res *resource, e *entry, logID string) bool {
-	for p := range c.sweeps {
-		if p.hits(res, e) {
-			return false
-		}
+	if c.isBeingPurged(res, e) {
+		return false
 	}
 	fl := c.fleet
 	for i := range fl.outbox {

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"strings"
 	"time"
 
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
@@ -21,7 +22,7 @@ func (b *builder) baseManager() *hcmv3.HttpConnectionManager {
 		UseRemoteAddress:              wrapperspb.Bool(true),
 		XffNumTrustedHops:             uint32(b.opts.TrustedHops),
 		ServerHeaderTransformation:    hcmv3.HttpConnectionManager_PASS_THROUGH,
-		EarlyHeaderMutationExtensions: []*corev3.TypedExtensionConfig{b.earlyHeaderMutation()},
+		EarlyHeaderMutationExtensions: b.earlyHeaderMutations(),
 	}
 }
 
@@ -42,15 +43,36 @@ func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 	return manager
 }
 
-// earlyHeaderMutation edits a request's headers before Envoy routes it.
-func (b *builder) earlyHeaderMutation() *corev3.TypedExtensionConfig {
-	// A client must not forge the headers that the sidecar sets for the origin. The
-	// sidecar drops them too, but a request may never reach it.
-	mutations := []*mutationv3.HeaderMutation{{
-		Action: &mutationv3.HeaderMutation_RemoveOnMatch_{RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{
-			KeyMatcher: matchRegexp("seawall[-_.](visitor|room|held|receipt|time)"),
-		}},
-	}}
+// forgeable lists the words after "seawall-" in the headers that Seawall sets for the origin.
+func forgeable() []string { return []string{"visitor", "room", "held", "receipt", "time"} }
+
+// onlyBypassesSkipSeawall reports whether every request passes Seawall, unless it is on one of our bypass routes.
+func (b *builder) onlyBypassesSkipSeawall() bool { return b.opts.Module != nil && isSet(b.opts.Listen) }
+
+// forgeableHeaders lists those headers in each spelling that an origin may take for them.
+func forgeableHeaders() (names []string) {
+	for _, word := range forgeable() {
+		names = append(names, "seawall-"+word, "seawall_"+word, "seawall."+word)
+	}
+	return names
+}
+
+// earlyHeaderMutations edit a request's headers before Envoy routes it.
+func (b *builder) earlyHeaderMutations() []*corev3.TypedExtensionConfig {
+	// A client must not forge the headers that Seawall sets for the origin. Seawall drops them too,
+	// but a request may never reach it. Where only a bypass can skip it, that route removes them, and
+	// the others are spared the cost of a pattern.
+	var mutations []*mutationv3.HeaderMutation
+	switch {
+	case !b.onlyBypassesSkipSeawall():
+		mutations = append(mutations, &mutationv3.HeaderMutation{
+			Action: &mutationv3.HeaderMutation_RemoveOnMatch_{RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{
+				KeyMatcher: matchRegexp("seawall[-_.](" + strings.Join(forgeable(), "|") + ")"),
+			}},
+		})
+	case b.holds: // This one chooses a route.
+		mutations = append(mutations, &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Remove{Remove: "seawall-held"}})
+	}
 	if b.opts.TrustedHops == 0 {
 		// Envoy overwrites X-Forwarded-Proto unless it trusts the proxy that ended TLS,
 		// so the sidecar gets a copy of the original.
@@ -58,8 +80,11 @@ func (b *builder) earlyHeaderMutation() *corev3.TypedExtensionConfig {
 		proto.AppendAction = corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD
 		mutations = append(mutations, &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Append{Append: proto}})
 	}
-	return &corev3.TypedExtensionConfig{
+	if len(mutations) == 0 {
+		return nil
+	}
+	return []*corev3.TypedExtensionConfig{{
 		Name:        "envoy.http.early_header_mutation.header_mutation",
 		TypedConfig: b.pack(&earlyv3.HeaderMutation{Mutations: mutations}),
-	}
+	}}
 }

@@ -104,6 +104,9 @@ func (b *builder) bypassRoutes(limitRate bool) (routes []*routev3.Route) {
 		for _, exception := range bypass.exceptions {
 			routes = append(routes, b.routesFor(exception, nil)...)
 		}
+		if b.onlyBypassesSkipSeawall() {
+			bypass.removeHeaders = slices.Concat(bypass.removeHeaders, forgeableHeaders())
+		}
 		routes = append(routes, b.routesFor(bypass.entry, disabled)...)
 	}
 	return routes

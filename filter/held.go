@@ -15,6 +15,15 @@ import (
 // HoldWithin makes the exchange count against a budget whenever it is held. Call it before Start.
 func (x *Exchange) HoldWithin(budget *HoldBudget) { x.budget = budget }
 
+// HoldUnstarted charges a request that has to wait before any stage may see it. If the budget has no
+// room, it returns the refusal. Such an exchange is then closed, and never started.
+func (x *Exchange) HoldUnstarted(ctx context.Context) (refusal Decision, held bool) {
+	if x.budget.take(&x.charge, heldForRedis, headSize(x.req), x.policy.File) {
+		return Decision{}, true
+	}
+	return x.conclude(ctx, decide(x.refuse(&tooManyWaiters, problem{}))), false
+}
+
 // holds reports whether the request is held after a step.
 func (s step) holds() bool {
 	return s.wait != nil || s.decision != nil && (s.decision.Watch || s.decision.WantBody)

@@ -187,6 +187,12 @@ func (p *packedFields) fields() C.seawall_fields {
 	return C.seawall_fields{text: bytesOf(p.text).data, sizes: unsafe.SliceData(p.sizes), count: C.size_t(len(p.sizes) / 2)}
 }
 
+func (h host) AddToResponse(header web.Header) {
+	p := pack(header)
+	defer packedPool.Put(p)
+	C.seawall_add_to_response(h.s, p.fields())
+}
+
 func (h host) Reply(resp *web.Response, details string) {
 	p := pack(resp.Header)
 	defer packedPool.Put(p)

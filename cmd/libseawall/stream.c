@@ -1,9 +1,10 @@
 //go:build linux && cgo
 
 // The hooks of the HTTP filter. They enter Go only for a stream that has asked for its events, so
-// a hit does that once. Go may end a stream before it returns, so no hook uses one after that call.
+// a hit or a plain forward does that once. Go may end a stream before it returns, so no hook uses one after that call.
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "_cgo_export.h"
 
@@ -31,7 +32,11 @@ int HOOK(request_trailers)(void *filter, seawall_stream *s) {
 }
 
 int HOOK(response_headers)(void *filter, seawall_stream *s, bool end) {
-  return s && s->handle ? seawallResponseHead(s->handle, end) : ENVOY_CONTINUE;
+  if (s == NULL) return ENVOY_CONTINUE;
+  for (size_t i = 0; i < s->added_count; i++) {
+    envoy_dynamic_module_callback_http_add_header(filter, ENVOY_RESPONSE_HEADER, s->added[i].name, s->added[i].value);
+  }
+  return s->handle ? seawallResponseHead(s->handle, end) : ENVOY_CONTINUE;
 }
 
 int HOOK(response_body)(void *filter, seawall_stream *s, bool end) {
@@ -57,6 +62,7 @@ void HOOK(destroy)(seawall_stream *s) {
   if (s->handle) seawallDestroy(s->handle);
   // From here on, no goroutine uses the scheduler.
   if (s->scheduler) envoy_dynamic_module_callback_http_filter_scheduler_delete(s->scheduler);
+  free(s->added);
   free(s);
 }
 
@@ -72,15 +78,24 @@ void HOOK(http_stream_trailers)(void) {}
 void HOOK(http_stream_complete)(void) {}
 void HOOK(http_stream_reset)(void) {}
 
+// list_fields returns one block, which has the fields and then a copy of their text.
 static envoy_field *list_fields(seawall_fields packed) {
-  envoy_field *fields = malloc((packed.count + 1) * sizeof *fields);
+  size_t text_size = 0;
+  for (size_t i = 0; i < 2 * packed.count; i++) text_size += packed.sizes[i];
+  envoy_field *fields = malloc(packed.count * sizeof *fields + text_size + 1);
   if (fields == NULL) abort();
+  packed.text = memcpy(fields + packed.count, packed.text, text_size);
   for (size_t i = 0; i < packed.count; i++) {
     size_t name = packed.sizes[2 * i], value = packed.sizes[2 * i + 1];
     fields[i] = (envoy_field){{packed.text, name}, {packed.text + name, value}};
     packed.text += name + value;
   }
   return fields;
+}
+
+void seawall_add_to_response(seawall_stream *s, seawall_fields header) {
+  s->added = list_fields(header);
+  s->added_count = header.count;
 }
 
 void seawall_reply(void *filter, uint32_t status, seawall_fields header, envoy_bytes body, envoy_bytes details) {

@@ -44,6 +44,8 @@ type Host interface {
 	SetField(Side, web.Field)
 	AddField(Side, web.Field)
 	RemoveField(s Side, name string)
+	// AddToResponse has fields added to the response when that comes, with no event for the stream.
+	AddToResponse(web.Header)
 	// ClearRoute has Envoy choose the request's route again.
 	ClearRoute()
 	// Continue sends on a request that has been held.

@@ -49,7 +49,10 @@ func (m *Module) Close(ctx context.Context) {
 }
 
 // awaitServing holds a request until the standby ends. No stage has seen it.
-func (s *Stream) awaitServing() {
+func (s *Stream) awaitServing() Action {
+	if refusal, held := s.exchange.HoldUnstarted(context.Background()); !held {
+		return s.act(refusal)
+	}
 	s.prepareToWait()
 	go func() {
 		defer s.module.recoverAndLog()
@@ -57,12 +60,13 @@ func (s *Stream) awaitServing() {
 		case <-s.ctx.Done():
 		case <-s.module.standby.Done():
 			s.postUnlessGone(func() {
-				if s.decide() == Pass {
+				if s.closeExchange(); s.decide() == Pass {
 					s.host.Continue()
 				}
 			})
 		}
 	}()
+	return Hold
 }
 
 // stopAwaiting lets Close return without this stream.

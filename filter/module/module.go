@@ -12,6 +12,7 @@ package module
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"seawall/filter"
@@ -31,7 +32,8 @@ type Options struct {
 // A Module begins the streams of all of Envoy's workers.
 type Module struct {
 	Options
-	pacer *pace.Pacer
+	pacer  *pace.Pacer
+	pieces sync.Pool // of *[]byte, each for one piece of a response at a time
 
 	mode       atomic.Int32
 	standby    context.Context // ends when the mode is no longer standingBy
@@ -44,6 +46,7 @@ type Module struct {
 // New returns a Module.
 func New(opts Options) *Module {
 	m := &Module{Options: opts, pacer: pace.New()}
+	m.pieces.New = func() any { return new([]byte) }
 	m.standby, m.endStandby = context.WithCancel(context.Background())
 	if !opts.Standby {
 		m.Serve()

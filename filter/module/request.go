@@ -57,17 +57,15 @@ func (m *Module) RequestHead(host Host, end bool) (action Action) {
 func (s *Stream) decide() Action {
 	m := s.module
 	mode := m.mode.Load()
-	switch mode {
-	case standingBy:
-		s.awaitServing()
-		return Hold
-	case retired, sendingBack:
+	if mode == retired || mode == sendingBack {
 		s.host.EndConnection()
 	}
 	ctx, x := context.Background(), m.Filter.Begin(&s.head)
 	s.exchange = x
 	x.HoldWithin(m.Budget)
 	switch {
+	case mode == standingBy:
+		return s.awaitServing()
 	case mode == closed:
 		return s.act(x.RefuseAsStopped(ctx))
 	case !xds.HasMethodAndPath(&s.head):
@@ -101,8 +99,15 @@ func (s *Stream) act(d filter.Decision) Action {
 		s.host.ClearRoute() // A held upload has a route of its own.
 	}
 	s.request.phase = passing
-	s.response.expect(d)
-	if d.Follow || s.response.phase != unseen {
+	switch s.response.expect(d); {
+	case s.response.phase == amended && !s.response.private:
+		mustBeSendable(d.Append)
+		s.host.AddToResponse(d.Append)
+		s.response.phase = unseen
+	case s.response.phase != unseen:
+		s.keep()
+	}
+	if d.Follow {
 		s.keep()
 	}
 	if !d.Watch && !d.Follow {

@@ -15,8 +15,7 @@ type responseState struct {
 	private  bool
 	// rewriting says that the body must not pass unseen, even if the process is stopping.
 	rewriting bool
-	held      bool   // some of the body is in Envoy's buffer
-	piece     []byte // the memory for each piece in turn
+	held      bool // some of the body is in Envoy's buffer
 }
 
 // A response begins in one of the first three phases, and goes down the list from awaited. Every
@@ -115,7 +114,7 @@ func (s *Stream) actOnResponse(d filter.Decision, end bool) Action {
 	case d.Watch:
 		s.response.phase = streaming
 	default:
-		s.response.phase, s.response.piece = unseen, nil
+		s.response.phase = unseen
 		if !d.Follow {
 			s.closeExchange()
 		}
@@ -137,9 +136,10 @@ func (s *Stream) ResponseBody(end bool) (action Action) {
 }
 
 func (s *Stream) showBody(end bool) Action {
-	r := &s.response
-	r.piece, r.held = s.host.AppendBody(r.piece[:0], Response, r.held), false
-	d := s.exchange.ResponseBody(r.piece, end)
+	piece := s.module.pieces.Get().(*[]byte)
+	defer s.module.pieces.Put(piece)
+	*piece, s.response.held = s.host.AppendBody((*piece)[:0], Response, s.response.held), false
+	d := s.exchange.ResponseBody(*piece, end)
 	if d.Body.Replace {
 		s.host.ReplacePiece(d.Body.Chunk)
 	}

@@ -76,6 +76,7 @@ func (f *fakeStream) Header(s Side) web.Header      { f.call(); return slices.Cl
 func (f *fakeStream) SetField(Side, web.Field)      { f.call() }
 func (f *fakeStream) AddField(Side, web.Field)      { f.call() }
 func (f *fakeStream) RemoveField(Side, string)      { f.call() }
+func (f *fakeStream) AddToResponse(web.Header)      { f.call() }
 func (f *fakeStream) ClearRoute()                   { f.call() }
 func (f *fakeStream) DropHeldRequest()              { f.call(); f.held[Request] = nil }
 func (f *fakeStream) ReplacePiece(piece []byte)     { f.call(); f.piece = slices.Clone(piece) }
@@ -272,4 +273,33 @@ func TestAFieldThatWouldSplitAMessageIsNeverSent(t *testing.T) {
 			t.Errorf("a reply with %q has the status %d", value, f.status)
 		}
 	}
+}
+
+func TestAStandbyHoldsRequestsWithinTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		running, _ := startModule(t)
+		m := New(Options{Filter: running.Filter, Budget: running.Budget, Standby: true})
+		head := web.Header{{Name: ":method", Value: "GET"}, {Name: ":path", Value: "/"}, {Name: "cookie", Value: strings.Repeat("x", 60<<10)}}
+		var held []*fakeStream
+		for {
+			f := &fakeStream{t: t, rand: rand.New(rand.NewPCG(1, 0)), header: [2]web.Header{Request: head}}
+			if m.RequestHead(f, true) != Hold {
+				break
+			}
+			if held = append(held, f); len(held) > 1000 {
+				t.Fatal("the standby holds over 60 MB of heads")
+			}
+		}
+		m.Serve()
+		synctest.Wait()
+		for _, f := range held {
+			if f.stream.Woken(); !f.forwarded {
+				t.Fatal("a request that was held is not forwarded")
+			}
+			f.destroy()
+		}
+		if len(held) < 100 || m.Budget.Bytes() != 0 {
+			t.Errorf("%d requests were held, and %d bytes are left", len(held), m.Budget.Bytes())
+		}
+	})
 }

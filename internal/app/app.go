@@ -75,6 +75,9 @@ func Start(ctx context.Context, opts Options) (_ *App, err error) {
 			a.predecessor.forget()
 		}
 	}()
+	if err := a.predecessor.checkLines(file); err != nil {
+		return nil, err
+	}
 	// The ports come first, so that a second copy of this process fails before it touches the lines.
 	if a.servers, err = listenAll(ctx, file.Listen, a.listen); err != nil {
 		return nil, err

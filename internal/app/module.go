@@ -63,7 +63,7 @@ func (g *Guest) configure(text []byte, host Envoy) error {
 	if err := decoder.Decode(&settings); err != nil || settings.Config == "" {
 		return errors.Join(errors.New(`expected the module's settings, such as {"config": "/etc/seawall/seawall.yaml"}`), err)
 	}
-	if g.app != nil {
+	if g.settings.Config != "" {
 		return g.checkLaterSettings(settings)
 	}
 	if g.logs == nil {
@@ -74,6 +74,7 @@ func (g *Guest) configure(text []byte, host Envoy) error {
 		return err
 	}
 	if host.Validating {
+		g.settings = settings
 		_, err = config.Load(settings.Config)
 		return err
 	}
@@ -82,10 +83,11 @@ func (g *Guest) configure(text []byte, host Envoy) error {
 	if runtime.GOMAXPROCS(0) <= host.Workers {
 		runtime.GOMAXPROCS(host.Workers + 1)
 	}
-	opts.Version, opts.epoch, g.settings = g.version, host.Epoch, settings
+	opts.Version, opts.epoch = g.version, host.Epoch
 	if g.app, err = Start(context.Background(), opts); err != nil {
 		return err
 	}
+	g.settings = settings
 	g.app.joinRestarts(context.Background())
 	go loop.Guard(g.app.services.Log, g.app.reportFailure)()
 	return nil
@@ -97,7 +99,7 @@ func (g *Guest) checkLaterSettings(settings envoy.ModuleSettings) error {
 		return fmt.Errorf("this Envoy runs Seawall on %s, and cannot run it on %s too; a change of file takes a restart",
 			g.settings.Config, settings.Config)
 	}
-	if !reflect.DeepEqual(settings, g.settings) {
+	if g.app != nil && !reflect.DeepEqual(settings, g.settings) {
 		g.app.opts.Log.Warn("the module's settings in Envoy's configuration have changed, which takes a restart of Envoy")
 	}
 	return nil

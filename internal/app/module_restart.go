@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -50,8 +51,9 @@ func RestartEpoch(args []string) (epoch int) {
 
 // socketsOf names the abstract Unix sockets on which the App of an epoch waits for its successor.
 // There is one for each thing that the two may share, since the file may change between them.
+// That of state_dir comes first.
 func socketsOf(file *config.File, epoch int) (names []string) {
-	for _, shared := range []string{file.Listen.Admin.String(), file.StateDir} {
+	for _, shared := range []string{file.StateDir, file.Listen.Admin.String()} {
 		if shared != "" {
 			names = append(names, fmt.Sprintf("@seawall-%x-%d", sha256.Sum256([]byte(shared)), epoch))
 		}
@@ -62,6 +64,8 @@ func socketsOf(file *config.File, epoch int) (names []string) {
 // A predecessor is the App in the Envoy that this one replaces.
 type predecessor struct {
 	conn net.Conn
+	// sameState says that it has this App's state_dir.
+	sameState bool
 	// ask has it hand over. It does not block, since one byte always fits in the socket.
 	ask func()
 	// replaced is closed when this App has taken over.
@@ -73,7 +77,7 @@ func findPredecessor(ctx context.Context, file *config.File, epoch int) *predece
 	if epoch < 1 {
 		return nil
 	}
-	for _, name := range socketsOf(file, epoch-1) {
+	for i, name := range socketsOf(file, epoch-1) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", name)
 		if err != nil {
 			continue
@@ -82,11 +86,25 @@ func findPredecessor(ctx context.Context, file *config.File, epoch int) *predece
 			_ = conn.Close() // Nothing has been written to it.
 			continue
 		}
-		return &predecessor{conn: conn, replaced: make(chan struct{}), ask: sync.OnceFunc(func() {
+		return &predecessor{conn: conn, sameState: i == 0 && file.StateDir != "", replaced: make(chan struct{}), ask: sync.OnceFunc(func() {
 			// These fail only if it has gone, which takeOver sees too.
 			_ = conn.SetDeadline(time.Now().Add(handOverTimeout))
 			_, _ = conn.Write([]byte{1})
 		})}
+	}
+	return nil
+}
+
+// checkLines refuses a file whose lines would begin empty, while the predecessor may have people in them. p may be nil.
+func (p *predecessor) checkLines(file *config.File) error {
+	if p == nil || p.sameState || file.Redis != nil {
+		return nil
+	}
+	for _, r := range file.Rooms {
+		if r.HasLine() {
+			return errors.New("the running Envoy keeps its lines in another folder, so a hot restart would empty them; " +
+				"name that folder in state_dir, or keep the file at its old path")
+		}
 	}
 	return nil
 }
@@ -167,6 +185,9 @@ func (a *App) handOver() {
 		a.module.Retire(a.services.HasLines())
 		for deadline := time.Now().Add(endingsTimeout); a.services.Endings.Load() > 0 && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
+		}
+		if open := a.services.Endings.Load(); open > 0 {
+			a.services.Log.Warn("some orders outlast the hand-over, so their sessions last until they expire", "requests", open)
 		}
 		a.services.CloseLines()
 	}

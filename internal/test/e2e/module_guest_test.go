@@ -142,6 +142,11 @@ func TestModuleValidatesBesideARunningEnvoy(t *testing.T) {
 	if after := fileTimes(t, s.Dir); !maps.Equal(before, after) {
 		t.Errorf("the files went from %v to %v", before, after)
 	}
+	s.Write("other.yaml", "{}")
+	twoFiles := strings.Replace(s.Bootstrap(), "seawall.yaml", "other.yaml", 1)
+	if _, err := rig.Output(s.EnvoyCommand(twoFiles, "--mode", "validate")); err == nil || !strings.Contains(err.Error(), "cannot run it on") {
+		t.Errorf("a filter and an extension with different files gave %v", err)
+	}
 	s.Configure("routes: []\nlimitz: {}\n")
 	if err := validate(); err == nil || !strings.Contains(err.Error(), "seawall.yaml:3") || !strings.Contains(err.Error(), "limitz") {
 		t.Errorf("a bad file gave %v", err)

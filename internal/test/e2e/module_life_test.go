@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -254,4 +255,23 @@ func testStopWithoutExtension(t *testing.T, top topic, withRedis bool) {
 	rig.AwaitOutput(t, b.Envoy, `"msg":"stopped"`)
 	b.StartSidecar()
 	b.wantNothingLost()
+}
+
+// Without state_dir, the folder of the lines follows from the file's path.
+func TestHotRestartThatWouldEmptyTheLinesIsRefused(t *testing.T) {
+	t.Parallel()
+	opts := sale("capacity: 1", "")
+	opts.FrontEnd, opts.EnvoyArgs = rig.Module, rig.HotRestartArgs(t)
+	s := rig.Start(t, opts)
+	arrive(t, s.Client).is("admitted")
+	waiter := arrive(t, s.Client).waitsBehind(0)
+
+	text, err := os.ReadFile(s.File)
+	rig.Must(t, err)
+	s.Write("moved.yaml", string(text))
+	next := s.StartSuccessor(strings.ReplaceAll(s.Bootstrap(), "seawall.yaml", "moved.yaml"), 1)
+	if awaitExit(t, next) == nil || !strings.Contains(next.Output(), "a hot restart would empty them") {
+		t.Errorf("the next Envoy printed %s", next.Output())
+	}
+	waiter.waitsBehind(0)
 }

@@ -183,6 +183,9 @@ func TestClientsCannotNameThemselves(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if edit != nil {
+				rig.SidecarOnly(t, "the module's bootstrap leaves that to it anyway")
+			}
 			s := rig.Start(t, rig.Options{Config: guarded, EditEnvoy: edit})
 			targets := []string{"/", "/catalog"}
 			if edit == nil {
