@@ -67,6 +67,6 @@ func (s *redisServer) meter(ctx context.Context) func() (cpu time.Duration, comm
 
 // patientConfig is config with a long timeout. That keeps a stall of the machine from opening the
 // breaker, after which Seawall would be measured without Redis.
-func (r *redisServer) patientConfig() string {
-	return strings.Replace(r.config(), "{", "{timeout: 1s, ", 1)
+func (s *redisServer) patientConfig() string {
+	return strings.Replace(s.config(), "{", "{timeout: 1s, ", 1)
 }

@@ -177,7 +177,7 @@ func TestModuleJoinsASidecarAmidASale(t *testing.T) {
 	first.at(module).waitsBehind(0)
 	second := arrive(t, module.Client).waitsBehind(1).at(sidecar).waitsBehind(1)
 	inside.leave()
-	inside.at(sidecar).isRefused("token_ended")
+	inside.at(sidecar).hasEnded()
 	first.at(sidecar).becomes("admitted")
 
 	rig.Must(t, sidecar.Sidecar.Stop())

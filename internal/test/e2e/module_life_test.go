@@ -180,7 +180,7 @@ func testHotRestartDuringOrder(t *testing.T, top topic, withRedis bool) {
 		}
 	}
 	rig.AwaitOutput(t, next, "took over")
-	b.inside.isRefused("token_ended")
+	b.inside.hasEnded()
 	b.line[0].becomes("admitted")
 }
 

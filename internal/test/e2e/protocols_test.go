@@ -178,7 +178,7 @@ func wantEchoes(t *testing.T, call *rig.Call) http.Header {
 		t.Fatalf("the upgrade got %v, %v", resp, err)
 	}
 	for _, message := range []string{"ping\n", strings.Repeat("x", 2<<20) + "\n"} {
-		go io.WriteString(call.Conn, message) //nolint:errcheck // the echo shows a failure
+		go io.WriteString(call.Conn, message)
 		if got, err := reader.ReadString('\n'); got != message {
 			t.Fatalf("the echo has %d bytes of %d: %v", len(got), len(message), err)
 		}

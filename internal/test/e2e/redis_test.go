@@ -42,7 +42,7 @@ func startScene(t *testing.T, deploy func(testing.TB) *rig.Deployment) *scene {
 	a, b := s.replicas[0], s.replicas[1]
 	s.gone = arrive(t, a.Client).at(b).is("admitted")
 	s.gone.at(a).leave()
-	s.gone.at(b).isRefused("token_ended")
+	s.gone.at(b).hasEnded()
 	steer(t, a, "set", "--capacity", "2")
 	s.await("both replicas have the change", func(r room.Status) bool { return r.Capacity == 2 && r.Replicas == 2 })
 	for _, replica := range s.replicas {
@@ -91,7 +91,7 @@ func (s *scene) goesOn() {
 	s.holds()
 	s.inside[0].leave()
 	s.waiters[0].becomes("admitted")
-	s.inside[0].at(s.replicas[0]).isRefused("token_ended")
+	s.inside[0].at(s.replicas[0]).hasEnded()
 	s.inside, s.waiters = append(s.inside[1:], s.waiters[0]), s.waiters[1:]
 	s.await("one more was admitted", func(r room.Status) bool { return r.Waiting == int64(len(s.waiters)) })
 	s.holds()

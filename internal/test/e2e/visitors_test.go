@@ -121,9 +121,9 @@ func (a *app) buy() *rig.Response {
 	return r
 }
 
-func (a *app) isRefused(reason string) {
+func (a *app) hasEnded() {
 	a.t.Helper()
-	rig.Eventually(a.t, "a token is refused as "+reason, func() bool { return a.buy().Header.Get("Seawall-Reason") == reason })
+	rig.Eventually(a.t, "the token has ended", func() bool { return a.buy().Header.Get("Seawall-Reason") == "token_ended" })
 }
 
 func (a *app) leave() {
