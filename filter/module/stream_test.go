@@ -100,7 +100,7 @@ func (f *fakeStream) Reply(resp *web.Response, _ string) {
 		f.destroy()
 		return
 	}
-	f.status, f.got, f.whole = resp.Status, resp.Body, true
+	f.status, f.got, f.whole = resp.Status, slices.Clone(resp.Body), true
 	f.mayDestroy()
 }
 
