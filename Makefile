@@ -1,4 +1,4 @@
-.PHONY: build module demo tools test test-quick test-module test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
+.PHONY: build module demo tools test test-quick test-browsers test-module test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -24,9 +24,13 @@ test: tools
 test-quick:
 	go test -count=1 -short -parallel 4 $(PACKAGES)
 
+# The end-to-end tests with every browser test in Firefox too. make test runs some in Chromium alone.
+test-browsers: tools
+	SEAWALL_TEST_BROWSERS=both go test -count=1 -timeout 40m -parallel 4 ./internal/test/e2e ./internal/test/rig/browser
+
 # The end-to-end tests with Seawall inside Envoy, on the newest Envoy and on the module's oldest.
 test-module: tools
-	SEAWALL_TEST_MODULE=1 go test -count=1 -timeout 40m -parallel 4 -skip TestThroughTheModule ./internal/test/e2e
+	SEAWALL_TEST_MODULE=1 SEAWALL_TEST_BROWSERS=both go test -count=1 -timeout 40m -parallel 4 -skip TestThroughTheModule ./internal/test/e2e
 	SEAWALL_TEST_MODULE=oldest go test -count=1 -timeout 40m -parallel 4 -skip TestThroughTheModule ./internal/test/e2e
 
 # Real shops behind the sidecar and the module, in Chromium and Firefox. Installing pretix takes minutes.

@@ -72,7 +72,7 @@ func TestDoctorFindsMistakesAboutExtProc(t *testing.T) {
 		"overrides":     {[]string{`allow_mode_override: true`, ""}, "mode override: allow_mode_override"},
 		"small buffer":  {smallBufferEdit, "mode override: per_connection_buffer_limit_bytes"},
 		"no address":    {[]string{`request_attributes: .*`, ""}, "client address: request_attributes"},
-		"timeout":       {[]string{`message_timeout: .*`, ""}, "timeout: at least 7s"},
+		"timeout":       {[]string{`message_timeout: .*`, ""}, "timeout: at least 25s"},
 		"timeout, open": {[]string{`message_timeout: .*`, "", `failure_mode_allow: false`, "failure_mode_allow: true"}, "timeout: message_timeout"},
 		"breaker":       {[]string{`max_requests: \d+`, "max_requests: 20"}, "circuit breaker: of 40 requests could not be held"},
 		"namespace":     {[]string{`receiving_namespaces: .*`, ""}, "metadata: receiving_namespaces"},

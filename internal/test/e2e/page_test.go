@@ -34,7 +34,7 @@ func example(t *testing.T, page, language string) string {
 }
 
 func TestPageInABrowser(t *testing.T) {
-	browser.Each(t, func(t *testing.T, engine browser.Engine) {
+	browser.Both(t, func(t *testing.T, engine browser.Engine) {
 		s, url := startShop(t, "capacity: 1, session: 90s")
 		first := engine.Open(t, browser.Options{Phone: true}).Visit(url).Shows("The shop got a GET")
 		steer(t, s, "pause")

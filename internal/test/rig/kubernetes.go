@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"seawall/internal/app/proc"
 	"seawall/internal/config"
@@ -86,7 +87,7 @@ func (k *Kubernetes) Start() {
 		"--secure-port", port, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.0.1.0/24", "--authorization-mode=RBAC",
 		"--tls-cert-file", cert, "--tls-private-key-file", key, "--token-auth-file", filepath.Join(k.Dir, "tokens.csv"),
 		"--service-account-issuer=https://"+k.address.Address, "--service-account-key-file", cert, "--service-account-signing-key-file", key)
-	Eventually(k.t, "the API server is ready", func() bool {
+	within(k.t, 3*time.Minute, "the API server is ready", func() bool {
 		status, _ := k.Do(http.MethodGet, "/readyz", "")
 		return status == http.StatusOK
 	})

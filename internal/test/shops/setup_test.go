@@ -11,9 +11,9 @@ import (
 
 // eachSetup runs a test through the sidecar and through the module, in each browser.
 func eachSetup(t *testing.T, test func(t *testing.T, engine browser.Engine)) {
-	t.Run("sidecar", func(t *testing.T) { browser.Each(t, test) })
+	t.Run("sidecar", func(t *testing.T) { browser.Both(t, test) })
 	t.Run("module", func(t *testing.T) {
 		rig.UseModule(t)
-		browser.Each(t, test)
+		browser.Both(t, test)
 	})
 }

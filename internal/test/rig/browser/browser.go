@@ -33,16 +33,27 @@ type Options struct {
 	TimeZone  string // such as "Asia/Tokyo"; the default is UTC
 }
 
-// Each runs a subtest for each engine. They run in turn, since a browser takes all
+// Both runs a subtest for each engine. They run in turn, since a browser takes all
 // the CPU there is.
-func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
+func Both(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
 	for _, engine := range []Engine{Chromium, Firefox} {
 		t.Run(string(engine), func(t *testing.T) { test(t, engine) })
 	}
 }
 
-// SideBySide is Each with both subtests at once. That saves time in a test that mostly waits for its
+// Each is Both under make test-browsers, which sets SEAWALL_TEST_BROWSERS. Otherwise it runs
+// Chromium alone, since CI has no time to run every test twice.
+func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
+	t.Helper()
+	if os.Getenv("SEAWALL_TEST_BROWSERS") != "" {
+		Both(t, test)
+		return
+	}
+	t.Run(string(Chromium), func(t *testing.T) { test(t, Chromium) })
+}
+
+// SideBySide is Both with its subtests at once. That saves time in a test that mostly waits for its
 // page's next poll. It does not suit one that needs a step to be quick, or whose subtests share state.
 func SideBySide(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
