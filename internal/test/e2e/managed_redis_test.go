@@ -89,7 +89,10 @@ func (s *wholeShop) sharesEverything() {
 	wantAdmitted(s.T, 0, b.Client, "/api")
 
 	first := arrive(s.T, a.Client).becomes("admitted")
-	second := arrive(s.T, b.Client).waitsBehind(0)
+	// A line that has only just reached Redis may put a join off until the next poll.
+	second := arrive(s.T, b.Client)
+	rig.Eventually(s.T, "the second has a place", func() bool { second.poll(); return second.answer["no_place"] == nil })
+	second.waitsBehind(0)
 	first.leave()
 	second.becomes("admitted")
 	for _, action := range []string{"pause", "resume"} {
