@@ -3,6 +3,7 @@ package limiter
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -103,7 +104,8 @@ func TestBucketsRefillAfterRedisClockStepsBack(t *testing.T) {
 			if n := float64(admitted[0].Load()); n < 30 || n > 20*took {
 				t.Errorf("a bucket of 20/s admitted %.0f in %.1f s", n, took)
 			}
-			if n := float64(admitted[1].Load()); n < 10 || n > 10*(took+1) {
+			// A span of just over five seconds can touch seven windows.
+			if n := float64(admitted[1].Load()); n < 10 || n > 10*(math.Ceil(took)+1) {
 				t.Errorf("a window of 10 a second admitted %.0f in %.1f s", n, took)
 			}
 		})
