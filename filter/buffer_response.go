@@ -40,7 +40,7 @@ func (r receiptReader) give(resp *buffer.Response) Decision {
 		{Name: "cache-control", Value: "no-store"},
 		{Name: stateHeader, Value: r.receipt.State},
 	}}.Apply(edits.Set)
-	edits.Remove = append(edits.Remove, sessionHeader)
+	edits.Remove = append(edits.Remove, sessionHeader, stockHeader)
 
 	ago := r.services.Buffer.Given(r.receipt)
 	switch {

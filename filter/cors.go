@@ -46,7 +46,7 @@ func (c *call) expose(header *web.Header, names string) {
 // answerPreflight answers a preflight for one of our own paths. The request for a receipt may have
 // any header, since its sender must show the credential that its write had.
 func (c *call) answerPreflight(forReceipt bool) Decision {
-	allowed := "Authorization, Content-Type, Seawall-Ticket, Seawall-Token"
+	allowed := "Authorization, Content-Type, Seawall-Code, Seawall-Proof, Seawall-Ticket, Seawall-Token"
 	if asked := c.req.Header.Get("access-control-request-headers"); forReceipt && asked != "" {
 		allowed = asked
 	}

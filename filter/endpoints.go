@@ -2,6 +2,7 @@ package filter
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,8 @@ func ownPath(req *web.Request) (string, bool) {
 	return strings.TrimPrefix(rest, "/"), ok && (rest == "" || rest[0] == '/')
 }
 
+var roomActions = []string{"poll", "leave", "join", "account", "session"}
+
 // answerEndpoint hands a path under /.seawall/ to the stage that serves it.
 func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 	rest, underRooms := strings.CutPrefix(path, "rooms/")
@@ -58,12 +61,14 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 		return x.answerReceipt(receipt)
 	case underRooms && rm != nil && rm.Line != nil && rm.Page.Theme.Asset(action) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
 		return decide(assetReply(rm.Page.Theme.Asset(action), x.req.Target))
-	case !underRooms || rm == nil || rm.Line == nil || action != "poll" && action != "leave" && action != "join" && action != "account":
+	case !underRooms || rm == nil || rm.Line == nil || !slices.Contains(roomActions, action):
 		return decide(x.refuse(&notFound, problem{}))
 	case action == "join":
 		return x.room.answerJoin(now, rm)
 	case action == "account":
 		return decide(x.answerAccount(now, rm))
+	case action == "session":
+		return decide(x.answerSession(now, rm))
 	case x.req.Method != "POST":
 		x.responseHeader.Add("allow", "POST")
 		return decide(x.refuse(&wrongMethod, problem{}))

@@ -113,6 +113,9 @@ func (e *explanation) explainRooms() {
 	if e.route.Config.EndsSession.ByHeader {
 		e.add("session", "ends if the origin answers with Seawall-Session: end")
 	}
+	if rm := e.route.ReportsStock; rm != nil {
+		e.add("stock", "%s is sold out if the origin answers with Seawall-Stock: none", rm.Name)
+	}
 }
 
 func (e *explanation) explainLimits() {

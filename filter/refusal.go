@@ -54,6 +54,15 @@ var (
 	lineFull = refusal{"line_full", http.StatusServiceUnavailable, page.Overloaded,
 		"The line is full. Try again later."}
 
+	codeInvalid = refusal{"code_invalid", http.StatusForbidden, page.NoEntry,
+		"This code is not known, or has been used. Any place that the ticket had is kept."}
+	codeRequired = refusal{"code_required", http.StatusForbidden, page.NoEntry,
+		"This line gives places only for a code. Send one in Seawall-Code."}
+	tooManyCodes = refusal{"too_many_codes", http.StatusTooManyRequests, page.Limited,
+		"Too many wrong codes have come from this address, so this one was not looked at. Send it again after Retry-After."}
+	challengeUnavailable = refusal{"challenge_unavailable", http.StatusServiceUnavailable, page.Unavailable,
+		"The answer to the challenge cannot be checked just now. Poll again with the same ticket."}
+
 	// Only a browser gets these, as pages.
 	inLine          = refusal{"queued", http.StatusTooManyRequests, page.NoEntry, ""}
 	roomClosed      = refusal{"closed", http.StatusForbidden, page.NoEntry, ""}

@@ -11,12 +11,11 @@ import (
 func (x *Exchange) forward() Decision {
 	// The origin is not told who asks for a response that may be shared.
 	if a := &x.room.admission; a.Visitor != "" && !x.cache.mayShare() {
-		x.edits.Set = append(x.edits.Set,
-			web.Field{Name: "seawall-visitor", Value: a.Visitor}, web.Field{Name: "seawall-room", Value: a.room.Name})
+		x.edits.Set = a.identity(x.edits.Set)
 	}
 	x.hold.follow()
 	privacy := x.privacy()
-	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || x.app.needsResponse() || privacy == Personal) {
+	if !x.requestOnly && (x.cache.needsResponse() || x.session.needsResponse() || x.app.needsResponse() || x.reportsStock() || privacy == Personal) {
 		x.session.await(&x.room.admission)
 		return Decision{Edits: x.edits, Watch: true}
 	}
@@ -30,6 +29,9 @@ func (x *Exchange) forward() Decision {
 // replyFromCache gives the client a response that the cache has made of the origin's.
 func (x *Exchange) replyFromCache(resp *web.Response) Decision {
 	x.session.endIfLoaded(resp.Status)
+	if x.reportsStock() {
+		resp.Header = x.hideStock().Apply(resp.Header)
+	}
 	switch {
 	case x.app.shows(resp.Status, resp.Header):
 		resp.Header = x.app.show(resp.Status, resp.Header).Apply(resp.Header)
@@ -55,11 +57,13 @@ func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decisio
 	x.session.endIfLoaded(status)
 	sessionEdits := x.session.endIfHeaderSays(header, &x.room.admission)
 	x.session.stopAwaiting()
+	x.readStock(header)
 	d, replacement := x.cache.responseHead(status, header, end)
 	if replacement != nil {
 		return x.replyFromCache(replacement)
 	}
 	d.Edits.Add(sessionEdits)
+	d.Edits.Add(x.hideStock())
 	d.Follow = x.hold.isFollowed() && !d.Watch && !end
 	switch {
 	case x.app.shows(status, header):

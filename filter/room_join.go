@@ -24,6 +24,8 @@ const (
 	joinAgain detour = "again"
 	// checkCookies finds out whether the browser has kept the ticket that it has just been given.
 	checkCookies detour = "cookies"
+	// With these two the visitor waits as usual, and is told why its code was refused.
+	sayCodeInvalid, sayTooManyCodes detour = "refused", "limited"
 )
 
 // joinURL returns the link that queues a browser, and then returns it to the shop.
@@ -49,20 +51,24 @@ func joinURL(rm *services.Room, r page.Return, d detour) string {
 
 // readJoinURL returns what the request's query asks for, unless it is malformed or
 // leads off the site.
-func (s *roomStage) readJoinURL() (r page.Return, d detour, ok bool) {
+func (s *roomStage) readJoinURL() (r page.Return, query url.Values, ok bool) {
 	_, rawQuery, _ := strings.Cut(s.req.Target, "?")
 	query, err := url.ParseQuery(strings.ReplaceAll(rawQuery, ";", "%3B")) // net/url refuses a plain semicolon
 	r = page.Return{Next: s.req.LocalURL(cmp.Or(query.Get("next"), "/")), Unsent: query.Has("unsent"), Back: query.Has("back")}
-	return r, detour(query.Get("do")), err == nil && r.Next != ""
+	return r, query, err == nil && r.Next != ""
 }
 
 // answerJoin answers the join URL. A page load waits there for its turn. Any other
 // request has been sent by turnAway to take a free seat, and goes back with it.
 func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
-	back, d, ok := s.readJoinURL()
+	back, query, ok := s.readJoinURL()
 	if !ok {
 		return decide(s.refuse(&nextInvalid, problem{}))
 	}
+	if code := query.Get("code"); code != "" {
+		return s.redeemCode(now, rm, back, code)
+	}
+	d := detour(query.Get("do"))
 	switch d {
 	case sayEnded:
 		s.admission = admission{room: rm}
@@ -70,7 +76,7 @@ func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 	case joinAgain:
 		s.cookies().acknowledgeEnd(new(s.tokens().verify(now, rm)))
 		return decide(s.redirect(http.StatusFound, joinURL(rm, back, noDetour)))
-	case noDetour, checkCookies:
+	case noDetour, checkCookies, sayCodeInvalid, sayTooManyCodes:
 	}
 	return s.withLine(func() step {
 		var err error
@@ -101,7 +107,7 @@ func (lr lineResponder) afterJoin(back page.Return, d detour) step {
 	case d == checkCookies && a.polled != nil:
 		return lr.showCookiesAreNeeded(back)
 	case a.polled != nil:
-		return lr.showLine(back)
+		return lr.showLine(back, d)
 	case loadsPage && a.sequel == repeat:
 		return lr.showEnded(back.Next)
 	}

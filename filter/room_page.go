@@ -13,7 +13,7 @@ import (
 )
 
 // showLine answers a page load that has to wait. back says where it leads, unless that is its own URL.
-func (lr lineResponder) showLine(back page.Return) step {
+func (lr lineResponder) showLine(back page.Return, d detour) step {
 	rm, q := lr.admission.room, lr.admission.polled
 	visit := lr.waitingVisit(back)
 	visit.State, visit.Place = page.State(q.State), page.Place{
@@ -21,6 +21,7 @@ func (lr lineResponder) showLine(back page.Return) step {
 		Message: lr.message(rm, &q.Answer), Reference: reference(q.Visitor), KeptFor: rm.CallWindow,
 	}
 	visit.WaitLow, visit.WaitHigh = waitRange(q.Wait)
+	visit.InLane, visit.CodeForm = q.Lane != "", lr.codeForm(back, d)
 
 	why := &inLine
 	switch {
@@ -29,12 +30,18 @@ func (lr lineResponder) showLine(back page.Return) step {
 	case q.refusal == &loginRequired:
 		lr.responseHeader.Add("www-authenticate", "Bearer")
 		why, visit.State = q.refusal, page.Login
+	case q.refusal == &codeRequired, q.refusal == &codeInvalid:
+		why, visit.State = q.refusal, page.Code
 	case q.refusal != nil:
 		why, visit.State, visit.Sleep = q.refusal, page.Busy, time.Duration(q.retryAfter)*time.Second
+	case q.Crowded:
+		visit.State = page.Crowded
 	case q.NoPlace:
 		visit.State = page.Busy
 	case q.State == room.New:
 		return lr.redirectWithTicket(back)
+	case q.SoldOut:
+		why, visit.State = &roomClosed, page.SoldOut
 	case q.State == room.Closed:
 		why = &roomClosed
 	}
@@ -123,7 +130,10 @@ func (lr lineResponder) renderVisit(visit page.Visit) (page.Page, error) {
 	case a.refusal == &tokenExpired:
 		visit.Before = page.Expired
 	}
-	if lr.req.IsRefresh() {
+	if visit.Fair = a.room.IsFair(); visit.Fair {
+		visit.WidgetOrigin = a.room.WidgetOrigin()
+	}
+	if lr.req.IsRefresh() || visit.Fair {
 		visit.Folder = config.RoomFolder(a.room.Name)
 	}
 	if !mark.exists() {

@@ -13,7 +13,7 @@ import (
 	"seawall/room"
 )
 
-// keysRetry is the Retry-After, in seconds, while a login cannot be checked.
+// keysRetry is the Retry-After, in seconds, while a login or a challenge cannot be checked.
 const keysRetry = 5
 
 // stopOnceEnded is the query of the polls of a waiting page that was loaded without an end mark. If
@@ -35,6 +35,12 @@ type pollBody struct {
 	Paused      bool       `json:"paused,omitzero"`
 	Message     string     `json:"message,omitzero"`
 	Reference   string     `json:"reference,omitzero"`
+
+	Challenge   *room.Challenge `json:"challenge,omitzero"`
+	Crowded     bool            `json:"crowded,omitzero"`
+	Lane        string          `json:"lane,omitzero"`
+	CodeRefused bool            `json:"code_refused,omitzero"`
+	SoldOut     bool            `json:"sold_out,omitzero"`
 }
 
 // answerPoll answers the poll of a waiting page or an app.
@@ -47,7 +53,10 @@ func (s *roomStage) answerPoll(now time.Time, rm *services.Room) step {
 	if len(tickets) == 0 && strings.HasSuffix(s.req.Target, stopOnceEnded) && s.cookies().endMark(rm).exists() {
 		return decide(s.refuse(&tokenEnded, problem{Room: rm.Name}))
 	}
-	visit := room.Visit{Tickets: tickets, Preferred: s.req.Header.Get(ticketHeader), Exempt: rm.Line.Mode() == room.Observing}
+	visit := room.Visit{
+		Tickets: tickets, Preferred: s.req.Header.Get(ticketHeader), Exempt: rm.Line.Mode() == room.Observing,
+		Code: s.req.Header.Get(codeHeader), Proof: s.req.Header.Get(proofHeader),
+	}
 	return s.withLine(func() step {
 		result, err := s.poll(now, rm, visit)
 		switch {
@@ -70,6 +79,7 @@ func (s *roomStage) pollReply(q room.Answer) Decision {
 		ETA: web.Seconds(q.Wait), ETARange: [2]int64{web.Seconds(low), web.Seconds(high)},
 		OpensIn: web.Seconds(q.OpensIn), OpensAt: q.OpensAt, NoPlace: q.NoPlace,
 		Paused: q.Paused, Message: q.Message, Reference: reference(q.Visitor),
+		Challenge: q.Challenge, Crowded: q.Crowded, Lane: q.Lane, CodeRefused: q.CodeRefused, SoldOut: q.SoldOut,
 	}
 	if q.State != room.Admitted && q.State != room.Lapsed {
 		body.PollSeconds = new(web.Seconds(q.Sleep))
@@ -106,10 +116,17 @@ type pollResult struct {
 func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q pollResult, err error) {
 	visit.Exempt = visit.Exempt || isExempt(s.req, rm.Exempt)
 	var loginErr error
-	if rm.RequireLogin {
+	if rm.RequireLogin || rm.PlacesPerIP > 0 {
 		var login room.Admission
 		login, loginErr = s.verifyLogin(now)
 		visit.Account = login.Visitor
+	}
+	visit.Client, visit.Network = s.req.Client, s.req.Network()
+	if visit.Proof != "" {
+		visit.IsOwnHost = s.isOwnHost
+	}
+	if visit.Code != "" {
+		visit.MayGuess = func() bool { return !s.services.Limiter.Drained(now, new(s.guessCharge(rm))) }
 	}
 	visit.Allow = func(visitor string, joining bool) bool {
 		charge := []limiter.Charge{{Rule: &rm.ClaimRule, Key: visitor, Cost: 1}}
@@ -125,6 +142,7 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 	} else {
 		q.Answer, err = rm.Line.Poll(s.waitCtx, visit)
 	}
+	s.countGuess(now, rm, &visit, &q.Answer, err)
 	switch {
 	case errors.Is(err, room.ErrNoSeat):
 		q.refusal = &tokenMissing
@@ -137,6 +155,14 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 		q.refusal = &tooManyJoins
 	case errors.Is(err, room.ErrLineFull):
 		q.refusal, q.retryAfter = &lineFull, 30
+	case errors.Is(err, room.ErrCodeInvalid):
+		q.refusal, q.retryAfter = &codeInvalid, 0
+	case errors.Is(err, room.ErrCodeRequired):
+		q.refusal, q.retryAfter = &codeRequired, 0
+	case errors.Is(err, room.ErrTooManyCodes):
+		q.refusal, q.retryAfter = &tooManyCodes, services.GuessEvery
+	case errors.Is(err, room.ErrChallengeUnavailable):
+		q.refusal, q.retryAfter = &challengeUnavailable, keysRetry
 	case err != nil:
 		return q, err
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"seawall/internal/services"
 	"seawall/internal/web"
+	"seawall/limiter"
 )
 
 // sessionHeader is how the origin says that a visitor has finished.
@@ -22,8 +23,8 @@ type sessionStage struct {
 	awaiting bool
 }
 
-// leave ends the session whose token the request carries, and takes away the tickets in its
-// cookies. The login is not looked at, since an app may leave after its user has changed.
+// leave ends the session whose token the request carries, and gives up the places of its
+// tickets. The login is not looked at, since an app may leave after its user has changed.
 func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 	a := tokenReader{call: s.call, anyAccount: true}.verify(now, rm)
 	if a.refusal == nil && a.inCookie && s.fromAnotherSite() {
@@ -32,10 +33,7 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 	if a.refusal == nil {
 		s.end(&a, "")
 	}
-	wasWaiting := len(s.cookies().tickets(rm)) > 0 && !s.fromAnotherSite()
-	if wasWaiting {
-		s.cookies().dropTickets(rm, "")
-	}
+	wasWaiting := s.giveUpPlaces(now, rm)
 	switch {
 	case a.refusal == nil, a.refusal == &tokenMissing && wasWaiting:
 	case a.refusal != &tokenExpired && a.refusal != &tokenEnded:
@@ -43,6 +41,22 @@ func (s *sessionStage) leave(now time.Time, rm *services.Room) Decision {
 		return s.refuse(a.refusal, problem{Room: rm.Name, PollURL: rm.PollPath()})
 	}
 	return s.answer(http.StatusNoContent, "", nil)
+}
+
+// giveUpPlaces reports whether the request had a ticket.
+func (s *sessionStage) giveUpPlaces(now time.Time, rm *services.Room) bool {
+	var tickets []string
+	if !s.fromAnotherSite() {
+		tickets = s.cookies().tickets(rm)
+		s.cookies().dropTickets(rm, "")
+	}
+	if own := s.req.Header.Get(ticketHeader); own != "" {
+		tickets = append(tickets, own)
+	}
+	rm.Line.GiveUp(tickets, func(visitor string) bool {
+		return s.services.Limiter.TakeLocal(now, []limiter.Charge{{Rule: &rm.ClaimRule, Key: visitor, Cost: 1}})
+	})
+	return len(tickets) > 0
 }
 
 // end frees a seat, and discards any token that was about to be sent with the response.

@@ -23,6 +23,8 @@ type tokenReader struct {
 	*call
 	// anyAccount accepts a session whoever the request is logged in as.
 	anyAccount bool
+	// looking leaves a session as it is, and does not renew it.
+	looking bool
 }
 
 func (c *call) tokens() tokenReader { return tokenReader{call: c} }
@@ -99,6 +101,9 @@ func (t tokenReader) check(now time.Time, a *admission) (err error) {
 	}
 	if !t.anyAccount && t.isAnotherAccounts(now, a) {
 		return errAnotherAccount
+	}
+	if line != nil && t.looking {
+		return line.Check(&a.Admission)
 	}
 	if line != nil {
 		renewed, err := line.Use(a.Admission)

@@ -26,7 +26,7 @@ func (lr lineResponder) turnAway() step {
 	a := lr.admission
 	switch {
 	case a.polled != nil:
-		return lr.showLine(page.Return{})
+		return lr.showLine(page.Return{}, noDetour)
 	case a.seatOffered && lr.req.LocalURL(lr.ownURL()) != "":
 		// A 307 keeps the method and the body. It leads to the join URL, and not back to this
 		// one, so that a client which drops the ticket is detected there and does not loop.

@@ -91,9 +91,9 @@ func (e *emergency) inForce(m snapshot) (Emergency, bool) {
 func (e *emergency) take(m snapshot, rate float64, rank int64, shown linestate.Tickets) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	replicas, called, showRate := m.Replicas, m.Called, m.ShowRate
+	replicas, showRate := m.Replicas, m.ShowRate
 	if !m.known() {
-		replicas, called, showRate = e.replicas, max(shown.First-1, 0), 1
+		replicas, showRate = e.replicas, 1
 	}
 	share := rate / float64(max(replicas, 1))
 	if e.view != m.Now || e.at == 0 {
@@ -110,7 +110,11 @@ func (e *emergency) take(m snapshot, rate float64, rank int64, shown linestate.T
 			rank = max(rank, shown.Last+1)
 		}
 	}
-	if float64(rank-called) > e.advanced || e.tokens < 1 {
+	calls := m.callsUntil(rank)
+	if !m.known() {
+		calls = rank - max(shown.First-1, m.laneOf(rank).Called)
+	}
+	if float64(calls) > e.advanced || e.tokens < 1 {
 		return false
 	}
 	e.tokens--
@@ -121,25 +125,27 @@ func (e *emergency) take(m snapshot, rate float64, rank int64, shown linestate.T
 // that will record it there later.
 func (p *poll) admitInEmergency(rank int64) (linestate.Op, bool) {
 	open, ok := p.line.emergency.inForce(p.snapshot)
-	if !ok || !p.down || p.time < p.OpensAt || rank != 0 && rank <= p.Lapsed {
+	l := p.laneOf(rank)
+	// Only the store can say that a code is free, so a code alone opens no room that has no general lane.
+	if !ok || !p.down || p.time < p.Opening(l.Name) || rank != 0 && rank <= l.Lapsed || rank == 0 && p.CodesOnly {
 		return linestate.Op{}, false
 	}
 	if op, ok := p.line.outbox.pending(linestate.Renew, p.visitor); ok {
 		return op, op.Until-linestate.LeaseMargin > p.time
 	}
 	turn := rank
-	if p.Gathering && rank > p.From {
+	if l.Gathering && rank > l.From {
 		// The store was gone before it could shuffle, so a seed that all replicas
 		// can derive stands in. The real rank is still to be drawn.
-		interim := newShuffle(fmt.Sprintf("%x %v", p.setup.ticketSigner[0].secret, p.Epoch), max(p.Joined, rank)-p.From)
-		turn, rank = p.From+1+interim.at(rank-p.From-1), max(p.Joined, rank)
+		interim := newShuffle(fmt.Sprintf("%x %v", p.setup.ticketSigner[0].secret, p.Epoch), max(l.Joined, rank)-l.From)
+		turn, rank = l.From+1+interim.at(rank-l.From-1), max(l.Joined, rank)
 	}
-	if !p.line.emergency.take(p.snapshot, open.Rate, turn, p.line.witnessed.newestLine()) {
+	if !p.line.emergency.take(p.snapshot, open.Rate, turn, p.line.witnessed.newestLine(rank)) {
 		return linestate.Op{}, false
 	}
 	op := linestate.Op{
 		Kind: linestate.Renew, ID: p.visitor, Position: p.ticket.position, Rank: rank, Force: true, Emergency: true,
-		Stamp: p.time, Until: p.expiry()*1000 + linestate.LeaseMargin,
+		Stamp: p.time, Until: p.expiry()*1000 + linestate.LeaseMargin, Address: p.ticket.address.String(),
 	}
 	p.line.send(op)
 	return op, true

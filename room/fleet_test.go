@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -173,12 +174,17 @@ type visitor struct {
 	account       string
 	ticket, token string
 	intent        Intent
+	address       netip.Addr
+	code, proof   string
 	Answer
 	err error
 }
 
 func (v *visitor) poll() *visitor {
-	v.Answer, v.err = v.f.next().Poll(v.f.Context(), Visit{Tickets: []string{v.ticket}, Intent: v.intent, Account: v.account, Allow: func(string, bool) bool { return true }})
+	v.Answer, v.err = v.f.next().Poll(v.f.Context(), Visit{
+		Tickets: []string{v.ticket}, Intent: v.intent, Account: v.account, Network: v.address, Code: v.code, Proof: v.proof,
+		Allow: func(string, bool) bool { return true }, MayGuess: func() bool { return true },
+	})
 	if v.Ticket != "" {
 		v.ticket = v.Ticket
 	}

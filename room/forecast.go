@@ -39,17 +39,18 @@ type forecast struct {
 }
 
 // forecastAfter returns the forecast for a view, which is the last one while that is recent. It is nil if nobody waits.
-func (v *view) forecastAfter(last *forecast, rules linestate.Rules) *forecast {
+// s is the view's state with its lanes merged.
+func (v *view) forecastAfter(last *forecast, s *linestate.State, rules linestate.Rules) *forecast {
 	switch {
-	case v.Called == v.Joined && v.Reserved+v.AwaitingSeat == 0:
+	case s.Waiting() == 0 && v.Reserved+v.AwaitingSeat == 0:
 		return nil
 	case last != nil && last.at >= max(v.Now-forecastEvery, v.Epoch+1) && last.capacity == rules.Capacity && last.ruleRate == rules.Rate:
 		return last
 	}
-	p := v.pace.advance(&v.State, rules)
-	f := &forecast{at: v.Now, capacity: rules.Capacity, ruleRate: rules.Rate, rate: rules.Rate * p.rateUsed(), called: v.Called, showRate: p.showRate()}
+	p := v.pace.advance(s, rules)
+	f := &forecast{at: v.Now, capacity: rules.Capacity, ruleRate: rules.Rate, rate: rules.Rate * p.rateUsed(), called: s.Called, showRate: p.showRate()}
 	// Those who will not come stay among the Reserved for far longer than those who will.
-	noShows := (1 - f.showRate) * float64(v.Called-v.Overdue)
+	noShows := (1 - f.showRate) * float64(s.Called-s.Overdue)
 	f.pending = float64(v.AwaitingSeat) + max(float64(v.Reserved)-noShows, 0)
 	if f.capacity > 0 {
 		f.guessed = p.Stays.tooYoung(f.capacity)
@@ -117,7 +118,7 @@ func (m snapshot) estimate(rank int64) (wait time.Duration, guessed bool) {
 	if !m.Calling || m.down || f == nil {
 		return 0, false
 	}
-	seconds, byRate := f.secondsTo(rank)
+	seconds, byRate := f.secondsTo(m.called + m.callsUntil(rank))
 	left := max(seconds-float64(m.time-f.at)/1000, 1)
 	return time.Duration(min(left, 1e7) * float64(time.Second)), f.guessed && seconds > 1.25*byRate
 }

@@ -3,6 +3,7 @@ package room
 import (
 	"testing"
 
+	"seawall/internal/codes"
 	"seawall/internal/keyring"
 )
 
@@ -23,7 +24,10 @@ func FuzzTicket(f *testing.F) {
 	f.Add("ann", int64(1_800_000_000_000), int64(7), int64(-1), int64(1<<62), uint8(50), "AAAA")
 	f.Add("bob", int64(1), int64(2), int64(3), int64(4), uint8(72), "\r\n")
 	f.Fuzz(func(t *testing.T, account string, issued, epoch, generation, position int64, at uint8, patch string) {
-		want := ticket{accountID("sale", account), issued, epoch, generation, position}
+		want := ticket{id: accountID("sale", account), issued: issued, epoch: epoch, generation: generation, position: position}
+		if generation%2 != 0 {
+			want.address, want.counted, want.code, want.proven = addressKey(issued|1), epoch, codes.Digest(position), generation < 0
+		}
 		text := old.seal(want)
 		if got, key := rotated.open(text); got != want || key != 1 {
 			t.Fatalf("got %+v by key %d, want %+v by key 1", got, key, want)

@@ -13,6 +13,7 @@ import (
 
 	"seawall/internal/redisbatch"
 	"seawall/room/internal/linestate"
+	"seawall/room/turnstile"
 )
 
 // ErrUnavailable says that the line's shared state cannot be reached just now.
@@ -55,6 +56,12 @@ type Line struct {
 	renewed     *lru.Cache[string, renewal]
 	emergency   emergency
 	witnessed   witnessed
+	codes       codeLog
+	// crowded holds the time until which an address is taken to hold all that it may.
+	crowded   *lru.Cache[addressKey, int64]
+	turnstile turnstileChecker
+	// stockReport is the origin's latest, until the store has it. It is true for sold out.
+	stockReport atomic.Pointer[bool]
 
 	// Operations wait in calls or in the outbox until the syncer sends them.
 	syncer  *Syncer
@@ -69,6 +76,7 @@ type Line struct {
 type setup struct {
 	Rules
 	ticketSigner ticketSigner
+	storeLanes   []linestate.LaneRules
 }
 
 // NewLine starts a line, which must be closed. It waits a few seconds at most
@@ -90,6 +98,8 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 	l.calls = redisbatch.NewQueue[call](queue)
 	l.sync.starting = opts.Starting
 	l.renewed, _ = lru.New[string, renewal](renewalsKept) // fails only for a size below 1
+	l.crowded, _ = lru.New[addressKey, int64](crowdedKept)
+	l.turnstile.Checker = turnstile.NewChecker()
 	l.Configure(opts.Rules)
 	l.view.Store(new(view))
 	l.podCapacity.Store(new(podCapacity))
@@ -123,7 +133,7 @@ func (l *Line) awaitReports() {
 
 // Configure puts new rules in force. Nobody loses a place or a session by it.
 func (l *Line) Configure(rules Rules) {
-	l.setup.Store(&setup{Rules: rules, ticketSigner: newTicketSigner(l.name, rules.Keys)})
+	l.setup.Store(&setup{Rules: rules, ticketSigner: newTicketSigner(l.name, rules.Keys), storeLanes: storeLanes(rules.Lanes)})
 }
 
 // Close sends what is still unsent, and stops the line.
@@ -152,7 +162,11 @@ func (l *Line) Mode() Mode { return l.snapshot().mode }
 // opening, from when visitors should be gathering in the line.
 func (l *Line) EntranceOpen() bool {
 	m := l.snapshot()
-	return m.hasSeat() || m.time < m.OpensAt-entranceShutsEarly.Milliseconds()
+	opens := m.OpensAt
+	if m.CodesOnly {
+		opens = m.FirstOpening()
+	}
+	return m.hasSeat() || m.time < opens-entranceShutsEarly.Milliseconds()
 }
 
 const entranceShutsEarly = 10 * time.Minute
@@ -175,6 +189,8 @@ func (l *Line) snapshot() snapshot {
 	return m
 }
 
-// hasSeat reports whether a newcomer would be admitted at once, as far as this
-// replica knows.
-func (m snapshot) hasSeat() bool { return m.known() && !m.down && m.HasSeat(m.Rules, m.time) }
+// hasSeat reports whether a newcomer who brings neither a code nor a proof would be
+// admitted at once, as far as this replica knows.
+func (m snapshot) hasSeat() bool {
+	return m.known() && !m.down && !m.CodesOnly && !m.setup.Challenge.isSet() && m.HasSeat(&m.Lane, &m.Rules, m.time)
+}

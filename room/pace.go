@@ -108,7 +108,7 @@ func (p pace) advance(s *linestate.State, rules linestate.Rules) *pace {
 		p.Stays.fade(fading(seconds, float64(admitted)))
 		p.followSessions(s, seconds, admitted, &p.Stays)
 		p.countNoShows(s, seconds, missed)
-		if rules.Calling && s.Now >= rules.OpensAt && p.Queued && s.Called < s.Joined {
+		if rules.Calling && s.Now >= rules.FirstOpening() && p.Queued && s.Called < s.Joined {
 			p.measureDelays(s, rules, seconds, float64(admitted))
 		}
 	}

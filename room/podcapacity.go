@@ -3,6 +3,7 @@ package room
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -58,9 +59,26 @@ type Demand struct {
 func (l *Line) Demand() Demand {
 	m := l.snapshot()
 	d := Demand{Inside: m.Inside, Capacity: cmp.Or(m.settings.Capacity, m.setup.Capacity), Read: m.read, Partial: m.down || m.Recovering}
-	d.Shut = m.time < m.OpensAt || !m.Calling && !m.starved
-	if m.mode != SoldOut && m.mode != Off {
-		d.Waiting, d.OpensAt = m.Joined-m.Called+m.Reserved+m.AwaitingSeat, cmp.Or(m.settings.OpensAt, m.setup.OpensAt)
+	d.Shut = m.time < m.FirstOpening() || !m.Calling && !m.starved
+	if !m.mode.isOver() && m.mode != Off {
+		d.Waiting = m.waiting() + m.Reserved + m.AwaitingSeat
+		if opens := m.nextOpening(); opens != 0 {
+			d.OpensAt = time.UnixMilli(opens).UTC()
+		}
 	}
 	return d
+}
+
+// nextOpening returns the next opening of any lane, or else the last one.
+func (m *snapshot) nextOpening() int64 {
+	var openings []int64
+	if !m.CodesOnly {
+		openings = append(openings, m.OpensAt)
+	}
+	for _, l := range m.Rules.Lanes {
+		openings = append(openings, m.Opening(l.Name))
+	}
+	slices.Sort(openings)
+	i, _ := slices.BinarySearch(openings, m.time)
+	return openings[min(i, len(openings)-1)]
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"seawall/room/internal/linestate"
@@ -25,17 +26,20 @@ type State string
 
 // The states.
 const (
-	New      State = "new" // nothing is stored yet: poll again at once
-	Early    State = "early"
-	Waiting  State = "waiting"
-	Admitted State = "admitted"
-	Lapsed   State = "lapsed" // the ticket is of no more use
-	Closed   State = "closed"
+	New        State = "new"       // nothing is stored yet: poll again at once
+	Challenged State = "challenge" // nothing is stored yet: poll again with a proof
+	Early      State = "early"
+	Waiting    State = "waiting"
+	Admitted   State = "admitted"
+	Lapsed     State = "lapsed" // the ticket is of no more use
+	Closed     State = "closed"
 )
 
 const (
 	// unplacedSleep spaces the polls of those who cannot be given a place yet.
 	unplacedSleep = 10 * linestate.PollSpeed
+	// crowdedSleep spaces those of visitors whose address holds all that it may.
+	crowdedSleep = 5 * linestate.PollSpeed
 	// unrankedSleep spaces those of visitors whose rank this replica cannot tell. It is short
 	// enough that none of them sleeps through its call.
 	unrankedSleep = 5 * linestate.PollSpeed
@@ -67,6 +71,14 @@ type Visit struct {
 	Intent    Intent
 	// Account is who the visitor has logged in as, if anyone.
 	Account string
+	// Client is the visitor's address, and Network is the part of it that places are counted by.
+	Client, Network netip.Addr
+	// Code is a presale code as it was typed, and Proof is the visitor's answer to a Challenge.
+	Code, Proof string
+	// MayGuess is asked before a Code is judged.
+	MayGuess func() bool
+	// IsOwnHost reports whether a page on this host may show the room's Turnstile widget.
+	IsOwnHost func(hostname string) bool
 	// Exempt says that the visitor need not queue.
 	Exempt bool
 	// Allow is asked before a poll reaches the store, to join or to claim.
@@ -87,6 +99,18 @@ type Answer struct {
 	WalkedIn bool
 	// NoPlace says that the visitor waits although the line could not give it a place yet.
 	NoPlace bool
+	// Crowded says that this is because its address holds all the places that it may.
+	Crowded   bool
+	Challenge *Challenge
+	// SoldOut says why the State is Closed.
+	SoldOut bool
+
+	// Lane is the one in which the visitor has its place, unless that is the general lane.
+	Lane string
+	// CodeRefused says that a code which came with an earlier poll has turned out to be another visitor's.
+	CodeRefused bool
+	// CodeReused says that the visitor's code has bought a place before, which had no seat.
+	CodeReused bool
 
 	Sleep   time.Duration // until the next poll
 	Ahead   *int64
@@ -110,6 +134,9 @@ type poll struct {
 	ticket  ticket
 	visitor string
 	sealed  string // the ticket as it came, while that is still right
+
+	allowed                 bool // the address has been charged for a join
+	codeRefused, codeReused bool // as in Answer
 }
 
 // Poll answers a visitor. Repeating a poll changes nothing: one ticket holds one
@@ -132,7 +159,9 @@ func (p *poll) run() (Answer, error) {
 		a, err = p.answer(unplaced)
 	}
 	a.Message, a.Translations = p.settings.Message, p.translations
+	a.SoldOut, a.CodeRefused, a.CodeReused = a.State == Closed && p.mode == SoldOut, p.codeRefused, p.codeReused
 	if a.State == Early || a.State == Waiting {
+		a.Lane = p.laneOf(p.ticket.position).Name
 		a.Paused = a.Paused || p.mode == Paused && !p.Calling // an emergency admits in spite of a pause
 	}
 	if err == nil && a.State != Lapsed && p.visitor != "" {
@@ -152,6 +181,9 @@ func (p *poll) answer(held heldTicket) (Answer, error) {
 		}
 		if held.position != 0 && !p.accountsFor(held.ticket) {
 			p.line.witnessed.note(held.ticket)
+		}
+		if err := p.keepCode(); err != nil {
+			return Answer{}, err
 		}
 	}
 	switch t := p.ticket; {
@@ -174,6 +206,8 @@ func (p *poll) answer(held heldTicket) (Answer, error) {
 		return Answer{State: Lapsed}, nil
 	case p.known() && t.epoch != p.Epoch:
 		return p.fromAnotherLine(), nil
+	case t.code != 0:
+		return p.changeLane()
 	}
 	return p.checkPlace()
 }
@@ -242,6 +276,14 @@ func (p *poll) firstContact() (Answer, error) {
 		return Answer{State: Closed, Sleep: linestate.LongestSleep * time.Millisecond}, nil
 	}
 	p.setTicket(ticket{id: id, issued: max(p.time, p.ResetAt, p.line.revocations.at(id.String())+1)})
+	switch err := p.keepCode(); {
+	case err != nil:
+		return Answer{}, err
+	case p.ticket.code != 0 && !p.setup.RequireLogin && p.line.codes.standing(p.ticket.code).seated:
+		return Answer{}, ErrCodeInvalid
+	case p.needsCode() && !p.setup.RequireLogin:
+		return Answer{}, ErrCodeRequired
+	}
 	return Answer{State: New}, nil
 }
 
@@ -257,61 +299,19 @@ func (p *poll) admitWithoutSeat() (Answer, error) {
 	return Answer{State: Admitted, Token: token}, err
 }
 
-// join takes a place. lapsed is an account's old one, which it gives up.
-func (p *poll) join(lapsed int64) (Answer, error) {
-	switch {
-	case p.visit.Intent == ClaimOnly, p.visit.Intent == WalkIn && !p.hasSeat() && p.time-p.ticket.issued > walkInTime:
-		return Answer{}, ErrNoSeat
-	case p.down, p.Recovering, p.OutOfMemory && !p.hasSeat():
-		return p.withoutStore(0)
-	case p.ctx == nil:
-		return Answer{}, ErrMustWait
-	case !p.visit.Allow(p.visitor, true):
-		return Answer{}, ErrTooManyJoins
-	}
-	a, err := p.call(linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: lapsed, WalkIn: p.visit.Intent == WalkIn})
-	switch {
-	case errors.Is(err, ErrUnavailable), a.Code == linestate.Again:
-		return p.withoutStore(0)
-	case err != nil:
-		return Answer{}, err
-	case a.Code == linestate.Closed:
-		return Answer{State: Closed, Sleep: linestate.LongestSleep * time.Millisecond}, nil
-	case a.Code == linestate.Full:
-		return Answer{}, ErrLineFull
-	case a.Code == linestate.NoSeat:
-		return Answer{}, ErrNoSeat
-	}
-
-	t := p.ticket
-	t.epoch, t.generation, t.position = p.Epoch, p.Generation, a.Position
-	p.setTicket(t)
-	switch a.Code {
-	case linestate.Seated:
-		answer, err := p.admit(p.Now, a.Until, false)
-		answer.WalkedIn = true
-		return answer, err
-	case linestate.Placed:
-		return p.wait(p.rank(t)), nil
-	}
-	switch used := a.Code == linestate.Lapsed || p.rank(t) <= p.Lapsed; {
-	case !used:
-		return p.checkPlace()
-	case p.setup.RequireLogin && lapsed == 0:
-		p.setTicket(ticket{id: t.id, issued: t.issued})
-		return p.join(t.position)
-	}
-	return Answer{State: Lapsed}, nil
-}
-
 // checkPlace answers a visitor who has a place. Only one who has been called causes a round trip.
 func (p *poll) checkPlace() (Answer, error) {
-	rank := p.rank(p.ticket)
-	suspended := (!p.Calling || p.time < p.OpensAt) && rank > p.Lapsed
+	rank, l := p.rank(p.ticket), p.laneOf(p.ticket.position)
+	if rank > l.Lapsed {
+		p.recount()
+	}
+	suspended := (!p.Calling || p.time < p.Opening(l.Name)) && rank > l.Lapsed
 	switch {
+	case l.Name != "" && p.line.codes.wasGivenUp(p.ticket.position):
+		return Answer{State: Lapsed}, nil
 	case p.down:
 		return p.withoutStore(rank)
-	case rank > p.Called, suspended, p.Recovering:
+	case rank > l.Called, suspended, p.Recovering:
 		return p.wait(rank), nil
 	case p.ctx == nil:
 		return Answer{}, ErrMustWait
@@ -325,7 +325,7 @@ func (p *poll) checkPlace() (Answer, error) {
 	case err != nil:
 		return Answer{}, err
 	case a.Code == linestate.Seated:
-		return p.admit(p.Now, a.Until, false)
+		return p.admit(cmp.Or(a.Began, p.Now), a.Until, false)
 	case a.Code == linestate.Lapsed:
 		return Answer{State: Lapsed}, nil
 	}
@@ -349,9 +349,10 @@ func (p *poll) call(op linestate.Op) (reply, error) {
 }
 
 func (p *poll) admit(began, leaseUntil int64, emergency bool) (Answer, error) {
-	session := Admission{Visitor: p.visitor, Leased: true, began: began, epoch: p.Epoch, emergency: emergency}
-	if p.ticket.issued <= p.line.revocations.at(p.visitor) {
-		// The batch that gave the seat also brought the revocation of this visitor.
+	session := Admission{Visitor: p.visitor, Leased: true, began: began, epoch: p.Epoch, emergency: emergency, address: p.ticket.address.String()}
+	overstayed := p.setup.MaxSession > 0 && p.deadline(&p.setup.Rules, &session) <= p.time
+	// The batch that gave the seat may also have brought the revocation of this visitor.
+	if overstayed || p.ticket.issued <= p.line.revocations.at(p.visitor) {
 		p.line.Leave(session)
 		return Answer{State: Lapsed}, nil
 	}
@@ -360,19 +361,20 @@ func (p *poll) admit(began, leaseUntil int64, emergency bool) (Answer, error) {
 }
 
 func (p *poll) wait(rank int64) Answer {
-	if p.time < p.OpensAt || p.Gathering && rank > p.Called {
+	l := p.laneOf(rank)
+	if opens := p.Opening(l.Name); p.time < opens || l.Gathering && rank > l.Called {
 		// No rank may show, so all sleep as the last would. Only in the final
 		// seconds is there any point in polling often.
-		opensIn := time.Duration(max(p.OpensAt-p.time, 0)) * time.Millisecond
-		sleep := max(sleepFor(p.Joined-p.Called), min(opensIn, 5*time.Second).Truncate(time.Second))
+		opensIn := time.Duration(max(opens-p.time, 0)) * time.Millisecond
+		sleep := max(sleepFor(l.Waiting()), min(opensIn, 5*time.Second).Truncate(time.Second))
 		// Once the opening is due, only the shuffle is missing, and that needs the store.
-		opensAt := time.UnixMilli(cmp.Or(p.OpensAt, p.time)).UTC()
+		opensAt := time.UnixMilli(cmp.Or(opens, p.time)).UTC()
 		return Answer{State: Early, Sleep: sleep, OpensIn: opensIn, OpensAt: opensAt, Paused: p.down && opensIn == 0}
 	}
 	if p.Recovering && p.Reported == 0 {
-		return Answer{State: Waiting, Sleep: sleepFor(min(rank-p.Called, unrankedSleep))} // the frontier may be an old one
+		return Answer{State: Waiting, Sleep: sleepFor(min(rank-l.Called, unrankedSleep))} // the frontier may be an old one
 	}
-	ahead := max(rank-p.Called-1, 0)
+	ahead := max(rank-l.Called-1, 0)
 	a := Answer{State: Waiting, Ahead: &ahead, Sleep: sleepFor(ahead), Paused: !p.Calling && !p.starved || p.down}
 	wait, guessed := p.estimate(rank)
 	if !guessed {
@@ -396,7 +398,7 @@ func (p *poll) withoutStore(rank int64) (Answer, error) {
 	case rank != 0:
 		return Answer{State: Waiting, Sleep: sleepFor(unrankedSleep), Paused: true}, nil
 	case p.time-p.ticket.issued > linestate.NewTicketLife/2:
-		p.setTicket(ticket{id: p.ticket.id, issued: p.time}) // it must last until it can join
+		p.setTicket(ticket{id: p.ticket.id, issued: p.time, code: p.ticket.code, proven: p.ticket.proven}) // it must last until it can join
 	}
 	if p.down || p.OutOfMemory {
 		return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true, NoPlace: true}, nil

@@ -31,11 +31,29 @@ func (m snapshot) expiry() int64 { return (m.time + m.Session + 999) / 1000 }
 func (l *Line) signSession(a Admission, expiry int64) (string, error) {
 	return sign(l.setup.Load().Keys, claims{
 		Claims: jwt.Claims{Subject: a.Visitor, Audience: jwt.Audience{l.name}, Expiry: (*jwt.NumericDate)(&expiry)},
-		Format: tokenFormat, Began: a.began, Leased: true, Epoch: a.epoch, Emergency: a.emergency,
+		Format: tokenFormat, Began: a.began, Leased: true, Epoch: a.epoch, Emergency: a.emergency, Address: a.address,
 	})
 }
 
-// Use checks that a verified token still admits, and extends its session. It
+// Check reports why a verified token no longer admits, if that is so.
+func (l *Line) Check(a *Admission) error {
+	v := l.view.Load()
+	return l.check(v, a, v.now())
+}
+
+func (l *Line) check(v *view, a *Admission, now int64) error {
+	switch deadline := v.deadline(&l.setup.Load().Rules, a); {
+	case a.Leased && a.expiry*1000 <= now, deadline != 0 && deadline <= now:
+		return ErrExpired // with no leeway, since replicas share the store's clock
+	case a.began != 0 && a.began < v.ResetAt, v.isOfAnotherLine(a):
+		return ErrReset
+	case l.revocations.voids(*a):
+		return ErrEnded
+	}
+	return nil
+}
+
+// Use is Check, and also extends the session as far as its deadline allows. It
 // returns a new token once a tenth of the session has passed, and otherwise "".
 //
 // It never waits for the store. A token that is still good has a lease, and
@@ -43,17 +61,15 @@ func (l *Line) signSession(a Admission, expiry int64) (string, error) {
 // have stopped expiring.
 func (l *Line) Use(a Admission) (renewed string, err error) {
 	m := l.snapshot()
-	switch {
-	case a.Leased && a.expiry*1000 <= m.time:
-		return "", ErrExpired // with no leeway, since replicas share the store's clock
-	case a.began != 0 && a.began < m.ResetAt, m.isOfAnotherLine(a):
-		return "", ErrReset
-	case l.revocations.voids(a):
-		return "", ErrEnded
+	if err := l.check(m.view, &a, m.time); err != nil || !a.Leased {
+		return "", err
 	}
 
 	expiry, step := m.expiry(), max(m.Session/10_000, 1)
-	if !a.Leased || expiry-a.expiry < step && !m.mayLackLease(a) {
+	if last := (m.deadline(&m.setup.Rules, &a) + 999) / 1000; last != 0 && last <= expiry {
+		expiry, step = last, 1
+	}
+	if expiry-a.expiry < step && !m.mayLackLease(a) {
 		return "", nil
 	}
 	if r, ok := l.renewed.Get(a.Visitor); ok && r.began == a.began && r.generation == m.Generation && expiry-r.expiry < step {
@@ -65,7 +81,8 @@ func (l *Line) Use(a Admission) (renewed string, err error) {
 	}
 	l.renewed.Add(a.Visitor, renewal{a.began, m.Generation, expiry, renewed})
 	l.send(linestate.Op{
-		Kind: linestate.Renew, ID: a.Visitor, Stamp: a.began, Until: expiry*1000 + linestate.LeaseMargin, Emergency: a.emergency,
+		Kind: linestate.Renew, ID: a.Visitor, Stamp: a.began, Until: expiry*1000 + linestate.LeaseMargin,
+		Emergency: a.emergency, Address: a.address,
 	})
 	return renewed, nil
 }
@@ -73,8 +90,8 @@ func (l *Line) Use(a Admission) (renewed string, err error) {
 // isOfAnotherLine reports whether a session was admitted by some other line while this one was
 // running. One that is older, or began without the store, comes from a line that was lost, and
 // goes on. One that is newer than the view may come from a line that this replica has yet to see.
-func (m snapshot) isOfAnotherLine(a Admission) bool {
-	return a.epoch != 0 && a.epoch != m.Epoch && !a.emergency && m.Generation < a.began && a.began < m.Now
+func (v *view) isOfAnotherLine(a *Admission) bool {
+	return a.epoch != 0 && a.epoch != v.Epoch && !a.emergency && v.Generation < a.began && a.began < v.Now
 }
 
 // mayLackLease reports whether a token was signed before all that the store knows. It is
@@ -104,6 +121,7 @@ func (l *Line) Leave(a Admission) {
 			op.Stamp = a.began
 		}
 		l.revocations.add(linestate.Revocation{ID: a.Visitor, Stamp: max(m.time, a.began), Until: until})
+		l.crowded.Remove(addressKey(parseShortText(a.address)))
 		l.send(op)
 	}
 }

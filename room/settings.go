@@ -18,6 +18,10 @@ type Settings struct {
 	Message      string       `json:"message,omitzero"`
 	Translations Translations `json:"message_in,omitzero"`
 	Open         Emergency    `json:"open,omitzero"`
+	ClosesAt     time.Time    `json:"closes_at,omitzero"`
+	// OutOfStock is the origin's word that the sale is sold out. It is no Mode, so that
+	// the origin cannot undo a mode that the operator has set.
+	OutOfStock bool `json:"out_of_stock,omitzero"`
 }
 
 // DropMessage removes the message in every language.
@@ -27,7 +31,10 @@ func (s *Settings) DropMessage() { s.Message, s.Translations = "", Translations{
 // or open too early. A pause, an opening that is still to come, the capacity and the
 // rate may be meant for that sale, and stay. observes is the file's own setting.
 func (s *Settings) endSale(observes bool, now time.Time) {
-	s.Open = Emergency{}
+	s.Open, s.OutOfStock = Emergency{}, false
+	if !s.ClosesAt.After(now) {
+		s.ClosesAt = time.Time{}
+	}
 	if !s.OpensAt.After(now) {
 		s.OpensAt = time.Time{}
 	}
@@ -52,6 +59,8 @@ var copySetting = [...]func(to, from *Settings){
 	func(to, from *Settings) { to.OpensAt = from.OpensAt },
 	func(to, from *Settings) { to.Message, to.Translations = from.Message, from.Translations },
 	func(to, from *Settings) { to.Open = from.Open },
+	func(to, from *Settings) { to.ClosesAt = from.ClosesAt },
+	func(to, from *Settings) { to.OutOfStock = from.OutOfStock },
 }
 
 // steering is the Settings as they are stored, with the time at which each was last changed.
@@ -85,7 +94,8 @@ func (s steering) encode() (string, error) {
 //
 // A change of mode that brings no message drops the last one. usual is the mode of a room that nobody has steered.
 func (s steering) apply(change func(*Settings), usual Mode, now int64) steering {
-	unlike := Settings{Mode: "?", Capacity: -1, Rate: -1, OpensAt: time.UnixMilli(1 << 50), Message: "\x00", Open: Emergency{Rate: -1}}
+	never := time.UnixMilli(1 << 50)
+	unlike := Settings{Mode: "?", Capacity: -1, Rate: -1, OpensAt: never, ClosesAt: never, Message: "\x00", Open: Emergency{Rate: -1}, OutOfStock: true}
 	next, trial := s, unlike
 	change(&next.Settings)
 	change(&trial)

@@ -58,6 +58,8 @@ type savedState struct {
 	Format      int                    `json:"format"`
 	State       linestate.State        `json:"state"`
 	Revocations []linestate.Revocation `json:"endings"`
+	// Codes is the code log.
+	Codes string `json:"codes,omitempty"`
 }
 
 // load fails only for what the operator has to put right, and not for a fault of the disk.
@@ -83,6 +85,7 @@ func (f *stateFile) load(l *Line) error {
 		saved.State.Inside = 0 // every token has expired
 	}
 	l.sync.seen, f.saved.Admitted = &saved.State, saved.State.Admitted
+	l.codes.read(saved.State.Epoch, saved.State.Generation, 0, saved.Codes)
 	for _, e := range saved.Revocations {
 		l.revocations.add(e)
 	}
@@ -125,9 +128,12 @@ func (f *stateFile) save(l *Line, final bool) {
 	state.Replicas = 1
 	if !final {
 		state.Inside = max(state.Inside, min(state.Inside+f.reserve, capacity))
-		state.Joined++ // the rank of all who join before the next save
+		state.Lanes = slices.Clone(state.Lanes)
+		for _, lane := range state.AllLanes() {
+			lane.Joined++ // the rank of all who join before the next save
+		}
 	}
-	saved := savedState{Format: stateFormat, State: state, Revocations: l.revocations.all()}
+	saved := savedState{Format: stateFormat, State: state, Revocations: l.revocations.all(), Codes: l.codes.text()}
 	err := f.replace(saved)
 	if err == nil {
 		f.failure.Store(nil)

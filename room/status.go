@@ -9,10 +9,11 @@ import (
 type Status struct {
 	Room string `json:"room"`
 	Mode Mode   `json:"mode"`
-	// Capacity, Rate and OpensAt are those in force.
+	// Capacity, Rate, OpensAt and ClosesAt are those in force.
 	Capacity  int64     `json:"capacity"`
 	Rate      float64   `json:"rate"`
 	OpensAt   time.Time `json:"opens_at,omitzero"`
+	ClosesAt  time.Time `json:"closes_at,omitzero"`
 	Emergency Emergency `json:"emergency,omitzero"`
 	Overrides Settings  `json:"overrides"`
 	LimitedBy Limit     `json:"limited_by"`
@@ -24,6 +25,9 @@ type Status struct {
 	Joined       int64 `json:"joined"`
 	Admitted     int64 `json:"admitted"`
 
+	// Lanes is empty for a room that has only its general lane.
+	Lanes []LaneStatus `json:"lanes,omitzero"`
+
 	NoShowShare       float64 `json:"no_show_share"`
 	WaitSeconds       float64 `json:"wait_seconds"` // the estimate for a newcomer
 	OldestWaitSeconds float64 `json:"oldest_wait_seconds"`
@@ -31,6 +35,8 @@ type Status struct {
 	Replicas   int64 `json:"replicas"`
 	Reachable  bool  `json:"reachable"`
 	Recovering bool  `json:"recovering"`
+	// ChallengeFailing says that this replica's last check of a Turnstile token got no verdict.
+	ChallengeFailing bool `json:"challenge_failing,omitzero"`
 	// Unknown says that this replica has never read the line, so that its figures mean nothing.
 	Unknown bool `json:"unknown,omitzero"`
 	// RedisFull says that Redis is over its maxmemory, so that newcomers wait without a place.
@@ -45,10 +51,17 @@ func (l *Line) Status() Status {
 	m := l.snapshot()
 	s := Status{
 		Room: l.name, Mode: m.mode, Capacity: m.Capacity, Rate: m.Rate, Overrides: m.settings.Settings, LimitedBy: m.limit(),
-		Waiting: m.Joined - m.Called, AwaitingSeat: m.AwaitingSeat, Inside: m.Inside, Presumed: m.Presumed,
-		Joined: m.Joined, Admitted: m.Admitted,
+		Waiting: m.waiting(), AwaitingSeat: m.AwaitingSeat, Inside: m.Inside, Presumed: m.Presumed,
+		Admitted: m.Admitted, Lanes: m.laneStatuses(), WaitSeconds: m.newcomersWait(&m.Lane),
 		Replicas: m.Replicas, Reachable: !m.down, Recovering: m.Recovering, Unsaved: l.unsaved(),
 		Unknown: !m.known(), RedisFull: m.OutOfMemory && !m.down,
+		ChallengeFailing: m.setup.Challenge.Turnstile != nil && l.turnstile.failing.Load(),
+	}
+	for _, lane := range m.AllLanes() {
+		s.Joined += lane.Joined - lane.Base()
+	}
+	if m.closesAt != 0 {
+		s.ClosesAt = time.UnixMilli(m.closesAt).UTC()
 	}
 	if m.OpensAt != 0 {
 		s.OpensAt = time.UnixMilli(m.OpensAt).UTC()
@@ -62,10 +75,6 @@ func (l *Line) Status() Status {
 	}
 	if m.firstJoined != 0 {
 		s.OldestWaitSeconds = float64(m.time-m.firstJoined) / 1000
-	}
-	if s.Waiting > 0 {
-		wait, _ := m.estimate(m.Joined + 1) // an operator is better served by a guess than by nothing
-		s.WaitSeconds = wait.Round(time.Second).Seconds()
 	}
 	return s
 }
@@ -86,10 +95,10 @@ const (
 )
 
 func (m snapshot) limit() Limit {
-	switch waiting := m.Joined > m.Called || m.AwaitingSeat > 0; {
+	switch waiting := m.othersWait; {
 	case m.down || m.Recovering:
 		return ByRedis
-	case m.time < m.OpensAt:
+	case m.time < m.FirstOpening():
 		return ByOpening
 	case m.starved:
 		return m.bound
@@ -97,6 +106,8 @@ func (m snapshot) limit() Limit {
 		return ByOperator
 	case m.Capacity > 0 && m.Inside+m.Reserved+m.AwaitingSeat >= m.Capacity && m.mode != Off:
 		return cmp.Or(m.bound, ByCapacity)
+	case !waiting && m.time < m.OpensAt && m.Waiting() > 0:
+		return ByOpening
 	case !waiting || m.Rate == 0 || m.mode == Off:
 		return ByNothing
 	case m.bound == ByGuard:

@@ -89,6 +89,7 @@ type Record struct {
 	Visitor string `json:"visitor"`
 	// State is early, waiting, called, admitted, lapsed, ended or unknown.
 	State    string    `json:"state"`
+	Lane     string    `json:"lane,omitzero"`
 	Position int64     `json:"position,omitzero"`
 	Ahead    int64     `json:"ahead,omitzero"`
 	Expires  time.Time `json:"expires,omitzero"`
@@ -105,7 +106,8 @@ func (l *Line) Look(ctx context.Context, visitor string) (Record, error) {
 	if ended := max(l.revocations.at(r.Visitor), l.revocations.at(visitor)); ended >= 0 {
 		r.Ended = time.UnixMilli(ended).UTC()
 	}
-	r.Position = a.Position
+	lane := a.view.laneOf(a.Position)
+	r.Lane, r.Position = lane.Name, a.Position-lane.Base()
 	switch rank := a.view.rank(ticket{generation: a.view.Generation, position: a.Position}); {
 	case a.Code == linestate.Seated:
 		r.State, r.Expires = "admitted", time.UnixMilli(a.Until-linestate.LeaseMargin).UTC()
@@ -115,14 +117,14 @@ func (l *Line) Look(ctx context.Context, visitor string) (Record, error) {
 		r.State = "ended"
 	case a.Code == linestate.Done:
 		r.State = "unknown"
-	case rank <= a.view.Lapsed:
+	case rank <= lane.Lapsed:
 		r.State = "lapsed"
-	case rank <= a.view.Called:
+	case rank <= lane.Called:
 		r.State = "called"
-	case a.view.Gathering:
+	case lane.Gathering:
 		r.State = "early"
 	default:
-		r.State, r.Ahead = "waiting", rank-a.view.Called-1
+		r.State, r.Ahead = "waiting", rank-lane.Called-1
 	}
 	return r, nil
 }

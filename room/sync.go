@@ -32,9 +32,9 @@ type syncState struct {
 	mu       sync.Mutex
 	seen     *linestate.State
 	cursor   int64
-	starting bool // as in LineOptions
-	leaving  bool // the next batches are this replica's last
-	arrivals arrivals
+	starting bool       // as in LineOptions
+	leaving  bool       // the next batches are this replica's last
+	arrivals []arrivals // by the lane's number
 }
 
 // requestSync asks for the line to be in its group's next round trip. It never blocks.
@@ -110,16 +110,16 @@ func (l *Line) nextBatch() sentBatch {
 			ops = append(ops, b.calls.Items[i].op)
 		}
 	}
-	if v := b.before.view; v.settings.Changed != v.stored.Changed {
-		text, _ := v.settings.encode() // each of them has been stored before
-		ops = append(ops, linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text})
+	if op, needed := l.settingsOp(b.before.view); needed {
+		ops = append(ops, op)
 	}
 	b.Store, b.Batch = l.store, &linestate.Batch{
 		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down,
 		Seen: l.sync.seen, Cursor: l.sync.cursor, Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
+		CodeCursor: l.codes.heard,
 	}
-	if seen := l.sync.seen; seen != nil && b.before.known() && b.before.pace.isDue(seen) {
-		b.Batch.Pace = b.before.pace.advance(seen, b.before.Rules).encode()
+	if seen := l.sync.seen; seen != nil && b.before.known() && b.before.pace.isDue(seen.Merged(&b.before.Rules)) {
+		b.Batch.Pace = b.before.pace.advance(seen.Merged(&b.before.Rules), b.before.Rules).encode()
 	}
 	return b
 }
@@ -158,7 +158,8 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 		}
 	}
 	moreOps, moreCalls := l.outbox.ack(settled), b.calls != nil && l.calls.Finish(b.calls)
-	return moreOps || moreCalls || result.Sweeping || l.sync.cursor < v.Feed || v.Version != b.before.State.Version
+	moreCodes := l.relogCodes(&v.State)
+	return moreOps || moreCalls || moreCodes || result.Sweeping || l.sync.cursor < v.Feed || v.Version != b.before.State.Version
 }
 
 // publishView makes a result the view from which polls are answered.
@@ -175,6 +176,7 @@ func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 	for _, r := range result.Revocations {
 		l.revocations.add(r)
 	}
+	l.codes.read(state.Epoch, state.Generation, result.CodesFrom, result.Codes)
 	l.sync.seen, l.sync.cursor = state, result.Cursor
 
 	v := before.next(*state, time.Now())
@@ -182,8 +184,11 @@ func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 		v.Now = max(v.Now, before.now()) // a stale batch does not move the store's time
 	}
 	rules := before.setup.resolve(&v.settings.Settings, *l.podCapacity.Load(), v.Version, v.Now)
-	v.forecast = v.forecastAfter(before.forecast, rules.Rules)
-	v.firstJoined = l.sync.arrivals.note(state)
+	merged := v.Merged(&rules.Rules)
+	v.forecast = v.forecastAfter(before.forecast, merged, rules.Rules)
+	v.firstJoined = l.sync.firstArrival(state)
+	v.othersWait = merged.Waiting()+v.AwaitingSeat > 0 && v.Now >= rules.FirstOpening() && !rules.closed()
+	v.called = merged.Called
 	l.view.Store(v)
 	return v
 }

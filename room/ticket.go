@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"strings"
 
+	"seawall/internal/codes"
 	"seawall/internal/keyring"
 )
 
@@ -20,12 +21,24 @@ import (
 // Format 1, in unpadded base64url, with numbers in big-endian order:
 //
 //	format(1) key(4) id(10) issued(8) epoch(8) generation(8) position(8) mac(16)
+//
+// Format 2 has more fields before the mac. A ticket in which all of those are zero has the shorter format 1.
+//
+//	address(8) counted(8) code(8) proven(1)
 type ticket struct {
 	id     visitorID
 	issued int64 // at first contact
 
 	// These are zero until the visitor has joined.
 	epoch, generation, position int64
+
+	// address is what the place counts for, and counted is the last generation that has been told so.
+	address addressKey
+	counted int64
+	// code is one that the visitor has given, and that has yet to buy a place.
+	code codes.Digest
+	// proven says that the visitor has met the room's challenge, and has yet to join.
+	proven bool
 }
 
 // joinedAfter reports whether t was given its place later than other.
@@ -34,10 +47,10 @@ func (t ticket) joinedAfter(other ticket) bool {
 }
 
 const (
-	ticketFormat = 1
 	keyHintBytes = 4
 	macBytes     = 16
-	ticketBytes  = 1 + keyHintBytes + len(visitorID{}) + 4*8 + macBytes
+	format1Bytes = 1 + keyHintBytes + len(visitorID{}) + 4*8 + macBytes
+	format2Bytes = format1Bytes + 3*8 + 1
 )
 
 // A visitorID is random, or else made from an account.
@@ -95,10 +108,20 @@ func (k ticketKey) mac(body []byte) []byte {
 }
 
 func (p ticketSigner) seal(t ticket) string {
-	b := append(make([]byte, 0, ticketBytes), ticketFormat)
+	b := append(make([]byte, 0, format2Bytes), 1)
 	b = append(append(b, p[0].hint[:]...), t.id[:]...)
 	for _, n := range [...]int64{t.issued, t.epoch, t.generation, t.position} {
 		b = binary.BigEndian.AppendUint64(b, uint64(n))
+	}
+	if t.address != 0 || t.code != 0 || t.proven {
+		for _, n := range [...]uint64{uint64(t.address), uint64(t.counted), uint64(t.code)} {
+			b = binary.BigEndian.AppendUint64(b, n)
+		}
+		b = append(b, 0)
+		b[0] = 2
+		if t.proven {
+			b[len(b)-1] = 1
+		}
 	}
 	return base64.RawURLEncoding.EncodeToString(append(b, p[0].mac(b)...))
 }
@@ -106,19 +129,24 @@ func (p ticketSigner) seal(t ticket) string {
 // open returns the ticket, and the index of the key that sealed
 // it, which is -1 if none did.
 func (p ticketSigner) open(text string) (t ticket, key int) {
-	if len(text) != base64.RawURLEncoding.EncodedLen(ticketBytes) {
+	if len(text) > base64.RawURLEncoding.EncodedLen(format2Bytes) {
 		return t, -1
 	}
 	b, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || len(b) != ticketBytes || b[0] != ticketFormat {
+	known := len(b) == format1Bytes && b[0] == 1 || len(b) == format2Bytes && b[0] == 2
+	if err != nil || !known || len(text) != base64.RawURLEncoding.EncodedLen(len(b)) {
 		return t, -1
 	}
-	body, mac := b[:ticketBytes-macBytes], b[ticketBytes-macBytes:]
+	body, mac := b[:len(b)-macBytes], b[len(b)-macBytes:]
 	for i, k := range p {
 		if rest, ok := bytes.CutPrefix(body[1:], k.hint[:]); ok && hmac.Equal(mac, k.mac(body)) {
 			rest = rest[copy(t.id[:], rest):]
 			for j, n := range [...]*int64{&t.issued, &t.epoch, &t.generation, &t.position} {
 				*n = int64(binary.BigEndian.Uint64(rest[8*j:]))
+			}
+			if rest = rest[4*8:]; b[0] == 2 {
+				t.address, t.counted = addressKey(binary.BigEndian.Uint64(rest)), int64(binary.BigEndian.Uint64(rest[8:]))
+				t.code, t.proven = codes.Digest(binary.BigEndian.Uint64(rest[16:])), rest[24] == 1
 			}
 			return t, i
 		}

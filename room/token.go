@@ -40,6 +40,8 @@ type claims struct {
 	Epoch  int64 `json:"swe,omitempty"`
 	// Emergency says that the session began while the store was down.
 	Emergency bool `json:"swx,omitempty"`
+	// Address is what the seat counts for, in a room that bounds the places of an address.
+	Address string `json:"swa,omitempty"`
 	// Guest says that the pass was given because nobody had to queue.
 	Guest bool `json:"swg,omitempty"`
 }

@@ -43,7 +43,8 @@ type Admission struct {
 
 	expiry           int64 // in seconds
 	began, epoch     int64
-	emergency, guest bool // as in claims
+	emergency, guest bool   // as in claims
+	address          string // as in claims
 	// digest names a token that someone else issued. It is empty for our own.
 	digest string
 }
@@ -164,6 +165,7 @@ func (s *signed) admit(now time.Time, signers []Signer) (Admission, error) {
 	}
 	if signers[i].Own && s.Began != 0 {
 		a.Leased, a.began, a.epoch, a.emergency, a.guest = s.Leased, s.Began, s.Epoch, s.Emergency, s.Guest
+		a.address = s.Address
 	}
 	return a, nil
 }

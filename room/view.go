@@ -15,11 +15,15 @@ type view struct {
 	// translations are those of the settings. Every answer shares the map.
 	translations map[string]string
 	// stored is the settings that the store has. It lacks any that were lost, until a replica sends them.
-	stored  steering
-	shuffle shuffle
-	read    time.Time // when, on the local clock; zero if the store has never answered
+	stored   steering
+	shuffles []shuffle // by the lane's number
+	read     time.Time // when, on the local clock; zero if the store has never answered
 	// firstJoined is when the longest waiting visitor joined, or 0.
 	firstJoined int64
+	// called is the sum of all lanes' calls.
+	called int64
+	// othersWait says that someone in an open lane wants a seat.
+	othersWait bool
 
 	pace     *pace     // State.Pace, decoded
 	forecast *forecast // nil while nobody waits
@@ -27,14 +31,20 @@ type view struct {
 
 // next returns the view that follows v.
 func (v *view) next(state linestate.State, read time.Time) *view {
-	n := &view{State: state, read: read, settings: v.settings, translations: v.translations, stored: v.stored, shuffle: v.shuffle, pace: v.pace}
+	n := &view{State: state, read: read, settings: v.settings, translations: v.translations, stored: v.stored, pace: v.pace}
 	if n.Settings != v.Settings {
 		n.stored = parseSteering(n.Settings, n.Version)
 		n.settings = n.stored.merge(v.settings)
 		n.translations = n.settings.Translations.Map()
 	}
-	if n.Seed != v.Seed {
-		n.shuffle = newShuffle(n.Seed, n.To-n.From)
+	for number, l := range n.AllLanes() {
+		var s shuffle
+		if old := v.LaneOf(l.Joined); old != nil && old.Seed == l.Seed && number < len(v.shuffles) {
+			s = v.shuffles[number]
+		} else if l.Seed != "" {
+			s = newShuffle(l.Seed, l.To-l.From)
+		}
+		n.shuffles = append(n.shuffles, s)
 	}
 	if n.pace == nil || n.Pace != v.Pace {
 		n.pace = parsePace(n.Pace)
@@ -54,12 +64,12 @@ func (v *view) now() int64 {
 
 // rank returns where a ticket stands in the order of calling.
 func (v *view) rank(t ticket) int64 {
-	position := t.position
+	position, l := t.position, v.laneOf(t.position)
 	if t.generation < v.Generation && !v.Recovering {
-		position = min(position, max(v.LastLostPosition, 1)) // it was given out, and then lost with the store
+		position = min(position, max(l.LastLostPosition, l.Base()+1)) // it was given out, and then lost with the store
 	}
-	if v.From < position && position <= v.To {
-		return v.From + 1 + v.shuffle.at(position-v.From-1)
+	if l.From < position && position <= l.To {
+		return l.From + 1 + v.shuffles[linestate.LaneNumber(position)].at(position-l.From-1)
 	}
 	return position
 }

@@ -7,8 +7,8 @@ import (
 	"seawall/room/internal/linestate"
 )
 
-// maxWitnessed bounds the generations whose tickets are noted between two batches.
-const maxWitnessed = 8
+// maxWitnessed bounds the generations and lanes whose tickets are noted between two batches.
+const maxWitnessed = 32
 
 // witnessed holds the range of the tickets that this replica's view does not account for,
 // until the next batch takes it to the store. Most are just newer than the view. The others
@@ -20,7 +20,7 @@ type witnessed struct {
 
 // accountsFor reports whether the view has nothing to learn from a ticket that has a place.
 func (v *view) accountsFor(t ticket) bool {
-	return t.position <= v.Joined && !v.Recovering && !v.mayHaveForgotten(t)
+	return t.position <= v.laneOf(t.position).Joined && !v.Recovering && !v.mayHaveForgotten(t)
 }
 
 // mayHaveForgotten reports whether a ticket predates all that the store knows, while
@@ -33,7 +33,7 @@ func (w *witnessed) note(t ticket) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range w.tickets {
-		if seen := &w.tickets[i]; seen.Epoch == t.epoch && seen.Generation == t.generation {
+		if seen := &w.tickets[i]; seen.Epoch == t.epoch && seen.Generation == t.generation && sameLane(seen.Last, t.position) {
 			seen.First, seen.Last = min(seen.First, t.position), max(seen.Last, t.position)
 			return
 		}
@@ -56,9 +56,14 @@ func (w *witnessed) ack(told []linestate.Tickets) {
 	w.tickets = slices.DeleteFunc(w.tickets, func(t linestate.Tickets) bool { return slices.Contains(told, t) })
 }
 
-// newestLine returns the range of the positions that were shown of the newest epoch.
-func (w *witnessed) newestLine() (line linestate.Tickets) {
+func sameLane(a, b int64) bool { return linestate.LaneNumber(a) == linestate.LaneNumber(b) }
+
+// newestLine returns the range of the positions that were shown of the newest epoch, in the lane of a rank.
+func (w *witnessed) newestLine(rank int64) (line linestate.Tickets) {
 	for _, t := range w.peek() {
+		if !sameLane(t.Last, rank) {
+			continue
+		}
 		if t.Epoch > line.Epoch {
 			line = t
 		} else if t.Epoch == line.Epoch {

@@ -31,7 +31,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), drainCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
-		keygenCommand(), tokenCommand(), roomCommand(), cacheCommand(), bufferCommand(), doctorCommand(), demoCommand(),
+		keygenCommand(), tokenCommand(), codesCommand(), roomCommand(), cacheCommand(), bufferCommand(), doctorCommand(), demoCommand(),
 		versionCommand(), envoyDrainCommand(), pauseCommand(), copyCommand(), fillSecretsCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -27,9 +27,10 @@ func roomCommand() *cobra.Command {
 		statusCommand(),
 		steerCommand("pause", "Admit nobody; visitors keep their places, and others may join", withMessage),
 		steerCommand("resume", "Admit as usual, whatever the room was doing", withMessage),
-		steerCommand("set", "Change the capacity, the rate, the opening or the message", withValues),
+		steerCommand("set", "Change the capacity, the rate, the opening, the closing or the message", withValues),
 		steerCommand("drain", "Let nobody join, and serve those in line", withMessage),
 		steerCommand("close", "Tell all who wait that the room is closed; those inside finish", withMessage),
+		steerCommand("sold-out", "Tell all who wait that the sale is sold out; resume goes on in the old order", withMessage),
 		steerCommand("open", "Admit at an emergency rate, whatever the capacity, even without Redis", withEmergency),
 		steerCommand("off", "Forward everyone", nil),
 		steerCommand("observe", "Forward everyone, and count what the line would have done", nil),
@@ -78,9 +79,10 @@ func withValues(cmd *cobra.Command) func([]string) (admin.Change, error) {
 	capacity := flags.Int64("capacity", 0, "how many may be inside; lowering it evicts nobody")
 	rate := flags.String("rate", "", "how fast they enter, such as 100/s")
 	opensAt := flags.String("opens-at", "", `when the room opens, such as 2027-01-10T10:00:00+09:00, or "now"`)
+	closesAt := flags.String("closes-at", "", "when the room closes, in the same form")
 	return func(args []string) (admin.Change, error) {
 		change, err := rest(args)
-		change.Rate, change.OpensAt = *rate, *opensAt
+		change.Rate, change.OpensAt, change.ClosesAt = *rate, *opensAt, *closesAt
 		if flags.Changed("capacity") {
 			change.Capacity = capacity
 		}
@@ -99,7 +101,7 @@ func withEmergency(cmd *cobra.Command) func([]string) (admin.Change, error) {
 }
 
 func withNames(cmd *cobra.Command) func([]string) (admin.Change, error) {
-	cmd.Use, cmd.Args = cmd.Use+" [mode|capacity|rate|opens_at|message|open]...", cobra.MinimumNArgs(1)
+	cmd.Use, cmd.Args = cmd.Use+" [mode|capacity|rate|opens_at|closes_at|message|open]...", cobra.MinimumNArgs(1)
 	return func(args []string) (admin.Change, error) { return admin.Change{Settings: args[1:]}, nil }
 }
 
@@ -185,6 +187,8 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	s.row(o.Local, "note", "only this replica obeys; name the others with --admin")
 	s.row(o.Emergency.Rate > 0, "emergency", "%.4g/s until %s", o.Emergency.Rate, o.Emergency.Until.Format(time.RFC3339))
 	s.row(!o.OpensAt.IsZero(), "opening", "%s", o.OpensAt.Format(time.RFC3339))
+	s.row(!o.ClosesAt.IsZero(), "closing", "%s", o.ClosesAt.Format(time.RFC3339))
+	s.row(o.ChallengeFailing, "degraded", "Turnstile gives no verdict, so nobody joins")
 	s.row(o.LimitedBy != room.ByNothing, "limited by", "%s", o.LimitedBy)
 	s.row(true, "waiting", "%d", o.Waiting)
 	s.row(o.WaitSeconds > 0, "wait", "about %s for a newcomer", time.Duration(o.WaitSeconds)*time.Second)
@@ -194,6 +198,9 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	s.row(o.Presumed > 0, "presumed", "%d of those, after a loss of state", o.Presumed)
 	s.row(o.Rate > 0, "rate", "%.4g/s", o.Rate)
 	s.row(true, "admitted", "%d", o.Admitted)
+	for _, lane := range o.Lanes {
+		s.row(true, "lane "+lane.Name, "%s", describeLane(lane))
+	}
 	s.row(true, "no-shows", "%.0f%%", 100*o.NoShowShare)
 	s.row(true, "replicas", "%d", o.Replicas)
 	s.row(o.Overrides != room.Settings{}, "overrides", "%s", overrides)
@@ -204,9 +211,24 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	return s.Flush()
 }
 
+func describeLane(l room.LaneStatus) string {
+	text := fmt.Sprintf("%.4g%% share, %d waiting, %d admitted", 100*l.Share, l.Waiting, l.Admitted)
+	if l.Codes > 0 {
+		text += fmt.Sprintf(", %d codes", l.Codes)
+	}
+	if l.WaitSeconds > 0 {
+		text += fmt.Sprintf(", about %s for a newcomer", time.Duration(l.WaitSeconds)*time.Second)
+	}
+	if !l.OpensAt.IsZero() {
+		text += ", opening " + l.OpensAt.Format(time.RFC3339)
+	}
+	return text
+}
+
 func printRecord(w io.Writer, r room.Record) error {
 	s := newTable(w)
 	s.row(true, "visitor", "%s: %s", r.Visitor, r.State)
+	s.row(r.Lane != "", "lane", "%s", r.Lane)
 	s.row(r.Position > 0, "joined", "as number %d", r.Position)
 	s.row(r.State == "waiting", "ahead", "%d", r.Ahead)
 	s.row(!r.Expires.IsZero(), "expires", "%s, unless used", r.Expires.Format(time.RFC3339))

@@ -50,7 +50,7 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	}
 	var local *stack
 	if o.url == "" {
-		if local, err = startStack(ctx, o.envoy, o.sidecar); err != nil {
+		if local, err = startStack(ctx, o); err != nil {
 			return fmt.Errorf("start the local stack: %w", err)
 		}
 		defer local.Close()
@@ -62,7 +62,7 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	}
 
 	fmt.Fprintf(stderr, "%s %s: %s\n", t.method, t, o.scenario.describe(o))
-	transport := newTransport(o, t)
+	transport := &sources{Transport: newTransport(o, t)}
 	defer transport.CloseIdleConnections()
 	r := play(ctx, o, t, transport, stderr)
 	if local != nil {

@@ -28,6 +28,8 @@ type options struct {
 	duration             time.Duration
 	room                 string
 	habits               habits
+	scriptAddresses      int
+	defences             defences
 
 	url, path, method, body, ca string
 	headers                     []string
@@ -43,7 +45,7 @@ type options struct {
 func command(do func(*options) error) *cobra.Command {
 	o := new(options)
 	cmd := &cobra.Command{
-		Use:           "rehearse steady|spike|stampede|sale",
+		Use:           "rehearse steady|spike|stampede|sale|script",
 		Short:         "Play a scenario of load against a local stack, or against an edge that is your own.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -68,11 +70,16 @@ func command(do func(*options) error) *cobra.Command {
 	f.IntVar(&o.rate, "rate", 50, "requests a second, or in a sale, arriving visitors")
 	f.IntVar(&o.peak, "peak", 0, "requests a second in the middle third of a spike (default: ten times --rate)")
 	f.DurationVar(&o.duration, "duration", 0, "how long the load lasts (default: 15s, or for a sale at most 2m)")
-	f.IntVar(&o.visitors, "visitors", 300, "the size of the crowd in a stampede or a sale")
+	f.IntVar(&o.visitors, "visitors", 300, "the size of the crowd in a stampede or a sale, or 1000 against a script")
 	f.StringVar(&o.room, "room", "sale", "the waiting room of a sale")
 	f.DurationVar(&o.habits.stay, "stay", 0, "how long a sale's visitors take to buy, each from half to one and a half times this")
 	f.Var(&o.habits.noShows, "no-shows", "the share of a sale's visitors who stop polling once they have a place, such as 20%")
 	f.Var(&o.habits.idlers, "idlers", "the share of a sale's buyers who let their session expire instead of leaving")
+	f.IntVar(&o.scriptAddresses, "script-addresses", 20, "how many addresses the script joins from")
+	f.IntVar(&o.defences.placesPerIP, "places-per-ip", 0, "the places_per_ip of the room that meets the script")
+	f.DurationVar(&o.defences.work, "work", 0, "that room's proof of work")
+	f.DurationVar(&o.defences.maxSession, "max-session", 0, "that room's max_session")
+	f.Var(&o.defences.codeShare, "code-share", "give each visitor a code, for a lane with this share, such as 90%")
 	f.DurationVar(&o.timeout, "timeout", 10*time.Second, "how long a request may take, from when it was due")
 	f.IntVar(&o.inFlight, "in-flight", 10_000, "the most requests under way at once")
 	f.DurationVar(&o.thresholds.p99, "max-p99", 0, "fail if the 99th percentile of latency is longer")
@@ -93,7 +100,7 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	all := scenarios()
 	i := slices.IndexFunc(all, func(s scenario) bool { return slices.Equal(args, []string{s.name}) })
 	if i < 0 {
-		return errors.New("name one scenario: steady, spike, stampede or sale (an edge goes after --url, and --help lists the flags)")
+		return errors.New("name one scenario: steady, spike, stampede, sale or script (an edge goes after --url, and --help lists the flags)")
 	}
 	o.scenario = all[i]
 	for _, other := range all {
@@ -110,6 +117,11 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	if o.room == "" {
 		return errors.New("--room is empty")
 	}
+	if o.scenario.scripted {
+		if err := o.completeScript(given); err != nil {
+			return err
+		}
+	}
 	if o.url == "" {
 		o.path = cmp.Or(o.path, o.scenario.path)
 	}
@@ -121,6 +133,22 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	}
 	o.thresholds.given = given
 	return nil
+}
+
+func (o *options) completeScript(given func(flag string) bool) error {
+	if !given("visitors") {
+		o.visitors = 1000
+	}
+	if !given("rate") {
+		o.rate = 20
+	}
+	if !given("stay") {
+		o.habits.stay = 8 * time.Second
+	}
+	if o.url != "" {
+		return errors.New("script runs only against the local stack, since each visitor needs an address of its own")
+	}
+	return within("script-addresses", o.scriptAddresses, 1, 1000)
 }
 
 func (o *options) check() error {

@@ -22,11 +22,28 @@ func play(ctx context.Context, o *options, t *target, transport http.RoundTrippe
 	rec := newRecorder(start, stepFor(o))
 
 	arrive := func(_ uint64, due time.Time) { rec.request(s.send(ctx, due, t.request())) }
+	seats := new(seatCount)
 	if o.scenario.queues {
 		arrive = func(n uint64, due time.Time) {
-			v := visitor{sender: s, recorder: rec, target: t, room: o.room, deadline: start.Add(o.duration), habit: o.habits.of(n)}
-			v.visit(ctx, due)
+			v := visitor{
+				sender: s, recorder: rec, target: t, room: o.room, deadline: start.Add(o.duration),
+				habit: o.habits.of(n), code: o.defences.codeOf(n), seats: seats,
+			}
+			if o.scenario.scripted {
+				v.visit(from(ctx, visitorAddress(n)), due)
+			} else {
+				v.visit(ctx, due)
+			}
 		}
+	}
+	var scripted *scriptResult
+	var scripting sync.WaitGroup
+	visiting, endVisits := context.WithCancel(ctx)
+	defer endVisits()
+	if o.scenario.scripted {
+		scripting.Go(func() {
+			scripted = (&script{sender: newSender(o, transport), target: t, room: o.room, seats: seats}).run(visiting, o.scriptAddresses)
+		})
 	}
 	done := make(chan struct{})
 	go func() {
@@ -47,7 +64,11 @@ func play(ctx context.Context, o *options, t *target, transport http.RoundTrippe
 		fmt.Fprintf(progress, "%5.0fs  %s, %d in flight\n", time.Since(start).Seconds(), rec.progress(plan.arrivals()), s.inFlight())
 	})
 
+	endVisits()
+	scripting.Wait()
+
 	r := rec.result(cpu)
+	r.Script = scripted
 	r.Scenario, r.Load, r.Planned = o.scenario.name, o.scenario.describe(o), plan.arrivals()
 	r.Target = targetResult{Method: t.method, URL: t.String(), Headers: t.headerNames(), Local: o.url == ""}
 	r.Interrupted = ctx.Err() != nil

@@ -14,21 +14,22 @@ const format = 1
 
 // A result is the JSON file. The summary and the report are drawn from it alone.
 type result struct {
-	Format      int          `json:"format"`
-	Scenario    string       `json:"scenario"`
-	Load        string       `json:"load"`
-	Target      targetResult `json:"target"`
-	Started     time.Time    `json:"started"`
-	Seconds     float64      `json:"seconds"`
-	Interrupted bool         `json:"interrupted"`
-	Planned     int          `json:"planned"`
-	Requests    traffic      `json:"requests"`
-	Line        *line        `json:"line,omitempty"`
-	Origin      origin       `json:"origin"`
-	Harness     harness      `json:"harness"`
-	Thresholds  []verdict    `json:"thresholds"`
-	StepSeconds float64      `json:"step_seconds"`
-	Timeline    []step       `json:"timeline"`
+	Format      int           `json:"format"`
+	Scenario    string        `json:"scenario"`
+	Load        string        `json:"load"`
+	Target      targetResult  `json:"target"`
+	Started     time.Time     `json:"started"`
+	Seconds     float64       `json:"seconds"`
+	Interrupted bool          `json:"interrupted"`
+	Planned     int           `json:"planned"`
+	Requests    traffic       `json:"requests"`
+	Line        *line         `json:"line,omitempty"`
+	Script      *scriptResult `json:"script,omitempty"`
+	Origin      origin        `json:"origin"`
+	Harness     harness       `json:"harness"`
+	Thresholds  []verdict     `json:"thresholds"`
+	StepSeconds float64       `json:"step_seconds"`
+	Timeline    []step        `json:"timeline"`
 }
 
 type targetResult struct {

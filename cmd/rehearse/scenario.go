@@ -12,6 +12,7 @@ type scenario struct {
 	path     string        // the default, on the local stack
 	duration time.Duration // the default
 	queues   bool          // whether each arrival goes through the line first
+	scripted bool          // whether a script competes with the visitors
 	plan     func(*options) plan
 	describe func(*options) string
 }
@@ -40,13 +41,21 @@ func scenarios() []scenario {
 		},
 	}, {
 		name: "sale", flags: []string{"rate", "duration", "visitors", "room", "stay", "no-shows", "idlers"}, path: "/checkout", duration: 2 * time.Minute,
-		queues: true,
-		plan: func(o *options) plan {
-			return plan{{count: o.visitors, length: time.Duration(o.visitors) * time.Second / time.Duration(o.rate)}}
-		},
+		queues: true, plan: crowdPlan,
 		describe: func(o *options) string {
 			return fmt.Sprintf("%d visitors join the room “%s”, %d a second, and the sale ends within %v",
 				o.visitors, o.room, o.rate, o.duration)
 		},
+	}, {
+		name: "script", path: "/checkout", duration: 2 * time.Minute, queues: true, scripted: true, plan: crowdPlan,
+		flags: []string{"rate", "duration", "visitors", "stay", "script-addresses", "places-per-ip", "work", "max-session", "code-share"},
+		describe: func(o *options) string {
+			return fmt.Sprintf("%d visitors, %d a second, meet a script with %d addresses for at most %v, in a room with %v",
+				o.visitors, o.rate, o.scriptAddresses, o.duration, &o.defences)
+		},
 	}}
+}
+
+func crowdPlan(o *options) plan {
+	return plan{{count: o.visitors, length: time.Duration(o.visitors) * time.Second / time.Duration(o.rate)}}
 }

@@ -21,24 +21,30 @@ type stack struct {
 	shop    shop
 }
 
-func startStack(ctx context.Context, envoyProgram, sidecarProgram string) (*stack, error) {
-	processes, err := proc.NewStack(envoyProgram, sidecarProgram)
+func startStack(ctx context.Context, o *options) (*stack, error) {
+	processes, err := proc.NewStack(o.envoy, o.sidecar)
 	if err != nil {
 		return nil, err
 	}
 	s := &stack{Stack: processes}
-	if err := s.start(ctx); err != nil {
+	if err := s.start(ctx, o); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *stack) start(ctx context.Context) error {
+func (s *stack) start(ctx context.Context, o *options) (err error) {
+	file := "cache: {replay: 'http://$ENVOY'}\n" + configuration
+	if o.scenario.scripted {
+		if file, err = o.defences.configuration(o.visitors, s.Dir); err != nil {
+			return err
+		}
+	}
 	if err := s.StartOrigin(ctx, &s.shop); err != nil {
 		return err
 	}
-	edge, err := s.StartEdge(ctx, "cache: {replay: 'http://$ENVOY'}\n"+configuration, envoy.Options{})
+	edge, err := s.StartEdge(ctx, file, envoy.Options{})
 	if err != nil {
 		return err
 	}

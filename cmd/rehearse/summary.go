@@ -15,6 +15,9 @@ func (r *result) summarize(out io.Writer) error {
 	if r.Line != nil {
 		r.Line.summarize(w)
 	}
+	if r.Script != nil {
+		fmt.Fprintf(w, "\n%v\n", r.Script)
+	}
 	fmt.Fprintf(w, "\nSucceeded: %v. Refused: %v. Errors: %v. Origin fetches: %d", r.Success(), r.Refused(), r.Errors(), r.Origin.Fetches)
 	if !r.Origin.Counted {
 		fmt.Fprint(w, ", as far as the answers tell")

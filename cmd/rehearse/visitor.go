@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"time"
@@ -20,7 +19,11 @@ const (
 	closed         visitResult = "closed"
 	stillWaiting   visitResult = "still_waiting"
 	noShow         visitResult = "no_show"
+	challenged     visitResult = "challenged" // the room's Turnstile has a real secret, which no program passes
 )
+
+// turnstileTestToken is the token that Cloudflare's test secrets accept.
+const turnstileTestToken = "XXXX.DUMMY.TOKEN.XXXX"
 
 // A visitor waits in line as docs/room.md says, and then makes one purchase.
 type visitor struct {
@@ -30,6 +33,8 @@ type visitor struct {
 	room     string
 	deadline time.Time // no poll is due after it
 	habit    habit
+	code     string // a presale code, or ""
+	seats    *seatCount
 
 	ticket, token string
 	estimates     []estimate
@@ -41,7 +46,9 @@ func (v *visitor) visit(ctx context.Context, arrived time.Time) {
 	if admitted {
 		v.recorder.admission(arrived, time.Now(), v.estimates)
 		v.estimates = nil
+		release := v.seats.hold(false)
 		end = v.buy(ctx)
+		release()
 	} else {
 		v.recorder.uncheckedEstimates(len(v.estimates))
 	}
@@ -52,28 +59,13 @@ func (v *visitor) visit(ctx context.Context, arrived time.Time) {
 
 // queue polls until the visitor has a token, or its visit has ended.
 func (v *visitor) queue(ctx context.Context, arrived time.Time) (_ visitResult, admitted bool) {
-	for due := arrived; due.Before(v.deadline) && sleepUntil(ctx, due); {
-		req := v.target.roomRequest(v.room, "poll")
-		if v.ticket != "" {
-			req.Header.Set("Seawall-Ticket", v.ticket)
-		}
-		x := v.sender.send(ctx, due, req)
+	for due, proof := arrived, ""; due.Before(v.deadline) && sleepUntil(ctx, due); {
+		x := v.sender.send(ctx, due, v.target.pollRequest(v.room, v.ticket, proof, v.code))
 		if x == nil {
 			break
 		}
-		var answer struct {
-			State       string     `json:"state"`
-			Ticket      string     `json:"ticket"`
-			Token       string     `json:"token"`
-			PollSeconds float64    `json:"poll_seconds"`
-			ETA         float32    `json:"eta_seconds"`
-			ETARange    [2]float32 `json:"eta_range"`
-			NoPlace     bool       `json:"no_place"`
-			Paused      bool       `json:"paused"`
-		}
-		if x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
-			x.outcome = outcome{failed, "not_a_line"}
-		}
+		answer, proven := readPoll(x), proof != ""
+		proof = ""
 		v.recorder.call(x)
 		if answer.ETA > 0 {
 			v.estimates = append(v.estimates, estimate{float32(x.ended.Sub(arrived).Seconds()), answer.ETA, answer.ETARange[0], answer.ETARange[1]})
@@ -98,7 +90,14 @@ func (v *visitor) queue(ctx context.Context, arrived time.Time) (_ visitResult, 
 			return closed, false
 		case answer.State == "new" && first && v.ticket != "":
 			due = x.ended
-		case v.habit.noShow && answer.State != "new" && !answer.NoPlace:
+		case answer.State == "challenge" && answer.Challenge.Work == nil && !proven:
+			proof, due = turnstileTestToken, x.ended
+		case answer.State == "challenge" && answer.Challenge.Work == nil:
+			return challenged, false
+		case answer.State == "challenge":
+			proof, _ = answer.Challenge.Work.Solve(ctx) // without a proof, the next poll gets the puzzle again
+			due = time.Now()
+		case v.habit.noShow && answer.hasPlace():
 			return noShow, false
 		default:
 			due = x.ended.Add(pollDelay(answer.PollSeconds))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -17,17 +18,45 @@ import (
 // kernel for events, also sees a Kubernetes volume swap its symbolic links.
 const pollEvery = 500 * time.Millisecond
 
-// contents maps the path of each file to the hash of what it held, or to zero
-// if it could not be read.
-type contents map[string][sha256.Size]byte
+// largeFile is the size from which a file, such as a million codes, is read again only if it looks changed.
+const largeFile = 1 << 20
+
+// contents maps the path of each file to what it held, or to zero if it could not be read.
+type contents map[string]content
+
+type content struct {
+	hash           [sha256.Size]byte
+	size, modified int64 // of a large file
+}
+
+func statLarge(path string) (c content) {
+	if info, err := os.Stat(path); err == nil && info.Size() > largeFile {
+		c.size, c.modified = info.Size(), info.ModTime().UnixNano()
+	}
+	return c
+}
 
 func (c contents) read(path string) ([]byte, error) {
+	now := statLarge(path)
 	data, err := config.Read(path)
-	c[path] = [sha256.Size]byte{}
 	if err == nil {
-		c[path] = sha256.Sum256(data)
+		now.hash = sha256.Sum256(data)
 	}
+	c[path] = now
 	return data, err
+}
+
+// again returns what the same files hold now.
+func (c contents) again() contents {
+	current := contents{}
+	for path, was := range c {
+		if now := statLarge(path); now.size > 0 && now.size == was.size && now.modified == was.modified && was.hash != now.hash {
+			current[path] = was
+		} else {
+			_, _ = current.read(path) // a file that has gone is a change too
+		}
+	}
+	return current
 }
 
 // A reloader follows the configuration file, and the files that it names.
@@ -70,10 +99,7 @@ func (r *reloader) watch(ctx context.Context, apply func(*config.File) error) {
 		case <-r.requested:
 			r.reload(apply)
 		case <-ticker.C:
-			current := contents{}
-			for path := range r.tried {
-				_, _ = current.read(path) // a file that has gone is a change too
-			}
+			current := r.tried.again()
 			if !maps.Equal(current, r.tried) && maps.Equal(current, previous) {
 				r.reload(apply)
 			}

@@ -107,6 +107,7 @@ func (m *Match) eachPattern(key string, visit func(key string, p route.Pattern))
 func (l *loader) checkBypass(key string, r *Route) {
 	l.require(!r.guards().IsGuarded() && r.Cache == nil && r.Workload == "" && r.EndsSession.Room == "", key+".bypass",
 		"expected no room, entrance, ends_session, limits, cache, buffer or workload on a route that skips the sidecar")
+	l.require(r.ReportsStock == "", key+".reports_stock", "expected a route without bypass, since Seawall sees no response of such a route")
 	r.Match.eachPattern(key+".match", func(key string, p route.Pattern) {
 		l.require(p.IsPlain(), key, "expected only letters, digits and . _ ~ : @ = , + - in the segments of a bypass")
 	})

@@ -166,6 +166,9 @@ func (f *File) JobsForExtProc() (jobs []string) {
 		if r.EndsSession != (EndsSession{}) {
 			jobs = append(jobs, "ends_session on the route "+r.Name)
 		}
+		if r.ReportsStock != "" {
+			jobs = append(jobs, "reports_stock on the route "+r.Name)
+		}
 	}
 	return jobs
 }

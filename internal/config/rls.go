@@ -2,7 +2,6 @@ package config
 
 import (
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -84,27 +83,6 @@ type Quota int64
 
 // badQuota stands for a value that is no quota, until that is reported.
 const badQuota Quota = -1
-
-// Read is the function with which Load reads files. For a path that ends in a slash it lists
-// the folder, one name a line, so that a reload notices a new file. It omits dot files and
-// backups, such as editors and Kubernetes leave there.
-func Read(path string) ([]byte, error) {
-	if !strings.HasSuffix(path, "/") {
-		return os.ReadFile(path)
-	}
-	entries, err := os.ReadDir(path)
-	var list []byte
-	for _, e := range entries {
-		name := e.Name()
-		if info, err := os.Stat(path + name); err == nil && info.IsDir() {
-			name += "/"
-		}
-		if !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
-			list = append(append(list, name...), '\n')
-		}
-	}
-	return list, err
-}
 
 func (l *loader) checkRLS() {
 	if l.RLS == nil {

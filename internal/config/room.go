@@ -28,14 +28,21 @@ type Room struct {
 	Capacity     Count         `yaml:"capacity"`
 	Rate         Rate          `yaml:"rate"`
 	Session      time.Duration `yaml:"session"`
+	MaxSession   time.Duration `yaml:"max_session"`
 	CallWindow   time.Duration `yaml:"call_window"`
 	OpensAt      time.Time     `yaml:"opens_at"`
+	ClosesAt     time.Time     `yaml:"closes_at"`
 	MaxWaiting   Count         `yaml:"max_waiting"`
 	JoinsPerIP   BucketSpec    `yaml:"joins_per_ip"`
 	RequireLogin bool          `yaml:"require_login"`
 	Observe      bool          `yaml:"observe"`
 	Workload     string        `yaml:"workload"`
 	Page         Page          `yaml:"page"`
+
+	PlacesPerIP Count            `yaml:"places_per_ip"`
+	Challenge   *Challenge       `yaml:"challenge"`
+	Lanes       map[string]*Lane `yaml:"lanes"`
+	CodesOnly   bool             `yaml:"codes_only"`
 }
 
 // HasLine reports whether the room issues tokens of its own.
@@ -80,6 +87,7 @@ func (l *loader) checkRoom(name string, room *Room) {
 	}
 	for _, setting := range []string{
 		"session", "call_window", "opens_at", "max_waiting", "joins_per_ip", "require_login", "observe", "page", "workload",
+		"max_session", "closes_at", "places_per_ip", "challenge", "lanes", "codes_only",
 	} {
 		l.require(!l.given(join(key, setting)), join(key, setting),
 			"expected a capacity or a rate beside it, since only those give the room a line")
@@ -88,13 +96,14 @@ func (l *loader) checkRoom(name string, room *Room) {
 		"expected keys_file at the top of the file, or verify here, to check this room's tokens")
 }
 
-// checkRouteRooms checks the three ways in which a route can use a room.
+// checkRouteRooms checks the ways in which a route can use a room.
 func (l *loader) checkRouteRooms(key string, r *Route) {
 	l.require(len(r.Rooms) > 0 || !l.given(key+".room"), key+".room", "expected at least one room")
 	l.require(len(r.Rooms) == 0 || r.Entrance == "", key+".entrance",
 		"expected either room or entrance, since a room lets nobody in without a seat")
 	l.checkLineName(key+".entrance", r.Entrance)
 	l.checkLineName(key+".ends_session", r.EndsSession.Room)
+	l.checkLineName(key+".reports_stock", r.ReportsStock)
 	if r.EndsSession.ByHeader && l.isValid("rooms") && l.isValid(key+".room") {
 		hasLine := func(name string) bool { return l.Rooms[name].HasLine() }
 		l.require(slices.ContainsFunc(r.Rooms, hasLine), key+".ends_session",
@@ -131,6 +140,7 @@ func (l *loader) checkLine(key, name string, room *Room) {
 		l.require(w.PerPod.Visitors > 0, key+".workload",
 			"expected a workload with per_pod.visitors, to turn this room's visitors into pods")
 	}
+	l.checkFairness(key, room)
 	l.checkPage(key+".page", name, &room.Page)
 }
 

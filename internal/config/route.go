@@ -20,6 +20,8 @@ type Route struct {
 	// at once, and otherwise its page loads queue.
 	Entrance    string      `yaml:"entrance"`
 	EndsSession EndsSession `yaml:"ends_session"`
+	// ReportsStock names a room that the origin may declare sold out, in its responses on this route.
+	ReportsStock string `yaml:"reports_stock"`
 }
 
 // HasRoom reports whether a room can turn the route's requests away.

@@ -247,6 +247,12 @@ func (o *Origin) parse(text string) error {
 	return nil
 }
 
+// Hostname returns the origin's host, without a port.
+func (o Origin) Hostname() string {
+	u, _ := url.Parse(string(o)) // it has been parsed before
+	return u.Hostname()
+}
+
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	if err != nil || d < 0 || d > 366*24*time.Hour {

@@ -9,7 +9,7 @@ import (
 const AssetPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
 
 // The names of a theme's assets. The edge serves them beside a room's poll URL.
-const logoName, styleName, scriptName = "logo", "page.css", "page.js"
+const logoName, styleName, scriptName, fairScriptName = "logo", "page.css", "page.js", "fair.js"
 
 // An Asset is a file that a page links to.
 type Asset struct {

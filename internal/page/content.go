@@ -16,6 +16,11 @@ type outline struct {
 	LeaveFrame bool
 	// script is the one that the page runs.
 	script pageScript
+
+	// fair and widgetOrigin are as in a Visit.
+	fair         bool
+	widgetOrigin string
+	codeError    CodeError
 }
 
 // A pageScript names the script that a page runs.
@@ -42,13 +47,16 @@ type details struct {
 	setup string
 	// styleURL and scriptURL are set if the page links to these, and does not hold them.
 	styleURL, scriptURL string
+	fairScriptURL       string
+	// These are set if the page has a form for a code.
+	formAction, formNext string
 }
 
 // each returns all the fields.
-func (d *details) each() [14]*string {
+func (d *details) each() [17]*string {
 	return [...]*string{
 		&d.Room, &d.Ahead, &d.Wait, &d.Opens, &d.OpensAt, &d.Message, &d.Reference, &d.Link, &d.Refresh,
-		&d.RetryURL, &d.Handoff, &d.setup, &d.styleURL, &d.scriptURL,
+		&d.RetryURL, &d.Handoff, &d.setup, &d.styleURL, &d.scriptURL, &d.formAction, &d.formNext, &d.fairScriptURL,
 	}
 }
 
@@ -71,13 +79,22 @@ func (c *content) link(text, url string) { c.LinkText, c.Link = c.wording.text[t
 // data is what a template may use. The manual lists it, so fields may only be added.
 type data struct {
 	*content
-	Text          map[string]string
-	Logo          template.URL
-	Script, Style template.HTML
+	Text                map[string]string
+	Logo                template.URL
+	Script, Style       template.HTML
+	Challenge, CodeForm template.HTML
 }
 
 func (t *Theme) data(c *content) data {
 	d := data{content: c, Text: c.wording.text, Logo: t.logoURL, Script: c.scriptElement(), Style: t.style}
+	d.Challenge, d.CodeForm = c.challengeElement(), c.codeFormElement()
+	if c.fair {
+		d.Style = t.fairStyle
+	}
+	if c.fairScriptURL != "" {
+		// A deferred script runs once the form has been parsed, and before page.js starts.
+		d.Script = template.HTML(`<script defer src="`+html.EscapeString(c.fairScriptURL)+`"></script>`) + d.Script
+	}
 	if c.styleURL != "" {
 		d.Style = template.HTML(`<link rel="stylesheet" href="` + html.EscapeString(c.styleURL) + `">`)
 	}
@@ -88,6 +105,10 @@ func (t *Theme) data(c *content) data {
 // run, as under another party's Content-Security-Policy. A script that runs opens the noscript element that ends here.
 func (c *content) scriptElement() template.HTML {
 	element := `<script data-setup="` + html.EscapeString(c.setup) + `"`
+	texts := c.wording.forScript
+	if c.fair {
+		texts = c.wording.forFairScript
+	}
 	switch {
 	case c.script == noScript:
 		return ""
@@ -96,9 +117,9 @@ func (c *content) scriptElement() template.HTML {
 	case c.script == receiptScript:
 		element += `>` + receiptJS
 	case c.scriptURL != "":
-		element += ` data-text='` + c.wording.forScript + `' src="` + html.EscapeString(c.scriptURL) + `">`
+		element += ` data-text='` + texts + `' src="` + html.EscapeString(c.scriptURL) + `">`
 	default:
-		element += ` data-text='` + c.wording.forScript + `'>` + pageJS
+		element += ` data-text='` + texts + `'>` + pageJS
 	}
 	element += `</script>`
 	if c.Refresh != "" {

@@ -2,7 +2,7 @@
 // It writes text into the elements marked data-seawall="FIELD", and hides those
 // marked data-seawall-if="FIELD" while that field is empty.
 (() => {
-  /** @typedef {"early"|"waiting"|"busy"|"closed"|"admitted"|"cookies"|"login"|"lapsed"|"ended"} State */
+  /** @typedef {"early"|"waiting"|"busy"|"closed"|"sold_out"|"challenge"|"crowded"|"code"|"admitted"|"cookies"|"login"|"lapsed"|"ended"} State */
   /**
    * What the page shows. Apart from the state, it is the answer to a poll.
    * @typedef {object} Standing
@@ -15,6 +15,8 @@
    * @property {boolean} [paused]
    * @property {string} [message]
    * @property {string} [reference]
+   * @property {object} [challenge]
+   * @property {boolean} [failed] whether the last attempt at the challenge has failed
    */
   /**
    * @typedef {object} Setup
@@ -28,15 +30,19 @@
    * @property {boolean} [reconnecting] whether a preview shows a lost connection
    */
 
-  // Each state has a way out: the page polls, goes to the shop, or offers the link whose text is named.
-  /** @type {Record<State, "poll"|"enter"|"retry"|"rejoin">} */
+  // Each state has a way out: the page polls, goes to the shop, has a form, or offers the link whose text is named.
+  /** @type {Record<State, "poll"|"enter"|"form"|"retry"|"rejoin">} */
   const wayOut = {
-    early: "poll", waiting: "poll", busy: "poll", closed: "poll", admitted: "enter",
+    early: "poll", waiting: "poll", busy: "poll", closed: "poll", sold_out: "poll", crowded: "poll", challenge: "poll",
+    admitted: "enter", code: "form",
     cookies: "retry", login: "retry", lapsed: "rejoin", ended: "rejoin",
   };
   // These refusals of a poll are states. Any other counts as a lost connection. Nobody has to wait for a room that is gone.
   /** @type {Record<string, State | undefined>} */
-  const refusals = { too_many_joins: "busy", line_full: "busy", login_required: "login", token_ended: "ended", not_found: "admitted" };
+  const refusals = {
+    too_many_joins: "busy", line_full: "busy", challenge_unavailable: "busy", code_required: "code", code_invalid: "code",
+    login_required: "login", token_ended: "ended", not_found: "admitted",
+  };
 
   const given = document.currentScript?.dataset ?? {};
   /** @type {Setup} */
@@ -91,6 +97,7 @@
     if (reconnecting && state !== "waiting" && state !== "early") return text.reconnecting_status;
     // The visitor may have been called right after the last answer, and needs a moment to get back.
     if (reconnecting) return `${text.reconnecting_status}\n${Date.now() < heard + setup.keptSeconds * 800 ? text.safe_status : text.unsafe_status}`;
+    if (standing.failed) return text.challenge_status;
     if (state === "early") return paused ? text.early_paused_status : left ? "" : text.drawing_status;
     return state === "waiting" && paused ? text.paused_status : "";
   }
@@ -102,7 +109,7 @@
     const { state, ahead, paused, eta_range, opens_at } = standing, way = wayOut[state], changed = state !== setup.first.state;
     const left = state === "early" ? Math.max(Math.ceil((opens - Date.now()) / 1000), 0) : 0;
     // A figure that may be old is not shown.
-    const moving = state === "waiting" && !reconnecting;
+    const moving = state === "waiting" && !reconnecting, over = state === "closed" || state === "sold_out";
     /** @type {Record<string, string | undefined>} */
     const fields = {
       title: text[state + "_title"],
@@ -116,8 +123,8 @@
       reference: standing.reference,
       retry: text[way],
       // These two only show or hide an element. The notice speaks of a turn that is still to come.
-      notice: changed && (way === "rejoin" || state === "closed") ? "" : state,
-      home: state === "closed" || state === "login" ? state : "",
+      notice: changed && (way === "rejoin" || over) ? "" : state,
+      home: over || state === "login" ? state : "",
     };
     // A template that has no place for the title or the hint must still tell of a change.
     const lacking = ["title", "hint"].filter((name) => !document.querySelector(`[data-seawall=${name}]`));
@@ -172,7 +179,7 @@
     show();
     if (!setup.poll) return;
     if (wayOut[next.state] === "enter") enter();
-    if (wayOut[next.state] === "poll") pollIn(next.poll_seconds ?? 1);
+    if (wayOut[next.state] === "poll" && !next.challenge) pollIn(next.poll_seconds ?? 1);
   }
 
   function loseConnection() {
@@ -186,12 +193,12 @@
     timer = setTimeout(poll, seconds * 1000);
   }
 
-  /** @param {boolean} [wasNew] whether the poll before this one was given a first ticket @returns {Promise<void>} */
-  async function poll(wasNew) {
+  /** @param {boolean} [wasNew] whether the poll before this one was given a first ticket @param {HeadersInit} [headers] @returns {Promise<void>} */
+  async function poll(wasNew, headers) {
     clearTimeout(timer);
     due = Infinity;
     const slow = setTimeout(loseConnection, 6000);
-    const answer = await fetch(setup.poll, { method: "POST", signal: AbortSignal.timeout?.(20000) })
+    const answer = await fetch(setup.poll, { method: "POST", headers, signal: AbortSignal.timeout?.(20000) })
       .then((response) => response.json())
       .catch(() => null);
     clearTimeout(slow);
@@ -199,7 +206,7 @@
     // The random part keeps a crowd from coming back together.
     const later = (answer?.retry_after ?? 3) + 4 * Math.random();
     /** @type {State | undefined} */
-    let state = refusals[answer?.reason] ?? (answer?.no_place ? "busy" : answer?.state);
+    let state = refusals[answer?.reason] ?? (answer?.crowded ? "crowded" : answer?.no_place ? "busy" : answer?.sold_out ? "sold_out" : answer?.state);
     if (answer?.state === "new") {
       if (!hadPlace && !wasNew) return poll(true);
       // To be new twice in a row is to have dropped the cookie.
@@ -209,8 +216,12 @@
       loseConnection();
       return pollIn(later);
     }
+    // The room has been given a challenge, a cap or lanes since this page was made.
+    if (!text[state + "_title"]) return go(undefined);
     reconnecting = false;
     become({ poll_seconds: later, ...answer, state });
+    // fair.js solves a challenge, and then has this script go on.
+    document.dispatchEvent(new CustomEvent("seawall", { detail: { answer, poll, become } }));
   }
 
   function start() {

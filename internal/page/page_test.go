@@ -48,6 +48,11 @@ func TestEveryPageIsSmallAndHasOneLanguageAndAWayOut(t *testing.T) {
 	for _, lang := range Languages() {
 		for _, name := range Previews() {
 			p := must(Default().Preview(name, "sale", lang, ""))
+			if v := sampleVisits()[name]; v.Fair {
+				// Only the preview of such a page holds its script and its style.
+				v.AcceptLanguage, v.Folder = lang, "/room/"
+				p = must(Default().Visit(v))
+			}
 			var zipped bytes.Buffer
 			w := gzip.NewWriter(&zipped)
 			must(w.Write(p.Body))
@@ -56,7 +61,7 @@ func TestEveryPageIsSmallAndHasOneLanguageAndAWayOut(t *testing.T) {
 			if zipped.Len() > 6000 || len(p.Body) > 15_000 {
 				t.Errorf("%s in %s has %d bytes, and %d compressed", name, lang, len(p.Body), zipped.Len())
 			}
-			waits := slices.Contains([]State{Early, Waiting, Busy}, sampleVisits()[name].State)
+			waits := slices.Contains([]State{Early, Waiting, Busy, Challenge, Crowded}, sampleVisits()[name].State)
 			if p.Lang != lang || !title.Match(p.Body) || !waits && !link.Match(p.Body) {
 				t.Errorf("%s in %s lacks a title, a hint or a link:\n%s", name, lang, p.Body)
 			}

@@ -27,7 +27,15 @@ func sampleVisits() map[string]Visit {
 		"drawing":      {State: Early, Place: Place{OpensAt: time.Now(), Reference: reference}},
 		"admitted":     {State: Admitted, Return: Return{Next: "/", Unsent: true}},
 	}
-	for _, state := range []State{Busy, Closed, Cookies, Login, Lapsed, Ended, Expired, Outside} {
+	form, refused := &CodeForm{Action: "/"}, &CodeForm{Action: "/", Error: CodeInvalid}
+	for name, v := range map[string]Visit{
+		"challenge": {State: Challenge}, "crowded": {State: Crowded}, "code": {State: Code, CodeForm: form},
+		"code_refused": {State: Early, Place: early, CodeForm: refused}, "lane": {State: Waiting, Place: waiting, InLane: true},
+	} {
+		v.Fair = true
+		visits[name] = v
+	}
+	for _, state := range []State{Busy, Closed, SoldOut, Cookies, Login, Lapsed, Ended, Expired, Outside} {
 		visits[string(state)] = Visit{State: state, URL: "/", JoinURL: "/"}
 	}
 	return visits
@@ -64,7 +72,7 @@ func (t *Theme) Preview(name, room, acceptLanguage, message string) (Page, error
 	browser, theme := Browser{AcceptLanguage: acceptLanguage}, NewTheme(opts)
 	if v, ok := sampleVisits()[name]; ok {
 		v.Browser, v.Room = browser, room
-		if slices.Contains([]State{Early, Waiting, Busy, Closed}, v.State) {
+		if slices.Contains([]State{Early, Waiting, Busy, Crowded, Closed, SoldOut}, v.State) {
 			v.Message = message
 		}
 		return theme.Visit(v)

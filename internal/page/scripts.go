@@ -20,10 +20,16 @@ var (
 
 	//go:embed guard.js
 	guardJS []byte
+	//go:embed challenge.js
+	challengeJS []byte
+	//go:embed fair.js
+	fairJS []byte
+	//go:embed fair.css
+	fairStyleSource string
 )
 
 // These are the style sheet and the scripts as they stand in a page.
-var pageCSS, pageJS, retryJS, receiptJS = compact(styleSource), compact(pageSource), compact(retrySource), compact(receiptSource)
+var pageCSS, pageJS, retryJS, receiptJS = compact(styleSource), tighten(compact(pageSource)), compact(retrySource), compact(receiptSource)
 
 // Script returns the script that is served under this name in /.seawall/, or nil.
 func Script(name string) []byte {
@@ -32,6 +38,8 @@ func Script(name string) []byte {
 		return clientJS
 	case "client.d.ts":
 		return clientTypes
+	case "challenge.js":
+		return challengeJS
 	case "guard.js":
 		return guardJS
 	}
@@ -45,6 +53,12 @@ var commentOrIndent = regexp.MustCompile(`(?m)^\s*(?://.*\n|/\*(?s:.*?)\*/\n)|^\
 func compact(source string) string {
 	return strings.TrimSpace(commentOrIndent.ReplaceAllString(source, ""))
 }
+
+// spacedSign matches an operator or a sign with the white space around it. No string in page.js holds such a one.
+var spacedSign = regexp.MustCompile(` (===|!==|=>|&&|\|\||\?\?|[=?:]) |([,;{]|\w:)[ \n]|[ \n](})`)
+
+// tighten makes page.js shorter still, since every waiting page carries it.
+func tighten(script string) string { return spacedSign.ReplaceAllString(script, "$1$2$3") }
 
 // hashSource returns what allows an inline script or style sheet in a Content-Security-Policy.
 func hashSource(inline string) string {

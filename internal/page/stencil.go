@@ -51,7 +51,9 @@ func (t *Theme) renderBuiltIn(c *content) Page {
 		body = append(append(body, s.parts[i]...), *values[gap]...)
 	}
 	p := Page{Body: append(body, s.parts[len(s.gaps)]...), Lang: c.Lang, Policy: t.inlinePolicy}
-	if c.styleURL != "" {
+	if c.styleURL != "" && c.fair {
+		p.Policy = fairPolicy(c.widgetOrigin)
+	} else if c.styleURL != "" {
 		p.Policy = t.linkedPolicy
 	}
 	return p

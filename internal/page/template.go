@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -24,6 +25,8 @@ var requiredParts = []struct{ field, html string }{
 	{".Hint", `{{if eq .State "expired"}}<p>{{.Hint}}</p>{{end}}`},
 	{".Notice", `{{with .Notice}}<p role="alert" data-seawall-if="notice">{{.}}</p>{{end}}`},
 	{`data-seawall="status"`, `<div role="status"><p data-seawall="status" data-seawall-if="status"{{if not .Status}} hidden{{end}}>{{.Status}}</p></div>`},
+	{".Challenge", `{{.Challenge}}`},
+	{".CodeForm", `{{.CodeForm}}`},
 	{".Link", `{{with .Link}}<p><a href="{{.}}"{{if eq $.State "cookies"}} target="_blank"{{end}}>{{$.LinkText}}</a></p>{{end}}`},
 	{".Retry", `{{if .Retry}}<a href="{{.RetryURL}}">{{.Text.retry}}</a>{{end}}`},
 	{`data-seawall-if="retry"`, `{{if not .Retry}}<a href="" data-seawall="retry" data-seawall-if="retry" hidden></a>{{end}}`},
@@ -59,7 +62,7 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 
 // shows reports whether the template can be trusted to tell the truth in a state.
 func (t *Template) shows(s State) bool {
-	return t != nil && (t.showsHint || s != Admitted && s != Ended && s != Lapsed)
+	return t != nil && (t.showsHint || !slices.Contains([]State{Admitted, Ended, Lapsed, SoldOut, Challenge, Crowded, Code}, s))
 }
 
 func (t *Template) execute(d data) (Page, error) {

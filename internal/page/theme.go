@@ -26,8 +26,9 @@ type Options struct {
 type Theme struct {
 	opts    Options
 	logoURL template.URL
-	style   template.HTML
-	assets  map[string]*Asset
+	// fairStyle is for the preview of a page that would link to its style.
+	style, fairStyle template.HTML
+	assets           map[string]*Asset
 	// inlinePolicy allows the style sheet and the scripts in a page, and linkedPolicy those that it links to.
 	inlinePolicy, linkedPolicy string
 	// wordings gives each language's wording, which is made when a visitor first needs it.
@@ -42,7 +43,11 @@ type wording struct {
 	text map[string]string
 	// forScript has the texts that page.js may need, as JSON for an attribute in single quotes.
 	forScript string
+	// forFairScript also has those that only a room with a challenge, a cap or lanes needs.
+	forFairScript string
 }
+
+const basePolicy = "default-src 'none'; base-uri 'none'; img-src 'self' data:; connect-src 'self'; "
 
 // Default returns the theme of a shop that has changed nothing.
 var Default = sync.OnceValue(func() *Theme { return NewTheme(Options{}) })
@@ -52,13 +57,16 @@ func NewTheme(opts Options) *Theme {
 	opts.Language = cmp.Or(opts.Language, english)
 	css := cmp.Or(opts.Color, &seaColor).rules() + pageCSS
 	t := &Theme{opts: opts, style: template.HTML("<style>" + css + "</style>"), wordings: map[string]func() *wording{}}
-	const rest = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
-	t.inlinePolicy = rest + "style-src " + hashSource(css) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS) + " " + hashSource(receiptJS)
+	allCSS := css + compact(fairStyleSource)
+	t.fairStyle = template.HTML("<style>" + allCSS + "</style>")
+	const rest = basePolicy + "form-action 'none'; "
+	t.inlinePolicy = rest + "style-src " + hashSource(css) + " " + hashSource(allCSS) + "; script-src " + hashSource(pageJS) + " " + hashSource(retryJS) + " " + hashSource(receiptJS)
 	t.linkedPolicy = rest + "style-src 'self'; script-src 'self'"
 	t.assets = map[string]*Asset{
-		logoName:   opts.Logo,
-		styleName:  newAsset("text/css; charset=utf-8", []byte(css)),
-		scriptName: newAsset("text/javascript; charset=utf-8", []byte(pageJS)),
+		logoName:       opts.Logo,
+		styleName:      newAsset("text/css; charset=utf-8", []byte(allCSS)),
+		scriptName:     newAsset("text/javascript; charset=utf-8", []byte(pageJS)),
+		fairScriptName: newAsset("text/javascript; charset=utf-8", fairJS),
 	}
 	if opts.Logo != nil && opts.Folder != "" {
 		t.logoURL = template.URL(t.assetURL(opts.Folder, logoName))
@@ -74,13 +82,17 @@ func NewTheme(opts Options) *Theme {
 func newWording(t *translation, own map[string]string) *wording {
 	w := &wording{translation: t, text: maps.Clone(t.Texts)}
 	maps.Copy(w.text, own)
+	w.forScript, w.forFairScript = w.scriptTexts(false), w.scriptTexts(true)
+	return w
+}
+
+func (w *wording) scriptTexts(fair bool) string {
 	needed := maps.Clone(w.text)
-	maps.DeleteFunc(needed, func(name, _ string) bool { return !scriptNeeds(name) })
-	needed["lang"] = t.lang         // a template may leave it out of its html element
+	maps.DeleteFunc(needed, func(name, _ string) bool { return !scriptNeeds(name, fair) })
+	needed["lang"] = w.lang         // a template may leave it out of its html element
 	text, _ := json.Marshal(needed) // text cannot fail
 	// The encoder has escaped & and <.
-	w.forScript = strings.ReplaceAll(string(text), "'", "&#39;")
-	return w
+	return strings.ReplaceAll(string(text), "'", "&#39;")
 }
 
 func (t *Theme) wordingFor(b Browser) *wording {

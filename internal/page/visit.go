@@ -14,24 +14,30 @@ type State string
 
 // The states, each with its way out. page.js moves between all but the last two.
 const (
-	Early    State = "early"    // the line has not opened; the page waits
-	Waiting  State = "waiting"  // the visitor has a place; the page waits
-	Busy     State = "busy"     // the visitor has no place yet; the page keeps trying
-	Closed   State = "closed"   // nobody is let in; the page keeps asking, and links to the site
-	Admitted State = "admitted" // the page goes on to the shop
-	Cookies  State = "cookies"  // the browser keeps no ticket; the visitor may try again
-	Login    State = "login"    // the line is for accounts; the visitor may try again
-	Lapsed   State = "lapsed"   // the place is gone; the visitor may join again
-	Ended    State = "ended"    // the session was ended, most likely by a purchase; the visitor may join again
-	Expired  State = "expired"  // a form came after the session had run out; the visitor may join
-	Outside  State = "outside"  // a form came without any session; the visitor may join
+	Early     State = "early"     // the line has not opened; the page waits
+	Waiting   State = "waiting"   // the visitor has a place; the page waits
+	Busy      State = "busy"      // the visitor has no place yet; the page keeps trying
+	Closed    State = "closed"    // nobody is let in; the page keeps asking, and links to the site
+	SoldOut   State = "sold_out"  // the same, for this reason
+	Challenge State = "challenge" // the page has to solve the room's challenge
+	Crowded   State = "crowded"   // the visitor's address holds all that it may; the page keeps trying
+	Code      State = "code"      // the line is only for those with a code; the visitor may type one
+	Admitted  State = "admitted"  // the page goes on to the shop
+	Cookies   State = "cookies"   // the browser keeps no ticket; the visitor may try again
+	Login     State = "login"     // the line is for accounts; the visitor may try again
+	Lapsed    State = "lapsed"    // the place is gone; the visitor may join again
+	Ended     State = "ended"     // the session was ended, most likely by a purchase; the visitor may join again
+	Expired   State = "expired"   // a form came after the session had run out; the visitor may join
+	Outside   State = "outside"   // a form came without any session; the visitor may join
 )
 
-// scriptNeeds reports whether page.js may show the text of this name.
-func scriptNeeds(name string) bool {
+// scriptNeeds reports whether page.js may show the text of this name. fair is as in a Visit.
+func scriptNeeds(name string, fair bool) bool {
 	switch prefix, suffix, _ := strings.Cut(name, "_"); State(prefix) {
-	case Early, Waiting, Busy, Closed, Admitted, Cookies, Login, Lapsed, Ended:
+	case Early, Waiting, Busy, Closed, "sold", Admitted, Cookies, Login, Lapsed, Ended:
 		return true
+	case Challenge, Crowded, Code:
+		return fair && (suffix == "title" || suffix == "hint" || suffix == "status")
 	default:
 		return suffix == "status" || name == "paused" || name == "soon" || name == "retry" || name == "rejoin"
 	}
@@ -59,6 +65,14 @@ type Visit struct {
 	// since its script did not run. Another party's Content-Security-Policy may have blocked that, and
 	// such a policy nearly always allows the site's own files. So the page then links to its script and its style.
 	Folder string
+
+	// Fair says that the room has a challenge, a cap for each address, or lanes. Its page is given a Folder too.
+	Fair bool
+	// WidgetOrigin is the web origin of the widget that the room's challenge shows, if it has one.
+	WidgetOrigin string
+	// CodeForm is nil unless the visitor has a use for a code. InLane says that a code has bought its place.
+	CodeForm *CodeForm
+	InLane   bool
 
 	// reconnecting shows a preview as it would be without a connection.
 	reconnecting bool
@@ -99,6 +113,9 @@ func (t *Theme) Visit(v Visit) (Page, error) {
 		return t.renderBuiltIn(c), nil
 	}
 	c.addWayOut(&v)
+	if v.Fair {
+		t.addFairParts(c, &v)
+	}
 	if v.Folder != "" {
 		c.styleURL, c.scriptURL = t.assetURL(v.Folder, styleName), t.assetURL(v.Folder, scriptName)
 	}
@@ -121,6 +138,8 @@ func (v *Visit) notice(text map[string]string) string {
 		return text["expired_notice"]
 	case v.Unsent:
 		return text["unsent_notice"]
+	case v.InLane:
+		return text["lane_notice"]
 	}
 	return ""
 }
@@ -171,7 +190,11 @@ func (c *content) addWayOut(v *Visit) {
 	case Admitted:
 		c.link("continue", v.Next)
 		c.Refresh = refresh(minDisplayTime, v.Next)
-	case Early, Waiting, Busy, Closed:
+	case Code:
+		return
+	case Challenge:
+		// Loading the page again would not help a browser that runs no script.
+	case Early, Waiting, Busy, Crowded, Closed, SoldOut:
 		c.Refresh = v.reload(v.Sleep, v.URL)
 	}
 	if v.PollURL == "" {

@@ -14,17 +14,18 @@ type Degradation struct {
 
 // The reasons for which the services can be degraded.
 const (
-	StateNotSaved   = "state_not_saved"
-	PrefixTaken     = "prefix_taken"
-	LineUnreachable = "line_unreachable"
-	RedisFull       = "redis_full"
-	KeysStale       = "keys_stale"
+	StateNotSaved    = "state_not_saved"
+	PrefixTaken      = "prefix_taken"
+	LineUnreachable  = "line_unreachable"
+	RedisFull        = "redis_full"
+	ChallengeFailing = "challenge_failing"
+	KeysStale        = "keys_stale"
 )
 
 // DegradedReasons returns every reason that Degradations can give.
 func DegradedReasons() []string {
 	return []string{
-		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, KeysStale,
+		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, ChallengeFailing, KeysStale,
 		LimitsLocal, RedisMisconfigured, CacheRedisDown, CacheRedisFull, DemandUnknown, PodsUnknown, GuardUnknown,
 	}
 }

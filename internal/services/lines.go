@@ -13,6 +13,7 @@ import (
 	"seawall/internal/config"
 	"seawall/internal/loop"
 	"seawall/room"
+	"seawall/room/turnstile"
 )
 
 // lines holds the running lines, by the name of their room.
@@ -78,7 +79,16 @@ func lineRules(file *config.File, r *config.Room) room.Rules {
 	rules := room.Rules{
 		Keys: file.Keys, Capacity: int64(r.Capacity), Session: r.Session, CallWindow: r.CallWindow,
 		OpensAt: r.OpensAt, MaxWaiting: int64(r.MaxWaiting), RequireLogin: r.RequireLogin, Observe: r.Observe,
-		Supplied: r.Workload != "",
+		Supplied: r.Workload != "", MaxSession: r.MaxSession, ClosesAt: r.ClosesAt, PlacesPerAddress: int64(r.PlacesPerIP), CodesOnly: r.CodesOnly,
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Lanes)) {
+		lane := r.Lanes[name]
+		rules.Lanes = append(rules.Lanes, room.LaneRules{Name: name, Share: float64(lane.Share), OpensAt: lane.OpensAt, Codes: lane.Codes})
+	}
+	if c := r.Challenge; c != nil && c.Turnstile != nil {
+		rules.Challenge.Turnstile = &turnstile.Widget{SiteKey: c.Turnstile.SiteKey, Secret: c.Turnstile.Secret, URL: string(c.Turnstile.URL)}
+	} else if c != nil {
+		rules.Challenge.Work = c.Work
 	}
 	if r.Rate.Count > 0 {
 		rules.Rate = r.Rate.PerSecond()
@@ -106,6 +116,9 @@ func (s *Services) lineDegradations() (all []Degradation) {
 		}
 		if !status.Reachable {
 			unreachable = append(unreachable, status.Room)
+		}
+		if status.ChallengeFailing {
+			all = append(all, Degradation{ChallengeFailing, "Turnstile gives no verdict, so nobody joins " + status.Room})
 		}
 		if status.RedisFull {
 			full = append(full, status.Room)

@@ -9,6 +9,7 @@ func (s *Services) exportMetrics() {
 	s.exportLimiterAndCache()
 	s.exportLimiterRedis()
 	s.exportRooms()
+	s.exportLanes()
 	s.exportWorkloads()
 	s.exportBuffer()
 	s.exportBacklogs()
@@ -79,6 +80,22 @@ func (s *Services) exportRooms() {
 			report(1, status.Room, string(status.LimitedBy))
 		}
 	})
+}
+
+func (s *Services) exportLanes() {
+	gauge := func(name, help string, value func(room.LaneStatus) float64) {
+		s.Metrics.Gauges("lane_"+name, help, []string{"room", "lane"}, func(report func(float64, ...string)) {
+			for _, status := range s.Rooms() {
+				for _, lane := range status.Lanes {
+					report(value(lane), status.Room, lane.Name)
+				}
+			}
+		})
+	}
+	gauge("waiting", "Visitors in a lane who have not been called.", func(l room.LaneStatus) float64 { return float64(l.Waiting) })
+	gauge("admitted", "Seats that a lane has had since the last reset.", func(l room.LaneStatus) float64 { return float64(l.Admitted) })
+	gauge("wait_seconds", "The estimated wait of a newcomer to a lane.", func(l room.LaneStatus) float64 { return l.WaitSeconds })
+	gauge("codes", "Codes in a lane's file, used or not.", func(l room.LaneStatus) float64 { return float64(l.Codes) })
 }
 
 func (s *Services) exportBuffer() {

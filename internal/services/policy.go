@@ -37,10 +37,12 @@ type Route struct {
 	Entrance *Room // nil if the route is no room's entrance
 	// EndsSession is the room whose session a page load ends, or nil.
 	EndsSession *Room
-	Limits      []*Limit
-	Buffer      *config.RouteBuffer // nil if writes are forwarded
-	Cache       *cache.Policy       // nil if nothing is cached
-	Workload    *scaling.Workload   // nil if there is none
+	// ReportsStock is the room that the origin may declare sold out, or nil.
+	ReportsStock *Room
+	Limits       []*Limit
+	Buffer       *config.RouteBuffer // nil if writes are forwarded
+	Cache        *cache.Policy       // nil if nothing is cached
+	Workload     *scaling.Workload   // nil if there is none
 }
 
 // Label returns the route's name in metrics, and "-" for no route.
@@ -87,7 +89,7 @@ func newPolicy(file *config.File, r running) *Policy {
 func (p *Policy) newRoute(c *config.Route, limits map[string]*Limit) *Route {
 	r := &Route{
 		Name: c.Name, Config: c, Buffer: c.Buffer, Workload: p.workloads[c.Workload],
-		Entrance: p.Rooms[c.Entrance], EndsSession: p.Rooms[c.EndsSession.Room],
+		Entrance: p.Rooms[c.Entrance], EndsSession: p.Rooms[c.EndsSession.Room], ReportsStock: p.Rooms[c.ReportsStock],
 	}
 	for _, name := range c.Rooms {
 		r.Rooms = append(r.Rooms, p.Rooms[name])

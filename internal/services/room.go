@@ -7,6 +7,9 @@ import (
 	"seawall/room"
 )
 
+// GuessEvery is how many seconds an address waits for each further try, once it has sent too many wrong codes.
+const GuessEvery = 3
+
 // A Room is a configured room, with those who may sign its tokens and the line that
 // issues them.
 type Room struct {
@@ -19,6 +22,8 @@ type Room struct {
 	// bound the calls to Redis that a client can cause. A client that polls at the interval it
 	// is given never reaches them.
 	JoinRule, ClaimRule limiter.Rule
+	// GuessRule limits the wrong codes of one address. A person who mistypes never reaches it.
+	GuessRule limiter.Rule
 }
 
 func newRoom(name string, c *config.Room, ownKeys keyring.Set, r running) *Room {
@@ -29,6 +34,7 @@ func newRoom(name string, c *config.Room, ownKeys keyring.Set, r running) *Room 
 	if c.HasLine() {
 		rm.JoinRule = limiter.Rule{Name: "joins " + name, Rate: c.JoinsPerIP.Rate.PerSecond(), Burst: float64(c.JoinsPerIP.Burst)}
 		rm.ClaimRule = limiter.Rule{Name: "claims " + name, Rate: 20, Burst: 100}
+		rm.GuessRule = limiter.Rule{Name: "codes " + name, Rate: 1.0 / GuessEvery, Burst: 30, Local: true}
 	}
 	return rm
 }

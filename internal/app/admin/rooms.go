@@ -23,8 +23,9 @@ const (
 // request may be repeated.
 type Change struct {
 	Capacity *int64  `json:"capacity,omitzero"`
-	Rate     string  `json:"rate,omitzero"`     // such as 100/s
-	OpensAt  string  `json:"opens_at,omitzero"` // RFC 3339, or "now"
+	Rate     string  `json:"rate,omitzero"`      // such as 100/s
+	OpensAt  string  `json:"opens_at,omitzero"`  // RFC 3339, or "now"
+	ClosesAt string  `json:"closes_at,omitzero"` // the same
 	Message  *string `json:"message,omitzero"`
 	// MessageIn holds Message in other languages, by BCP 47 tag.
 	MessageIn map[string]string `json:"message_in,omitzero"`
@@ -112,7 +113,7 @@ func (s server) audit(r *http.Request, action, what string, err error) {
 func (c Change) apply(ctx context.Context, action string, line *room.Line) (local bool, err error) {
 	modes := map[string]room.Mode{
 		"pause": room.Paused, "resume": room.Running, "drain": room.Draining,
-		"close": room.SoldOut, "off": room.Off, "observe": room.Observing,
+		"close": room.Shut, "sold-out": room.SoldOut, "off": room.Off, "observe": room.Observing,
 	}
 	values, err := c.parse(line.Now())
 	switch {
@@ -134,18 +135,21 @@ func (c Change) apply(ctx context.Context, action string, line *room.Line) (loca
 		return false, line.Steer(ctx, func(s *room.Settings) { _ = c.clear(s) })
 	case action != "set" && modes[action] == "":
 		return false, fmt.Errorf("there is no action %q", action)
+	case action == "resume" && c.ClosesAt == "" && isPast(line.Status().ClosesAt, line.Now()):
+		return false, errors.New("the room's closes_at has passed; to open the room again, set a later one")
 	case action == "set" && values == room.Settings{} && c.Message == nil:
-		return false, errors.New("expected a capacity, a rate, an opening or a message to set")
+		return false, errors.New("expected a capacity, a rate, an opening, a closing or a message to set")
 	}
 	return false, line.Steer(ctx, func(s *room.Settings) {
 		s.Capacity = cmp.Or(values.Capacity, s.Capacity)
 		s.Rate = cmp.Or(values.Rate, s.Rate)
 		s.OpensAt = cmp.Or(values.OpensAt, s.OpensAt)
+		s.ClosesAt = cmp.Or(values.ClosesAt, s.ClosesAt)
 		if c.Message != nil {
 			s.Message, s.Translations = values.Message, values.Translations
 		}
 		if mode := modes[action]; mode != "" {
-			s.Mode, s.Open = mode, room.Emergency{}
+			s.Mode, s.Open, s.OutOfStock = mode, room.Emergency{}, false
 		}
 	})
 }
@@ -165,18 +169,33 @@ func (c Change) parse(now time.Time) (s room.Settings, err error) {
 		}
 		s.Rate = rate.PerSecond()
 	}
-	if c.OpensAt == "now" {
-		s.OpensAt = now.UTC()
-	} else if c.OpensAt != "" {
-		if s.OpensAt, err = config.ParseTime(c.OpensAt); err != nil {
-			return s, fmt.Errorf(`opens_at: expected "now", or %w`, err)
-		}
+	if s.OpensAt, err = parseMoment("opens_at", c.OpensAt, now); err != nil {
+		return s, err
+	}
+	if s.ClosesAt, err = parseMoment("closes_at", c.ClosesAt, now); err != nil {
+		return s, err
 	}
 	if c.Replicas < 0 {
 		return s, errors.New("replicas: expected the number of replicas in the fleet")
 	}
 	s.Message, s.Translations, err = c.parseMessage()
 	return s, err
+}
+
+func isPast(t, now time.Time) bool { return !t.IsZero() && !t.After(now) }
+
+func parseMoment(name, text string, now time.Time) (time.Time, error) {
+	switch text {
+	case "":
+		return time.Time{}, nil
+	case "now":
+		return now.UTC(), nil
+	}
+	t, err := config.ParseTime(text)
+	if err != nil {
+		return t, fmt.Errorf(`%s: expected "now", or %w`, name, err)
+	}
+	return t, nil
 }
 
 // clear removes the named overrides from s, or all of them if none is named, so that the
@@ -188,19 +207,21 @@ func (c Change) clear(s *room.Settings) error {
 	for _, name := range c.Settings {
 		switch name {
 		case "mode":
-			s.Mode = ""
+			s.Mode, s.OutOfStock = "", false
 		case "capacity":
 			s.Capacity = 0
 		case "rate":
 			s.Rate = 0
 		case "opens_at", "opens-at":
 			s.OpensAt = time.Time{}
+		case "closes_at", "closes-at":
+			s.ClosesAt = time.Time{}
 		case "message":
 			s.DropMessage()
 		case "open":
 			s.Open = room.Emergency{}
 		default:
-			return fmt.Errorf("expected mode, capacity, rate, opens_at, message or open, but found %q", name)
+			return fmt.Errorf("expected mode, capacity, rate, opens_at, closes_at, message or open, but found %q", name)
 		}
 	}
 	return nil

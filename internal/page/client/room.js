@@ -100,6 +100,20 @@ export class Room {
   }
 
   /**
+   * Asks for how long the session can still go on if the visitor stays active. Asking does not count as activity.
+   * @returns {Promise<number | null>} the seconds, which are 0 without a session, or null if no end is in sight
+   */
+  async timeLeft() {
+    const headers = { "Seawall-Token": this.#visit.get("token") ?? "" };
+    const response = await this.#visit.ask("session", { method: "GET", headers }).catch((cause) => {
+      throw new RoomError("unavailable", { cause });
+    });
+    if (response.ok) return (await response.json()).seconds_left;
+    if (response.headers.get("Seawall-Reason")?.startsWith("token_")) return 0;
+    throw new RoomError("unavailable", { cause: response });
+  }
+
+  /**
    * Joins the shared wait, which goes on for as long as any call wants its token.
    * @param {Guard} caller
    * @returns {Promise<string>}

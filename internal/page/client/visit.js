@@ -55,10 +55,15 @@ export class Visit {
     return url.startsWith(`${this.#base.origin}/`);
   }
 
-  /** @param {"poll" | "leave" | "account"} action @param {RequestInit} init @returns {Promise<Response>} */
+  /** @param {string} path from the room's URL @returns {string} */
+  url(path) {
+    return new URL(path, this.#base).href;
+  }
+
+  /** @param {"poll" | "leave" | "account" | "session"} action @param {RequestInit} init @returns {Promise<Response>} */
   ask(action, init) {
     const signal = AbortSignal.timeout?.(TIMEOUT_MS);
-    return fetch(new URL(action, this.#base), { method: "POST", redirect: "error", signal, ...init });
+    return fetch(this.url(action), { method: "POST", redirect: "error", signal, ...init });
   }
 
   /**
@@ -189,13 +194,14 @@ export class Visit {
 
   /** @returns {Promise<void>} */
   leave() {
+    const ticket = this.get("ticket");
     this.#store.set("leaving", this.get("token"));
     this.#mark("left");
     this.#store.set("ticket", null);
     this.#notify();
     // A poll that is under way may yet bring a token. With one in hand there is nothing to wait
     // for, and the page may be about to close.
-    const release = () => this.release(this.get("token"));
+    const release = () => this.release(this.get("token"), ticket);
     const done = this.get("token") ? release() : this.exclusively("poll", release);
     this.#leaving = done.catch(() => {});
     return done;
@@ -219,17 +225,21 @@ export class Visit {
    * Frees a seat, and holds its token until Seawall has confirmed that. On Seawall's own origin
    * the cookies may hold a seat or a place too, so it is asked even without a token.
    * @param {string | null} token
+   * @param {string | null} [ticket] one whose place to give up
    * @returns {Promise<void>}
    */
-  async release(token) {
+  async release(token, ticket) {
+    const init = { headers: { "Seawall-Token": token ?? "", ...(ticket && { "Seawall-Ticket": ticket }) }, keepalive: true };
     if (token || this.isLocal) {
       if (!this.get("token")) this.#store.set("token", token);
-      const response = await this.ask("leave", { headers: { "Seawall-Token": token ?? "" }, keepalive: true }).catch((cause) => {
+      const response = await this.ask("leave", init).catch((cause) => {
         throw new RoomError("unavailable", { cause });
       });
       const reason = response.headers.get("Seawall-Reason");
       const holdsNothing = reason?.startsWith("token_") || reason === "not_found";
       if (response.status !== 204 && !holdsNothing) throw new RoomError("unavailable", { cause: response });
+    } else if (ticket) {
+      await this.ask("leave", init).catch(() => {}); // the place lapses by itself otherwise
     }
     if (this.get("token") !== token || this.get("ticket")) return; // the visit has moved on
     for (const name of ["token", "login", "account", "expiry", "leaving"]) this.#store.set(name, null);

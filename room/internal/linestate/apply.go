@@ -3,6 +3,7 @@ package linestate
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -34,13 +35,16 @@ type Memory struct {
 
 // visitors holds the sets that last for one epoch.
 type visitors struct {
-	places       sortedSet[string]     // by position
-	answered     sortedSet[place]      // the called who came, by rank
-	awaitingSeat sortedSet[place]      // those of them who have no seat yet, by rank
-	lastClaim    sortedSet[place]      // the same, by the Clock of their last claim
-	checkpoints  sortedSet[checkpoint] // by Clock
-	leases       sortedSet[string]     // by expiry
-	returned     map[string]bool
+	laneSets  []*laneSets         // by the lane's number
+	leases    sortedSet[string]   // by expiry
+	began     map[string]int64    // when the session of each lease began
+	addresses map[string][]string // the visitors who joined from each
+	codeLog   []byte
+	returned  map[string]bool
+}
+
+func newVisitors() visitors {
+	return visitors{began: map[string]int64{}, addresses: map[string][]string{}}
 }
 
 // A place tells apart the turns of an account that queues more than once.
@@ -83,8 +87,10 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 			m.call()
 		}
 	}
-	m.Reserved = m.unanswered(m.Called)
+	m.Reserved = m.reserved(nil)
 	result.State = m.State
+	result.State.Lanes = slices.Clone(m.Lanes)
+	result.Codes, result.CodesFrom = m.unheardCodes(seen)
 
 	page := m.unheardRevocations()
 	result.Cursor = m.Feed
@@ -107,11 +113,9 @@ func (m *Memory) keepPace(seen *State) {
 
 // empty starts an epoch with nobody in the line or the room.
 func (m *Memory) empty(epoch int64) {
-	m.visitors = visitors{}
-	m.Epoch = epoch
-	m.Joined, m.Called, m.Overdue, m.Lapsed = 0, 0, 0, 0
-	m.Gathering, m.From, m.To, m.Seed, m.ShuffledAt, m.WakeBy = false, 0, 0, "", 0, 0
+	m.visitors = newVisitors()
+	m.Epoch, m.Lane, m.Lanes, m.CodeLog = epoch, Lane{}, nil, 0
 	m.ShowRate, m.Credit, m.Tokens = 1, unbounded, unbounded
 	m.Inside, m.Presumed, m.AwaitingSeat = 0, 0, 0
-	m.LastLostPosition, m.Unmeasured, m.LostSessions, m.Returned, m.PresumeUntil = 0, 0, 0, 0, 0
+	m.LostSessions, m.Returned, m.PresumeUntil = 0, 0, 0
 }

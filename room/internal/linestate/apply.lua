@@ -55,10 +55,11 @@ local function apply()
       end
     end
   end
-  s.awaited = s.called > s.overdue and unanswered(s.called) or 0
+  s.awaited = reserved()
   redis.call('SET', STATE, cjson.encode(s))
 
   result.endings, result.cursor = unheardRevocations()
+  result.codes, result.codes_from = unheardCodes()
   result.sweeping = sweeping
   return cjson.encode(result)
 end

@@ -8,8 +8,8 @@
 // load.lua, recover.lua, replicas.lua and sweep.lua.
 //
 // Each visitor who joins gets a position, and has a rank, which differs from it
-// only for those who were shuffled at an opening. Three frontiers move along
-// the ranks, and never move back:
+// only for those who were shuffled at an opening. In each lane, three frontiers
+// move along the ranks, and never move back:
 //
 //	... lapsed ] ... overdue ] ... called ] ... joined ]
 //	 too late     may still     a seat is     waiting
@@ -66,7 +66,9 @@ type Batch struct {
 	Seen *State `json:"seen,omitempty"`
 	// Cursor is the last Result.Cursor.
 	Cursor int64 `json:"cursor"`
-	Rules  Rules `json:"rules"`
+	// CodeCursor is how many bytes of the code log the replica has read, in the epoch and the generation of Seen.
+	CodeCursor int64 `json:"code_cursor,omitempty"`
+	Rules      Rules `json:"rules"`
 	// Seed is random. It is kept if this batch happens to open the room.
 	Seed string `json:"seed"`
 	Ops  []Op   `json:"ops,omitempty"`
@@ -77,7 +79,7 @@ type Batch struct {
 	Now int64 `json:"now,omitempty"`
 }
 
-// Tickets are the lowest and the highest position among some tickets of one generation.
+// Tickets are the lowest and the highest position among some tickets of one generation and one lane.
 type Tickets struct {
 	Epoch      int64 `json:"epoch"`
 	Generation int64 `json:"generation"`
@@ -97,6 +99,11 @@ type Rules struct {
 	MaxWaiting int64   `json:"max_waiting"`
 	Joining    bool    `json:"joining"`
 	Calling    bool    `json:"calling"`
+
+	Lanes []LaneRules `json:"lanes,omitempty"`
+	// CodesOnly says that no replica sends a Join for the general lane.
+	CodesOnly        bool  `json:"-"`
+	PlacesPerAddress int64 `json:"places_per_address,omitempty"` // 0 for no bound
 }
 
 // A Kind names an operation. Every one may safely be repeated.
@@ -107,12 +114,26 @@ const (
 	// Join gives a place, or answers as Look does for the one that ID has. It does not
 	// count a place at Position, which the replica has found to be lapsed. With WalkIn,
 	// it gives a new place only together with a seat.
+	//
+	// A place in the general lane counts for Address. Text lists the positions of an earlier
+	// Crowded that have lapsed.
+	//
+	// A place in another Lane takes a Code, and gives up any place at Position. The replica has
+	// found the code free in the first Heard bytes of the log of this Epoch and of the generation
+	// Stamp. Replaces is the last place that the code had there.
 	Join Kind = "join"
+	// GiveUp takes away a place that has had no seat yet: Epoch, Position.
+	GiveUp Kind = "give_up"
+	// Recount counts a place for its Address again, after a loss: Epoch, Position.
+	Recount Kind = "recount"
+	// Relog adds Text to the code log of this Epoch, which has lost it.
+	Relog Kind = "relog"
 	// Claim asks for a seat: Epoch, Position, Rank.
 	Claim Kind = "claim"
 	// Renew extends the lease of the session that began at Stamp to Until, or makes one
 	// unless the session has Ended. Emergency marks a session that began without the store.
 	// The replica that admitted it also sets Force, and the Position and Rank that it used up.
+	// A lease that has to be made counts for Address.
 	Renew Kind = "renew"
 	// End frees a seat, and voids ID's tokens until Until. Stamp is when the
 	// session began, and At when it ended. Force takes away ID's place as well.
@@ -146,6 +167,11 @@ type Op struct {
 	Ended     bool   `json:"ended,omitempty"`
 	WalkIn    bool   `json:"walk_in,omitempty"`
 	Text      string `json:"text,omitempty"`
+	Address   string `json:"address,omitempty"`
+	Lane      string `json:"lane,omitempty"`
+	Code      string `json:"code,omitempty"`
+	Heard     int64  `json:"heard,omitempty"`
+	Replaces  int64  `json:"replaces,omitempty"`
 }
 
 // A Code says how an operation went.
@@ -162,6 +188,8 @@ const (
 	Closed       Code = "closed"
 	Full         Code = "full"
 	NoSeat       Code = "no_seat" // could not walk in, and was given no place
+	Crowded      Code = "crowded" // the address holds all that it may, unless a position in Outcome.Text has lapsed
+	Unheard      Code = "unheard" // the replica has to read more of the code log, and then judge the code again
 	Again        Code = "again"   // cannot be done just now
 	Failed       Code = "failed"  // can never be done, for the reason in Outcome.Error
 )
@@ -171,6 +199,8 @@ type Outcome struct {
 	Code     Code   `json:"code"`
 	Position int64  `json:"position"`
 	Until    int64  `json:"expiry"`
+	Began    int64  `json:"began"` // when a session began, or 0 if that is not known
+	Text     string `json:"text"`
 	Error    string `json:"error"`
 }
 
@@ -192,6 +222,9 @@ type Result struct {
 	// below State.Feed.
 	Revocations []Revocation `json:"endings"`
 	Cursor      int64        `json:"cursor"`
+	// Codes is the next page of the code log, which begins at the byte CodesFrom. It may end within an entry.
+	Codes     string `json:"codes"`
+	CodesFrom int64  `json:"codes_from"`
 	// Sweeping says that more has expired than one batch removes.
 	Sweeping bool `json:"sweeping"`
 }
@@ -210,25 +243,12 @@ type State struct {
 	Settings string `json:"settings"`
 	Version  int64  `json:"version"`
 
-	// Clock runs only while visitors can claim, so that neither a pause nor
-	// an outage uses up anyone's call.
-	Clock int64 `json:"clock"`
-	Aged  int64 `json:"aged"` // the Clock when Overdue last moved
-
-	Joined  int64 `json:"joined"`
-	Called  int64 `json:"called"`
-	Overdue int64 `json:"overdue"`
-	Lapsed  int64 `json:"lapsed"`
-
-	// The positions above From and up to To are shuffled by Seed. While
-	// Gathering, To is still open and there is no Seed.
-	Gathering  bool   `json:"gathering"`
-	From       int64  `json:"from"`
-	To         int64  `json:"to"`
-	Seed       string `json:"seed"`
-	ShuffledAt int64  `json:"shuffled_at"`
-	// WakeBy is the time by which all who were early have polled again.
-	WakeBy int64 `json:"wake_by"`
+	// Lane is the general lane, and Lanes are the others, in the order of their numbers.
+	Lane
+	Lanes []Lane `json:"lanes,omitempty"`
+	// CodeLog is the length of the code log, in bytes.
+	CodeLog          int64 `json:"code_log"`
+	AddressesSweptAt int64 `json:"addresses_swept_at"`
 
 	ShowRate float64 `json:"show"`   // the share of the called who answer
 	Credit   float64 `json:"credit"` // calls that the rate allows now
@@ -270,19 +290,13 @@ type Recovery struct {
 	Generation int64 `json:"generation"`
 	// Recovering suspends joins and claims until the replicas have reported.
 	Recovering bool `json:"settling"`
-	// LastLostPosition is the last position of earlier generations.
-	LastLostPosition int64 `json:"mark"`
-	// Unmeasured is the last rank whose answer may have been lost.
-	Unmeasured int64 `json:"unmeasured"`
 
 	// KnownSince is the time since which some replica has known the line without a break.
 	// Whatever was given out before then, the line may have forgotten. Only Redis uses
-	// this field, Doubted, Front and the Superseded pair, since no other replica can know a line in memory.
+	// this field, Doubted and the Superseded pair, since no other replica can know a line in memory.
 	KnownSince int64 `json:"known_since"`
 	// Doubted says that a ticket or a token has shown that it did forget something.
 	Doubted bool `json:"doubted"`
-	// Front is the lowest position of the tickets that were shown while Recovering.
-	Front int64 `json:"front"`
 	// The generations from SupersededFrom and before SupersededUntil gave out places
 	// without knowing who was in line already.
 	SupersededFrom  int64 `json:"superseded_from"`

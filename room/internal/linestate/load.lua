@@ -23,6 +23,9 @@ local function upgrade(state)
     state.down_until, state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0, 0
   end
   state.pace, state.stays = state.pace or '', state.stays or ''
+  for _, field in ipairs({'pass', 'entered', 'code_log', 'addresses_swept_at'}) do
+    state[field] = state[field] or 0
+  end
   return state
 end
 
@@ -48,14 +51,14 @@ local function server()
 end
 
 local function dropPlacesAndFeed()
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, FEED, FEED_EXPIRY, REPORTED)
+  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, FEED, FEED_EXPIRY, REPORTED, ADDRESSES, CODE_LOG)
 end
 
 -- create begins a line. A replica that has just started cannot tell a new room from
 -- one that Redis has lost, so its line waits for the reports of any others.
 local function create()
   dropPlacesAndFeed()
-  redis.call('UNLINK', LEASES, RETURNED)
+  redis.call('UNLINK', LEASES, BEGAN, RETURNED)
   s = upgrade(newState())
   s.settling, s.hold_until = batch.starting or false, now + rules.session + 2000
 end
@@ -67,10 +70,10 @@ local function rebuild()
   local keepsSessions = replaced and replaced.born == replaced.known_since
   dropPlacesAndFeed()
   if not keepsSessions then
-    redis.call('UNLINK', LEASES, RETURNED)
+    redis.call('UNLINK', LEASES, BEGAN, RETURNED)
   end
   s = cjson.decode(cjson.encode(seen))
-  s.generation = max(s.generation, replaced and replaced.generation or 0)
+  s.generation, s.code_log = max(s.generation, replaced and replaced.generation or 0), 0
   beginRecovery()
   forgetLeases()
   s.returned = keepsSessions and replaced.returned or 0
@@ -86,8 +89,8 @@ local function givesWay()
   if s.now < seen.born then
     return true -- it comes from a snapshot that is older than the other line
   end
-  return seen.known_since < s.known_since and s.reset_at < s.known_since
-    and (now < s.known_since + GIVE_WAY or s.joined < max(s.mark, 1))
+  local inUse = findLane(function(lane) return lane.joined >= max(lane.mark, base(lane) + 1) end)
+  return seen.known_since < s.known_since and s.reset_at < s.known_since and (now < s.known_since + GIVE_WAY or not inUse)
 end
 
 local function load()
@@ -107,7 +110,12 @@ local function load()
       seen = nil
     end
     local leasesLost = redis.call('ZCARD', LEASES) < s.inside - s.presumed
-    if restarted or leasesLost or isBehindReport() or isBehindTickets() then
+    local codesLost = s.code_log > 0 and redis.call('STRLEN', CODE_LOG) ~= s.code_log
+    if codesLost then
+      s.code_log = 0
+      redis.call('UNLINK', CODE_LOG)
+    end
+    if restarted or leasesLost or codesLost or isBehindReport() or isBehindTickets() then
       redis.call('UNLINK', REPORTED, RETURNED)
       beginRecovery()
     end

@@ -19,8 +19,20 @@ func (m *Memory) do(op Op) Outcome {
 	case Publish:
 		m.publishRevocation(Revocation{op.ID, op.Stamp, op.Until})
 	case Unspend:
-		if m.leases.has(op.ID) {
-			m.answered.remove(place{op.ID, cmp.Or(op.Position, m.places.score(op.ID))})
+		if position := cmp.Or(op.Position, m.position(op.ID)); m.leases.has(op.ID) {
+			m.sets(position).answered.remove(place{op.ID, position})
+		}
+	case GiveUp:
+		if op.Epoch == m.Epoch {
+			m.giveUp(place{op.ID, op.Position})
+		}
+	case Recount:
+		if op.Epoch == m.Epoch {
+			m.restorePlace(op)
+		}
+	case Relog:
+		if op.Epoch == m.Epoch {
+			m.appendToCodeLog([]byte(op.Text))
 		}
 	case Look:
 		return m.look(op)
@@ -36,8 +48,8 @@ func (m *Memory) do(op Op) Outcome {
 	return Outcome{Code: Done}
 }
 
-func seated(position, until int64) Outcome {
-	return Outcome{Code: Seated, Position: position, Until: until}
+func (m *Memory) seated(p place, until int64) Outcome {
+	return Outcome{Code: Seated, Position: p.position, Until: until, Began: m.began[p.id]}
 }
 
 // lease returns the expiry of a lease for which a token can still be given, or 0.
@@ -59,100 +71,6 @@ func (m *Memory) resumeLease(id string) int64 {
 
 func (m *Memory) newExpiry() int64 { return (m.now+m.rules.Session+999)/1000*1000 + LeaseMargin }
 
-// seat admits a called visitor, if a seat is left once all before it have
-// theirs. showRate is the share of the unanswered who are expected to come.
-func (m *Memory) seat(p place, rank int64, showRate float64) (Outcome, bool) {
-	awaitingAhead := float64(m.awaitingSeat.count(0, rank-1))
-	if m.rules.Rate > 0 && m.Tokens < awaitingAhead+1 {
-		return Outcome{}, false
-	}
-	if ahead := float64(m.unanswered(rank-1))*showRate + awaitingAhead; m.rules.Capacity > 0 && ahead+0.5 >= float64(m.rules.Capacity-m.Inside) {
-		return Outcome{}, false
-	}
-	expiry := m.newExpiry()
-	m.answered.add(rank, p)
-	m.awaitingSeat.remove(p)
-	m.lastClaim.remove(p)
-	m.leases.add(expiry, p.id)
-	m.Admitted++
-	if m.rules.Rate > 0 {
-		m.Tokens--
-	}
-	m.recount()
-	return seated(p.position, expiry), true
-}
-
-// HasSeat reports whether a visitor who joined at the time now would be seated at
-// once. That takes an empty line, and a seat and a share of the rate beyond those
-// that are held for the called.
-func (s *State) HasSeat(r Rules, now int64) bool {
-	refill := r.Rate * float64(max(now-s.Now, 0)) / 1000
-	return r.Joining && r.Calling && now >= r.OpensAt && !s.Recovering && !s.Gathering && s.Called == s.Joined &&
-		(r.Capacity == 0 || s.Inside+s.AwaitingSeat+s.Reserved < r.Capacity) &&
-		(r.Rate == 0 || s.Credit+refill >= 1 && min(s.Tokens+refill, max(r.Rate, 1)) >= float64(s.AwaitingSeat+1))
-}
-
-func (m *Memory) hasSeat() bool {
-	m.Reserved = m.unanswered(m.Called)
-	return m.HasSeat(m.rules, m.now)
-}
-
-func (m *Memory) join(op Op) Outcome {
-	switch expiry, position := m.lease(op.ID), m.places.score(op.ID); {
-	case expiry != 0:
-		m.RepeatedAt = m.now
-		return seated(position, expiry)
-	case position != 0 && position != op.Position:
-		return m.look(op)
-	case m.Recovering:
-		return Outcome{Code: Again}
-	case !m.rules.Joining:
-		return Outcome{Code: Closed}
-	case m.Joined-m.Called >= m.rules.MaxWaiting:
-		return Outcome{Code: Full}
-	case op.WalkIn && !m.hasSeat():
-		return Outcome{Code: NoSeat}
-	}
-	m.Joined++
-	m.places.add(m.Joined, op.ID)
-	if m.Called == m.Joined-1 {
-		m.call()
-	}
-	// A newcomer walks in only if a whole seat is held for everyone before it.
-	if m.Called == m.Joined {
-		if outcome, ok := m.seat(place{op.ID, m.Joined}, m.Joined, 1); ok {
-			return outcome
-		}
-	}
-	return Outcome{Code: Placed, Position: m.Joined}
-}
-
-func (m *Memory) claim(op Op) Outcome {
-	p := place{op.ID, op.Position}
-	switch expiry := m.resumeLease(op.ID); {
-	case op.Epoch != m.Epoch:
-		return Outcome{Code: Lapsed}
-	case expiry != 0:
-		m.spend(op) // again, since an Unspend may have undone it
-		m.RepeatedAt = m.now
-		return seated(op.Position, expiry)
-	case op.Rank > m.Called || m.Recovering:
-		return Outcome{Code: Again}
-	case !m.awaitingSeat.has(p) && (op.Rank <= m.Lapsed || m.answered.has(p)):
-		return Outcome{Code: Lapsed}
-	case !m.running():
-		return Outcome{Code: Again}
-	}
-	if outcome, ok := m.seat(p, op.Rank, m.ShowRate); ok {
-		return outcome
-	}
-	m.answered.add(op.Rank, p)
-	m.awaitingSeat.add(op.Rank, p)
-	m.lastClaim.add(m.Clock, p)
-	m.recount()
-	return Outcome{Code: AwaitingSeat, Position: op.Position}
-}
-
 // renew extends a lease. A token that is still good may have none, if the lease was lost
 // or its renewal was held up. The session then gets one again, even if that takes the room
 // over its capacity: the visitor is inside already, and the next seat that is freed makes up for it.
@@ -161,6 +79,7 @@ func (m *Memory) renew(op Op) Outcome {
 		return Outcome{Code: Done}
 	}
 	m.spend(op)
+	m.logCode("", CodeSeated, op.Position)
 	leased := m.leases.has(op.ID)
 	if !leased && op.Until <= m.now {
 		return Outcome{Code: Done}
@@ -172,7 +91,11 @@ func (m *Memory) renew(op Op) Outcome {
 	if returned := m.noteReturn(op); !leased && !returned {
 		m.Admitted++
 	}
+	if !leased {
+		m.count(op)
+	}
 	m.leases.add(max(op.Until, m.leases.score(op.ID)), op.ID)
+	m.began[op.ID] = cmp.Or(m.began[op.ID], op.Stamp)
 	m.recount()
 	return Outcome{Code: Done}
 }
@@ -191,7 +114,7 @@ func (m *Memory) unheardRevocations() []scored[Revocation] {
 // spend marks an operation's ticket as used, if it names one.
 func (m *Memory) spend(op Op) {
 	if op.Rank != 0 {
-		m.answered.add(op.Rank, place{op.ID, op.Position})
+		m.sets(op.Rank).answered.add(op.Rank, place{op.ID, op.Position})
 	}
 }
 
@@ -200,19 +123,22 @@ func (m *Memory) end(op Op) {
 		return // the visitor may be in the new line by now
 	}
 	m.spend(op)
+	m.logCode("", CodeSeated, op.Position)
 	if op.Stamp != 0 {
 		m.noteReturn(op)
 	}
 	// A fault may have left no record that the session's place is used. Its position stands in for its rank.
-	if p := (place{op.ID, m.places.score(op.ID)}); m.leases.has(op.ID) && p.position > m.Lapsed && !m.answered.has(p) {
-		m.answered.add(p.position, p)
+	p := place{op.ID, m.position(op.ID)}
+	if answered := &m.sets(p.position).answered; m.leases.has(op.ID) && p.position > m.LaneOf(p.position).Lapsed && !answered.has(p) {
+		answered.add(p.position, p)
 	}
 	if m.leases.has(op.ID) && op.Stamp != 0 && len(m.Stays) < maxStays {
 		m.Stays += strconv.FormatInt(max(m.now-op.Stamp, 0), 10) + " "
 	}
 	m.leases.remove(op.ID)
+	delete(m.began, op.ID)
 	if op.Force {
-		m.places.remove(op.ID)
+		m.dropPlace(op.ID)
 	}
 	m.recount()
 
@@ -235,15 +161,15 @@ func (m *Memory) publishRevocation(e Revocation) {
 }
 
 func (m *Memory) look(op Op) Outcome {
-	p := place{op.ID, m.places.score(op.ID)}
-	switch expiry := m.lease(op.ID); {
+	p := place{op.ID, m.position(op.ID)}
+	switch expiry, sets := m.lease(op.ID), m.sets(p.position); {
 	case expiry != 0:
-		return seated(p.position, expiry)
+		return m.seated(p, expiry)
 	case p.position == 0:
 		return Outcome{Code: Done}
-	case m.awaitingSeat.has(p):
+	case sets.awaitingSeat.has(p):
 		return Outcome{Code: AwaitingSeat, Position: p.position}
-	case m.answered.has(p):
+	case sets.answered.has(p), sets.givenUp.has(p):
 		return Outcome{Code: Lapsed, Position: p.position}
 	}
 	return Outcome{Code: Known, Position: p.position}

@@ -6,10 +6,14 @@ local ops = {}
 local MAX_STAYS = 1000
 
 -- An Op's JSON leaves out the fields that are zero.
-local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = ''}}
+local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = '', heard = 0, replaces = 0}}
 
-local function outcome(code, position, expiry)
-  return {code = code, position = position, expiry = expiry}
+local function outcome(code, position)
+  return {code = code, position = position}
+end
+
+local function seated(id, position, expiry)
+  return {code = 'seated', position = position, expiry = expiry, began = tonumber(redis.call('HGET', BEGAN, id))}
 end
 
 local function lease(id)
@@ -28,94 +32,10 @@ local function resumeLease(id)
   return lease(id)
 end
 
-local function member(id, position)
-  return id .. ':' .. int(position)
-end
-
 local function spend(op)
   if op.rank ~= 0 then
     redis.call('ZADD', ANSWERED, int(op.rank), member(op.id, op.position))
   end
-end
-
-local function seat(id, position, rank, showRate)
-  local awaitingAhead = s.standing > 0 and count(AWAITING_SEAT, 0, rank - 1) or 0
-  if rules.rate > 0 and s.tokens < awaitingAhead + 1 then
-    return nil
-  end
-  if rules.capacity > 0 and unanswered(rank - 1) * showRate + awaitingAhead + 0.5 >= rules.capacity - s.inside then
-    return nil
-  end
-  local expiry = newExpiry()
-  redis.call('ZADD', ANSWERED, int(rank), member(id, position))
-  s.inside = s.inside + redis.call('ZADD', LEASES, int(expiry), id)
-  s.admitted = s.admitted + 1
-  s.tokens = rules.rate > 0 and s.tokens - 1 or s.tokens
-  return outcome('seated', position, expiry)
-end
-
-local function hasSeat()
-  return running() and not s.gathering and s.called == s.joined
-    and (rules.capacity == 0 or s.inside + s.standing + unanswered(s.called) < rules.capacity)
-    and (rules.rate == 0 or s.credit >= 1 and s.tokens >= s.standing + 1)
-end
-
-function ops.join(op)
-  local expiry, position = lease(op.id), score(PLACES, op.id)
-  if expiry then
-    s.repeated_at = now
-    return outcome('seated', position, expiry)
-  elseif position and position ~= op.position then
-    return ops.look(op)
-  elseif s.settling then
-    return outcome('again')
-  elseif not rules.joining then
-    return outcome('closed')
-  elseif s.joined - s.called >= rules.max_waiting then
-    return outcome('full')
-  elseif op.walk_in and not hasSeat() then
-    return outcome('no_seat')
-  elseif s.out_of_memory and not hasSeat() then
-    return outcome('again')
-  end
-  s.joined = s.joined + 1
-  redis.call('ZADD', PLACES, int(s.joined), op.id)
-  if s.called == s.joined - 1 then
-    call()
-  end
-  return s.called == s.joined and seat(op.id, s.joined, s.joined, 1) or outcome('placed', s.joined)
-end
-
-function ops.claim(op)
-  if op.epoch ~= s.epoch then
-    return outcome('lapsed')
-  end
-  local expiry = resumeLease(op.id)
-  if expiry then
-    spend(op)
-    s.repeated_at = now
-    return outcome('seated', op.position, expiry)
-  elseif op.rank > s.called or s.settling then
-    return outcome('again')
-  end
-
-  local name = member(op.id, op.position)
-  local awaiting = s.standing > 0 and score(AWAITING_SEAT, name)
-  if not awaiting and (op.rank <= s.lapsed or score(ANSWERED, name)) then
-    return outcome('lapsed')
-  elseif not running() then
-    return outcome('again')
-  end
-  local seated = seat(op.id, op.position, op.rank, s.show)
-  if not seated then
-    redis.call('ZADD', ANSWERED, int(op.rank), name)
-    redis.call('ZADD', LAST_CLAIM, int(s.clock), name)
-    s.standing = s.standing + redis.call('ZADD', AWAITING_SEAT, int(op.rank), name)
-  elseif awaiting then
-    redis.call('ZREM', LAST_CLAIM, name)
-    s.standing = s.standing - redis.call('ZREM', AWAITING_SEAT, name)
-  end
-  return seated or outcome('standing', op.position)
 end
 
 local function publishRevocation(id, stamp, expiry)
@@ -159,6 +79,7 @@ function ops.renew(op)
     return outcome('done')
   end
   spend(op)
+  logCode('!', op.position)
   local expiry = score(LEASES, op.id)
   if not expiry and op.expiry <= now then
     return outcome('done')
@@ -172,7 +93,11 @@ function ops.renew(op)
   end
   local returned = noteReturn(op)
   redis.call('ZADD', LEASES, int(max(op.expiry, expiry or 0)), op.id)
+  if redis.call('HEXISTS', BEGAN, op.id) == 0 then
+    redis.call('HSET', BEGAN, op.id, int(op.stamp))
+  end
   if not expiry then
+    countAddress(op)
     s.admitted = s.admitted + (returned and 0 or 1)
     if mayDoubt(op.stamp) then
       doubt()
@@ -187,15 +112,17 @@ ops['end'] = function(op)
     return outcome('done')
   end
   spend(op)
+  logCode('!', op.position)
   if op.stamp ~= 0 then
     noteReturn(op)
   end
   local leased = redis.call('ZREM', LEASES, op.id) == 1
+  redis.call('HDEL', BEGAN, op.id)
   if leased and op.stamp ~= 0 and #s.stays < MAX_STAYS then
     s.stays = s.stays .. int(max(now - op.stamp, 0)) .. ' '
   end
   local position = leased and score(PLACES, op.id) or 0
-  if position > s.lapsed then
+  if position > laneOf(position).lapsed then
     redis.call('ZADD', ANSWERED, 'NX', int(position), member(op.id, position))
   end
   if op.force then
@@ -211,6 +138,7 @@ function ops.retell(op)
   if s.settling and op.stamp > s.base_now then
     redis.call('ZREM', PLACES, op.id)
     if redis.call('SISMEMBER', RETURNED, op.id) == 0 and redis.call('ZREM', LEASES, op.id) == 1 then
+      redis.call('HDEL', BEGAN, op.id)
       s.base_leases = max(s.base_leases - 1, 0)
       recount()
     end
@@ -228,13 +156,21 @@ end
 function ops.look(op)
   local expiry, position = lease(op.id), score(PLACES, op.id)
   if expiry then
-    return outcome('seated', position, expiry)
+    return seated(op.id, position, expiry)
   elseif not position then
     return outcome('done')
   elseif score(AWAITING_SEAT, member(op.id, position)) then
     return outcome('standing', position)
   end
-  return outcome(score(ANSWERED, member(op.id, position)) and 'lapsed' or 'known', position)
+  local used = score(ANSWERED, member(op.id, position)) or score(PLACES, member(op.id, position))
+  return outcome(used and 'lapsed' or 'known', position)
+end
+
+function ops.relog(op)
+  if op.epoch == s.epoch then
+    appendToCodeLog(op.text)
+  end
+  return outcome('done')
 end
 
 function ops.steer(op)

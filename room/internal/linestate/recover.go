@@ -1,6 +1,9 @@
 package linestate
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // After a loss, the store waits at least long enough for every running replica
 // to report, and at most long enough for one that has to reconnect.
@@ -19,7 +22,8 @@ func (m *Memory) load() *State {
 		m.State = State{Born: m.now, Now: m.now, Recovery: Recovery{Generation: m.now}}
 		m.empty(m.now)
 	case m.Born == 0:
-		m.State, m.reported = *seen, map[string]bool{}
+		m.State, m.visitors, m.reported = *seen, newVisitors(), map[string]bool{}
+		m.Lanes, m.CodeLog = slices.Clone(seen.Lanes), 0
 		m.Recovery = Recovery{
 			Generation: max(m.now, seen.Generation+1), Recovering: true, Lost: true,
 			PresumeUntil: m.now + m.rules.Session + 2000, BaseCapacity: m.rules.Capacity,
@@ -55,12 +59,22 @@ func (m *Memory) report(seen *State) {
 	if !m.Recovering {
 		return
 	}
-	m.Joined, m.Called = max(m.Joined, seen.Joined), max(m.Called, seen.Called)
-	m.Overdue, m.Lapsed = max(m.Overdue, seen.Overdue), max(m.Lapsed, seen.Lapsed)
 	m.Admitted = max(m.Admitted, seen.Admitted)
-	if seen.ShuffledAt > m.ShuffledAt {
-		m.Gathering, m.From, m.To, m.Seed, m.ShuffledAt = seen.Gathering, seen.From, seen.To, seen.Seed, seen.ShuffledAt
-		m.WakeBy = seen.WakeBy
+	for number, theirs := range seen.AllLanes() {
+		if number > len(m.Lanes) {
+			m.Lanes = append(m.Lanes, newLane(number, theirs.Name))
+		}
+		m.LaneOf(theirs.Joined).merge(theirs)
+	}
+}
+
+func (l *Lane) merge(seen *Lane) {
+	l.Joined, l.Called = max(l.Joined, seen.Joined), max(l.Called, seen.Called)
+	l.Overdue, l.Lapsed = max(l.Overdue, seen.Overdue), max(l.Lapsed, seen.Lapsed)
+	l.Entered = max(l.Entered, seen.Entered)
+	if seen.ShuffledAt > l.ShuffledAt {
+		l.Gathering, l.From, l.To, l.Seed, l.ShuffledAt = seen.Gathering, seen.From, seen.To, seen.Seed, seen.ShuffledAt
+		l.WakeBy = seen.WakeBy
 	}
 }
 
@@ -72,14 +86,17 @@ func (m *Memory) finishRecovery() {
 	if !m.Recovering || waited < minRecovery || missing && waited < maxRecovery {
 		return
 	}
-	if missing {
-		m.Joined++
-		if rate := m.rules.Rate; rate > 0 {
-			unseen := math.Ceil(rate*float64(m.Generation-m.SeenAt)/1000 + m.burst())
-			m.BaseCapacity = min(m.BaseCapacity, m.LostSessions+int64(unseen))
-		}
+	if rate := m.rules.Rate; missing && rate > 0 {
+		unseen := math.Ceil(rate*float64(m.Generation-m.SeenAt)/1000 + m.burst())
+		m.BaseCapacity = min(m.BaseCapacity, m.LostSessions+int64(unseen))
 	}
-	m.Recovering, m.LastLostPosition, m.Unmeasured = false, m.Joined, m.Called
+	for _, l := range m.AllLanes() {
+		if missing {
+			l.Joined++
+		}
+		l.LastLostPosition, l.Unmeasured = l.Joined, l.Called
+	}
+	m.Recovering = false
 	m.Rev++
 }
 

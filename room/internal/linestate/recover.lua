@@ -26,7 +26,10 @@ end
 -- beginRecovery starts a generation. The seats that an earlier one presumed stay so.
 local function beginRecovery()
   s.generation = max(now, s.generation + 1, seen and seen.generation + 1 or 0)
-  s.settling, s.expected, s.reported, s.returned, s.front, s.seen_at = true, 0, 0, 0, 0, 0
+  s.settling, s.expected, s.reported, s.returned, s.seen_at = true, 0, 0, 0, 0
+  for _, lane in ipairs(allLanes()) do
+    lane.front = 0
+  end
   s.lost, s.ghosts = s.lost and now < s.hold_until or s.presumed > 0, s.presumed
   s.hold_until = now + rules.session + 2000
   s.base_rev, s.base_admitted, s.base_presumed, s.base_now = s.rev, s.admitted, s.presumed, s.now
@@ -46,7 +49,9 @@ end
 -- joined since then are behind them, and will be given new places.
 local function reopen()
   if not s.settling then
-    redis.call('ZREMRANGEBYSCORE', PLACES, int(s.mark), '+inf')
+    for _, lane in ipairs(allLanes()) do
+      redis.call('ZREMRANGEBYSCORE', PLACES, int(lane.mark), int(base(lane) + LANE_SPAN - 1))
+    end
     s.superseded_from = max(s.known_since, s.generation)
     s.settling, s.generation = true, max(now, s.generation + 1)
     s.superseded_until = s.generation
@@ -59,7 +64,8 @@ end
 
 local function isBehindTickets()
   for _, t in ipairs(batch.tickets or {}) do
-    if t.epoch == s.epoch and t.generation >= s.generation and t.last > s.joined then
+    local lane = laneOf(t.last)
+    if t.epoch == s.epoch and t.generation >= s.generation and (not lane or t.last > lane.joined) then
       return true
     end
   end
@@ -76,21 +82,45 @@ local function doubt()
   s.settling, s.doubted = true, true
 end
 
--- hasFirstDraw reports whether this replica knows a shuffle that the line has lost, and made again.
-local function hasFirstDraw()
-  return seen.epoch == s.epoch and seen.from == s.from and seen.to > seen.from
-    and s.seed ~= '' and seen.shuffled_at < s.shuffled_at
+-- hasFirstDraw reports whether this replica knows a shuffle that a lane has lost, and made again.
+local function hasFirstDraw(lane, theirs)
+  return theirs.from == lane.from and theirs.to > theirs.from and lane.seed ~= '' and theirs.shuffled_at < lane.shuffled_at
+end
+
+-- knowsMore reports whether this replica knows of places or of a shuffle that the line does not.
+local function knowsMore()
+  if seen.epoch ~= s.epoch then
+    return seen.epoch > s.epoch
+  end
+  for i, theirs in ipairs(allLanes(seen)) do
+    local lane = allLanes()[i] or newLane(i - 1)
+    -- Without a report, the mark is the first position that was given since, and not the last before.
+    local lastKnown = max(s.reported == 0 and lane.mark - 1 or lane.mark, base(lane))
+    if theirs.joined > lastKnown or hasFirstDraw(lane, theirs) then
+      return true
+    end
+  end
+  return false
 end
 
 -- mayReopen reports whether it is not too late to undo what the line has done since its recovery.
 local function mayReopen()
-  return now < s.generation + GIVE_WAY or s.joined <= s.mark
+  return now < s.generation + GIVE_WAY or not findLane(function(lane) return lane.joined > lane.mark end)
+end
+
+local function merge(lane, theirs)
+  for _, field in ipairs({'joined', 'called', 'overdue', 'lapsed', 'entered'}) do
+    lane[field] = max(lane[field], theirs[field])
+  end
+  if theirs.shuffled_at > lane.shuffled_at or hasFirstDraw(lane, theirs) then
+    for _, field in ipairs({'gathering', 'from', 'to', 'seed', 'shuffled_at', 'wake_by'}) do
+      lane[field] = theirs[field]
+    end
+  end
 end
 
 local function report()
-  -- Without a report, the mark is the first position that was given since, and not the last before.
-  local lastKnown = s.reported == 0 and s.mark - 1 or s.mark
-  if (seen.epoch > s.epoch or seen.epoch == s.epoch and seen.joined > lastKnown or hasFirstDraw()) and mayReopen() then
+  if knowsMore() and mayReopen() then
     reopen()
   end
   if seen.known_since < s.known_since then
@@ -115,12 +145,12 @@ local function report()
 
   s.ghosts = max(s.ghosts, min(seen.inside, s.base_presumed + seen.admitted - s.base_admitted))
   if s.settling then
-    for _, field in ipairs({'joined', 'called', 'overdue', 'lapsed', 'admitted'}) do
-      s[field] = max(s[field], seen[field])
-    end
-    if seen.shuffled_at > s.shuffled_at or hasFirstDraw() then
-      s.gathering, s.from, s.to, s.seed, s.shuffled_at = seen.gathering, seen.from, seen.to, seen.seed, seen.shuffled_at
-      s.wake_by = seen.wake_by
+    s.admitted = max(s.admitted, seen.admitted)
+    for i, theirs in ipairs(allLanes(seen)) do
+      if not allLanes()[i] then
+        addLane(theirs.lane)
+      end
+      merge(allLanes()[i], theirs)
     end
   end
 end
@@ -136,14 +166,18 @@ local function witness(t)
     end
     return
   end
-  local unknown = t.last > s.joined or not s.settling and t.last >= s.mark
-  if unknown and (mayDoubt(t.generation) or t.generation < s.known_since and s.joined < s.mark) then
+  local lane = laneOf(t.last)
+  if not lane then
+    return
+  end
+  local unknown = t.last > lane.joined or not s.settling and t.last >= lane.mark
+  if unknown and (mayDoubt(t.generation) or t.generation < s.known_since and lane.joined < lane.mark) then
     reopen()
     doubt()
   end
   if s.settling and t.generation < s.generation then
-    s.joined = max(s.joined, t.last)
-    s.front = s.front == 0 and t.first or min(s.front, t.first)
+    lane.joined = max(lane.joined, t.last)
+    lane.front = lane.front == 0 and t.first or min(lane.front, t.first)
   end
 end
 
@@ -154,22 +188,22 @@ local function finishRecovery()
     or (s.doubted or not anyReported) and now < s.known_since + (s.doubted and DOUBT or FIRST_REPORT) then
     return
   end
-  if missing then
-    s.joined = s.joined + 1
-    if rules.rate > 0 then
-      local unseen = math.ceil(rules.rate * (s.generation - s.seen_at) / 1000 + max(rules.rate, 1))
-      s.base_capacity = min(s.base_capacity, s.base_leases + s.ghosts + unseen)
+  if missing and rules.rate > 0 then
+    local unseen = math.ceil(rules.rate * (s.generation - s.seen_at) / 1000 + max(rules.rate, 1))
+    s.base_capacity = min(s.base_capacity, s.base_leases + s.ghosts + unseen)
+  end
+  for _, lane in ipairs(allLanes()) do
+    lane.joined = lane.joined + (missing and 1 or 0)
+    -- With only the tickets to go by, all before the first of them have had their turn.
+    if s.doubted and not lane.gathering and lane.front > lane.to then
+      lane.called, lane.overdue = max(lane.called, lane.front - 1), max(lane.overdue, lane.front - 1)
     end
+    lane.unmeasured, lane.mark = lane.called, anyReported and lane.joined or lane.joined + 1
   end
-  -- With only the tickets to go by, all before the first of them have had their turn.
-  if s.doubted and not s.gathering and s.front > s.to then
-    s.called, s.overdue = max(s.called, s.front - 1), max(s.overdue, s.front - 1)
-  end
-  s.settling, s.doubted, s.unmeasured = false, false, s.called
+  s.settling, s.doubted = false, false
   if s.base_leases > 0 then
     s.keep_until = max(s.keep_until, now + CATCH_UP) -- for resumeLease, since nobody could claim until now
   end
-  s.mark = anyReported and s.joined or s.joined + 1
   s.rev = s.rev + 1
 end
 
@@ -182,7 +216,8 @@ local function noteReturn(op)
     return false
   end
   -- A snapshot may have the place that this session has used up, and no record of that.
-  if s.settling or (score(PLACES, op.id) or UNBOUNDED) <= s.mark then
+  local position = score(PLACES, op.id)
+  if position and (s.settling or position <= laneOf(position).mark) then
     redis.call('ZREM', PLACES, op.id)
   end
   s.returned = s.returned + 1

@@ -15,6 +15,12 @@ import (
 var (
 	//go:embed sets.lua
 	setsLua string
+	//go:embed lanes.lua
+	lanesLua string
+	//go:embed addresses.lua
+	addressesLua string
+	//go:embed codelog.lua
+	codeLogLua string
 	//go:embed recover.lua
 	recoverLua string
 	//go:embed load.lua
@@ -25,6 +31,8 @@ var (
 	tickLua string
 	//go:embed ops.lua
 	opsLua string
+	//go:embed join.lua
+	joinLua string
 	//go:embed apply.lua
 	applyLua string
 )
@@ -39,13 +47,14 @@ type Redis struct {
 // NewRedis returns the store of a room. Its keys share one Cluster slot, and
 // carry the version of their format.
 func NewRedis(client redis.Cmdable, prefix, room string) *Redis {
-	source := setsLua + recoverLua + loadLua + replicasLua + tickLua + opsLua + applyLua
+	source := setsLua + lanesLua + addressesLua + codeLogLua + recoverLua + loadLua + replicasLua + tickLua + opsLua + joinLua + applyLua
 	return &Redis{client: client, script: redisbatch.NewScript(source), keys: keysOf(prefix, room)}
 }
 
 func keysOf(prefix, room string) (keys []any) {
 	for _, name := range []string{
 		"state", "places", "answered", "standing", "stood", "marks", "leases", "feed", "forget", "replicas", "reported", "returned",
+		"began", "addresses", "codes",
 	} {
 		keys = append(keys, fmt.Sprintf("%s:v1:room:{%s}:%s", prefix, room, name))
 	}

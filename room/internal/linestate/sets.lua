@@ -5,7 +5,7 @@
 -- differ from the Go names, so look a field up by its tag.
 
 local STATE = KEYS[1]         -- State, as JSON
-local PLACES = KEYS[2]        -- visitor, by position
+local PLACES = KEYS[2]        -- visitor, by position; also "visitor:position" of a place that was given up
 local ANSWERED = KEYS[3]      -- "visitor:position" of the called who came, by rank
 local AWAITING_SEAT = KEYS[4] -- those of them who have no seat yet, by rank
 local LAST_CLAIM = KEYS[5]    -- the same, by the Clock of their last claim
@@ -16,9 +16,12 @@ local FEED_EXPIRY = KEYS[9]   -- the same, by expiry
 local REPLICAS = KEYS[10]     -- replica, by when it was last heard
 local REPORTED = KEYS[11]     -- the replicas that have reported since a loss
 local RETURNED = KEYS[12]     -- the sessions that have been heard of since a loss
+local BEGAN = KEYS[13]        -- when the session of each lease began, by visitor
+local ADDRESSES = KEYS[14]    -- the visitors who joined from each address
+local CODE_LOG = KEYS[15]     -- what has become of the presale codes
 
 local PAGE_SIZE = 1000 -- the most that one batch removes from, or reads of, a set
-local UNBOUNDED = 1e12
+local UNBOUNDED, LANE_SPAN = 1e12, 1e12
 
 local batch = cjson.decode(ARGV[1])
 local rules, seen = batch.rules, batch.seen
@@ -38,6 +41,10 @@ local function int(n)
   return string.format('%.0f', n)
 end
 
+local function member(id, position)
+  return id .. ':' .. int(position)
+end
+
 local function score(key, member)
   return tonumber(redis.call('ZSCORE', key, member))
 end
@@ -50,19 +57,29 @@ local function count(key, low, high)
   return redis.call('ZCOUNT', key, '(' .. int(low), int(high))
 end
 
-local function upTo(key, high)
-  local page = redis.call('ZRANGEBYSCORE', key, '-inf', int(high), 'LIMIT', 0, PAGE_SIZE)
+-- upTo returns the first members with a score up to high, and from low if that is given.
+local function upTo(key, high, low)
+  local page = redis.call('ZRANGEBYSCORE', key, int(low or 0), int(high), 'LIMIT', 0, PAGE_SIZE)
   sweeping = sweeping or #page == PAGE_SIZE
   return page
 end
 
--- trim removes the lowest members with a score up to high.
-local function trim(key, high)
-  local n = min(redis.call('ZCOUNT', key, '-inf', int(high)), 5 * PAGE_SIZE)
+-- trim removes the lowest members with a score from low, and up to high.
+local function trim(key, high, low)
+  local n = min(count(key, low - 1, high), 5 * PAGE_SIZE)
   if n > 0 then
-    redis.call('ZREMRANGEBYRANK', key, 0, n - 1)
+    local below = count(key, -1, low - 1)
+    redis.call('ZREMRANGEBYRANK', key, below, below + n - 1)
   end
   sweeping = sweeping or n == 5 * PAGE_SIZE
+end
+
+local function trimLeases(high)
+  local expired = upTo(LEASES, high)
+  if #expired > 0 then
+    redis.call('ZREM', LEASES, unpack(expired))
+    redis.call('HDEL', BEGAN, unpack(expired))
+  end
 end
 
 local function trimFeed()
@@ -71,16 +88,4 @@ local function trimFeed()
     redis.call('ZREM', FEED_EXPIRY, unpack(expired))
     redis.call('ZREM', FEED, unpack(expired))
   end
-end
-
--- empty starts an epoch with nobody in the line or the room.
-local function empty(epoch)
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, LEASES, RETURNED)
-  s.epoch = epoch
-  s.joined, s.called, s.overdue, s.lapsed = 0, 0, 0, 0
-  s.gathering, s.from, s.to, s.seed, s.shuffled_at, s.wake_by = false, 0, 0, '', 0, 0
-  s.show, s.credit, s.tokens = 1, UNBOUNDED, UNBOUNDED
-  s.inside, s.presumed, s.standing = 0, 0, 0
-  s.mark, s.unmeasured, s.ghosts, s.returned, s.hold_until = 0, 0, 0, 0, 0
-  s.doubted, s.front = false, 0
 end

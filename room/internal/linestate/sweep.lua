@@ -31,9 +31,9 @@ if now - stored.found_unserved < UNSERVED then
 end
 
 if outOfMemory or unserved >= ABANDONED then
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, REPLICAS, REPORTED, RETURNED)
+  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, REPLICAS, REPORTED, RETURNED, ADDRESSES)
 end
-trim(LEASES, now)
+trimLeases(now)
 trimFeed()
 stored.inside = stored.presumed + redis.call('ZCARD', LEASES)
 redis.call('SET', STATE, cjson.encode(stored))

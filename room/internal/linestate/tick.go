@@ -28,7 +28,9 @@ func (m *Memory) burst() float64 { return max(m.rules.Rate, 1) }
 
 func (m *Memory) reservation() int64 { return min(maxReservation, m.rules.Window/2) }
 
-func (m *Memory) running() bool { return m.rules.Calling && !m.Recovering && m.now >= m.rules.OpensAt }
+func (m *Memory) running(l *Lane) bool {
+	return m.rules.Calling && !m.Recovering && m.now >= m.rules.Opening(l.Name)
+}
 
 // overbook returns how many visitors to call so that n answer: n/ShowRate, capped at
 // 5n + slack. The cap is there because all who answer and find no seat keep polling the store.
@@ -44,25 +46,36 @@ func (m *Memory) tick() {
 		elapsed, m.KeepUntil = 0, m.now+catchUp
 	}
 	m.finishRecovery()
-	if !m.running() {
-		elapsed = 0
+	if !m.Recovering {
+		m.addLanes()
 	}
-	m.Clock += elapsed
-	if rate, seconds := m.rules.Rate, float64(elapsed)/1000; rate > 0 {
+	anyRunning := false
+	for _, l := range m.AllLanes() {
+		if m.running(l) {
+			l.Clock += elapsed
+			anyRunning = true
+		}
+	}
+	if rate, seconds := m.rules.Rate, float64(elapsed)/1000; rate > 0 && anyRunning {
 		m.Tokens = min(m.Tokens+rate*seconds, m.burst())
 		m.Credit = min(m.Credit+m.overbook(rate, 100)*seconds, m.overbook(m.burst(), 100))
 	}
 
 	if m.now >= m.KeepUntil && !m.leasesIncomplete() {
-		m.leases.trim(m.now)
+		for _, lease := range m.leases.trim(m.now) {
+			delete(m.began, lease.member)
+		}
 	}
 	for _, revocation := range m.feedExpiry.trim(m.now) {
 		m.feed.remove(revocation.member)
 	}
-	if !m.Recovering {
-		m.schedule()
+	for _, l := range m.AllLanes() {
+		if !m.Recovering {
+			m.schedule(l)
+		}
+		m.age(l)
 	}
-	m.age()
+	m.sweepAddresses()
 	m.recount()
 	m.call()
 }
@@ -70,25 +83,38 @@ func (m *Memory) tick() {
 func (m *Memory) recount() {
 	m.Presumed = m.presume()
 	m.Inside = m.leases.len() + m.Presumed
-	m.AwaitingSeat = m.awaitingSeat.len()
+	m.AwaitingSeat = 0
+	for _, sets := range m.laneSets {
+		m.AwaitingSeat += sets.awaitingSeat.len()
+	}
 }
 
-// unanswered returns the number of seats that are held for ranks up to rank.
+// unanswered returns the number of seats that are held for a lane's ranks up to rank.
 // After a loss or an emergency, several may have answered under one rank.
-func (m *Memory) unanswered(rank int64) int64 {
-	return max(rank-m.Overdue-m.answered.count(m.Overdue, rank), 0)
+func (m *Memory) unanswered(l *Lane, rank int64) int64 {
+	return max(rank-l.Overdue-m.sets(l.Joined).answered.count(l.Overdue, rank), 0)
 }
 
-// call moves the frontier as far as the free seats and the rate allow. A call is only
+// reserved returns the number of seats that are held for the called of all open lanes but one, which may be nil.
+func (m *Memory) reserved(except *Lane) (n int64) {
+	for _, l := range m.AllLanes() {
+		if l != except && m.now >= m.rules.Opening(l.Name) {
+			n += m.unanswered(l, l.Called)
+		}
+	}
+	return n
+}
+
+// call moves the frontiers as far as the free seats and the rate allow. A call is only
 // an invitation: seat enforces the capacity and the rate.
 func (m *Memory) call() {
-	n := m.Joined - m.Called
-	if n == 0 || !m.running() || m.Gathering {
-		return
+	lanes, n := m.callable(), int64(0)
+	for _, l := range lanes {
+		n += l.Waiting()
 	}
 	if m.rules.Capacity > 0 {
 		free := max(m.rules.Capacity-m.Inside-m.AwaitingSeat, 0)
-		n = min(n, int64(m.overbook(float64(free), 1000)+0.5)-m.unanswered(m.Called))
+		n = min(n, int64(m.overbook(float64(free), 1000)+0.5)-m.reserved(nil))
 	}
 	if m.rules.Rate > 0 {
 		n = min(n, int64(m.Credit))
@@ -97,78 +123,80 @@ func (m *Memory) call() {
 		}
 		m.Credit -= float64(n)
 	}
-	m.Called += max(n, 0)
+	m.shareOut(lanes, n)
 }
 
 // schedule starts to gather early arrivals, or shuffles them. One write ranks
 // them all. A second opening shuffles again only once the first is used up.
-func (m *Memory) schedule() {
-	switch early := m.now < m.rules.OpensAt; {
-	case early && !m.Gathering && m.Lapsed >= m.To:
-		m.Gathering, m.From, m.To, m.Seed = true, m.Joined, m.Joined, ""
-	case !early && m.Gathering:
-		m.Gathering, m.To, m.Seed = false, m.Joined, m.batch.Seed
-		m.WakeBy = m.now + min((m.To-m.Called)*1000/PollSpeed, LongestSleep)
+func (m *Memory) schedule(l *Lane) {
+	switch early := m.now < m.rules.Opening(l.Name); {
+	case early && !l.Gathering && l.Lapsed >= l.To:
+		l.Gathering, l.From, l.To, l.Seed = true, l.Joined, l.Joined, ""
+	case !early && l.Gathering:
+		l.Gathering, l.To, l.Seed = false, l.Joined, m.batch.Seed+l.Name
+		l.WakeBy = m.now + min((l.To-l.Called)*1000/PollSpeed, LongestSleep)
 	default:
 		return
 	}
-	m.ShuffledAt = m.now
+	l.ShuffledAt = m.now
 	m.Rev++
 }
 
-// checkpointAt returns the frontiers as they were some time ago.
-func (m *Memory) checkpointAt(ago int64) checkpoint {
-	if checkpoints := m.checkpoints.upTo(m.Clock - ago); len(checkpoints) > 0 {
+// checkpointAt returns a lane's frontiers as they were some time ago.
+func (m *Memory) checkpointAt(l *Lane, ago int64) checkpoint {
+	if checkpoints := m.sets(l.Joined).checkpoints.upTo(l.Clock - ago); len(checkpoints) > 0 {
 		return checkpoints[len(checkpoints)-1].member
 	}
 	return checkpoint{}
 }
 
-// age moves the two rear frontiers, and forgets what lies behind them.
-func (m *Memory) age() {
-	elapsed := m.Clock - m.Aged
+// age moves a lane's two rear frontiers, and forgets what lies behind them.
+func (m *Memory) age(l *Lane) {
+	elapsed, sets := l.Clock-l.Aged, m.sets(l.Joined)
 	if elapsed < ageEvery {
 		return
 	}
-	m.Aged = m.Clock
+	l.Aged = l.Clock
 	// A called visitor who stops polling loses its priority for a seat.
-	for _, silent := range m.lastClaim.trim(m.Clock - m.reservation() - ageEvery) {
-		m.awaitingSeat.remove(silent.member)
-		m.answered.remove(silent.member)
+	for _, silent := range sets.lastClaim.trim(l.Clock - m.reservation() - ageEvery) {
+		sets.awaitingSeat.remove(silent.member)
+		sets.answered.remove(silent.member)
 	}
-	m.releaseReservations(elapsed)
+	m.releaseReservations(l, elapsed)
 
-	floor := m.Overdue
-	if m.awaitingSeat.len() > 0 {
-		floor = min(floor, m.awaitingSeat.order[0].score-1)
+	floor := l.Overdue
+	if sets.awaitingSeat.len() > 0 {
+		floor = min(floor, sets.awaitingSeat.order[0].score-1)
 	}
-	m.checkpoints.add(m.Clock, checkpoint{m.Clock, m.Called, floor})
-	m.Lapsed = max(m.Lapsed, min(m.checkpointAt(m.rules.Window-m.reservation()).floor, floor))
+	sets.checkpoints.add(l.Clock, checkpoint{l.Clock, l.Called, floor})
+	l.Lapsed = max(l.Lapsed, min(m.checkpointAt(l, m.rules.Window-m.reservation()).floor, floor))
 
 	// Places are kept by position, which within a shuffle says nothing of rank.
-	forgotten := min(m.Lapsed, m.checkpointAt(keepPlace).floor)
-	if forgotten < m.To {
-		forgotten = min(forgotten, m.From)
+	forgotten := min(l.Lapsed, m.checkpointAt(l, keepPlace).floor)
+	if forgotten < l.To {
+		forgotten = min(forgotten, l.From)
 	}
-	m.places.trim(forgotten)
-	m.answered.trim(m.Lapsed)
-	m.checkpoints.trim(m.Clock - max(m.rules.Window, keepPlace) - outage - catchUp)
+	sets.places.trim(forgotten)
+	sets.givenUp.trim(forgotten)
+	sets.answered.trim(l.Lapsed)
+	sets.checkpoints.trim(l.Clock - max(m.rules.Window, keepPlace) - outage - catchUp)
 }
 
 // releaseReservations stops holding seats for those who have had time to answer, and updates
 // ShowRate from how many did. A visitor sleeps for as long as the frontier would
 // take to reach it at PollSpeed. So however far Called has leapt, Overdue moves
 // no faster than that, and passes nobody who is sleeping as told.
-func (m *Memory) releaseReservations(elapsed int64) {
-	overdue := min(m.checkpointAt(m.reservation()).called, m.Overdue+elapsed*PollSpeed/1000)
-	overdue = max(overdue, m.checkpointAt(m.reservation()+LongestSleep).called)
-	n := float64(overdue - m.Overdue)
-	if n <= 0 || m.now < m.WakeBy+m.reservation() {
+func (m *Memory) releaseReservations(l *Lane, elapsed int64) {
+	overdue := min(m.checkpointAt(l, m.reservation()).called, l.Overdue+elapsed*PollSpeed/1000)
+	overdue = max(overdue, m.checkpointAt(l, m.reservation()+LongestSleep).called)
+	n := float64(overdue - l.Overdue)
+	if n <= 0 || m.now < l.WakeBy+m.reservation() {
 		return
 	}
-	if m.Overdue >= m.Unmeasured {
-		showRate := min(float64(m.answered.count(m.Overdue, overdue))/n, 1)
+	if l.Overdue >= l.Unmeasured {
+		showRate := min(float64(m.sets(l.Joined).answered.count(l.Overdue, overdue))/n, 1)
 		m.ShowRate = max(m.ShowRate+(showRate-m.ShowRate)*n/(n+showWeight), minShowRate)
+		m.correctPass(l, n*(1-showRate))
 	}
-	m.Overdue = overdue
+	l.Overdue = overdue
 }

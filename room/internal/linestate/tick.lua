@@ -13,96 +13,101 @@ local function overbook(n, slack)
   return min(n / s.show, 5 * n + slack)
 end
 
-local function running()
-  return rules.calling and not s.settling and now >= rules.opens_at
-end
-
 local function recount()
   s.presumed = presume()
   s.inside = redis.call('ZCARD', LEASES) + s.presumed
   s.standing = redis.call('ZCARD', AWAITING_SEAT)
 end
 
-local function unanswered(rank)
-  return max(rank - s.overdue - count(ANSWERED, s.overdue, rank), 0)
+local function unanswered(lane, rank)
+  return max(rank - lane.overdue - count(ANSWERED, lane.overdue, rank), 0)
+end
+
+local function reserved(except)
+  local n = 0
+  for _, lane in ipairs(allLanes()) do
+    n = n + (lane ~= except and now >= opening(lane) and unanswered(lane, lane.called) or 0)
+  end
+  return n
 end
 
 local function call()
-  local n = s.joined - s.called
-  if n == 0 or not running() or s.gathering then
-    return
+  local n = 0
+  for _, lane in ipairs(callable()) do
+    n = n + lane.joined - lane.called
   end
-  if rules.capacity > 0 then
+  if n > 0 and rules.capacity > 0 then
     local free = max(rules.capacity - s.inside - s.standing, 0)
-    n = min(n, floor(overbook(free, 1000) + 0.5) - unanswered(s.called))
+    n = min(n, floor(overbook(free, 1000) + 0.5) - reserved())
   end
   if rules.rate > 0 then
     n = s.standing > burst and 0 or min(n, floor(s.credit))
   end
   if n > 0 then
-    s.called = s.called + n
+    shareOut(n)
     s.credit = rules.rate > 0 and s.credit - n or s.credit
   end
 end
 
-local function schedule()
-  local early = now < rules.opens_at
-  if early and not s.gathering and s.lapsed >= s.to then
-    s.gathering, s.from, s.to, s.seed = true, s.joined, s.joined, ''
-  elseif not early and s.gathering then
-    s.gathering, s.to, s.seed = false, s.joined, batch.seed
-    s.wake_by = now + min(floor((s.to - s.called) * 1000 / POLL_SPEED), LONGEST_SLEEP)
+local function schedule(lane)
+  local early = now < opening(lane)
+  if early and not lane.gathering and lane.lapsed >= lane.to then
+    lane.gathering, lane.from, lane.to, lane.seed = true, lane.joined, lane.joined, ''
+  elseif not early and lane.gathering then
+    lane.gathering, lane.to, lane.seed = false, lane.joined, batch.seed .. (lane.lane or '')
+    lane.wake_by = now + min(floor((lane.to - lane.called) * 1000 / POLL_SPEED), LONGEST_SLEEP)
   else
     return
   end
-  s.shuffled_at, s.rev = now, s.rev + 1
+  lane.shuffled_at, s.rev = now, s.rev + 1
 end
 
-local function checkpointAt(ago)
-  local checkpoint = redis.call('ZREVRANGEBYSCORE', CHECKPOINTS, int(s.clock - ago), '-inf', 'LIMIT', 0, 1)[1]
+local function checkpointAt(lane, ago)
+  local checkpoint = redis.call('ZREVRANGEBYSCORE', CHECKPOINTS, int(lane.clock - ago), int(base(lane)), 'LIMIT', 0, 1)[1]
   local called, low = string.match(checkpoint or '0:0:0', ':(%d+):(%d+)')
   return tonumber(called), tonumber(low)
 end
 
-local function releaseReservations(elapsed)
-  local overdue = min(checkpointAt(reservation), s.overdue + floor(elapsed * POLL_SPEED / 1000))
-  overdue = max(overdue, (checkpointAt(reservation + LONGEST_SLEEP)))
-  local n = overdue - s.overdue
-  if n <= 0 or now < s.wake_by + reservation then
+local function releaseReservations(lane, elapsed)
+  local overdue = min(checkpointAt(lane, reservation), lane.overdue + floor(elapsed * POLL_SPEED / 1000))
+  overdue = max(overdue, (checkpointAt(lane, reservation + LONGEST_SLEEP)))
+  local n = overdue - lane.overdue
+  if n <= 0 or now < lane.wake_by + reservation then
     return
   end
-  if s.overdue >= s.unmeasured then
-    local showRate = min(count(ANSWERED, s.overdue, overdue) / n, 1)
+  if lane.overdue >= lane.unmeasured then
+    local showRate = min(count(ANSWERED, lane.overdue, overdue) / n, 1)
     s.show = max(s.show + (showRate - s.show) * n / (n + SHOW_WEIGHT), MIN_SHOW_RATE)
+    correctPass(lane, n * (1 - showRate))
   end
-  s.overdue = overdue
+  lane.overdue = overdue
 end
 
-local function age()
-  local elapsed = s.clock - s.aged
+local function age(lane)
+  local elapsed, first = lane.clock - lane.aged, base(lane)
   if elapsed < AGE_EVERY then
     return
   end
-  s.aged = s.clock
-  for _, member in ipairs(upTo(LAST_CLAIM, s.clock - reservation - AGE_EVERY)) do
-    redis.call('ZREM', LAST_CLAIM, member)
-    redis.call('ZREM', AWAITING_SEAT, member)
-    redis.call('ZREM', ANSWERED, member)
+  lane.aged = lane.clock
+  for _, silent in ipairs(upTo(LAST_CLAIM, lane.clock - reservation - AGE_EVERY, first)) do
+    redis.call('ZREM', LAST_CLAIM, silent)
+    redis.call('ZREM', AWAITING_SEAT, silent)
+    redis.call('ZREM', ANSWERED, silent)
   end
-  releaseReservations(elapsed)
+  releaseReservations(lane, elapsed)
 
-  local first = tonumber(redis.call('ZRANGE', AWAITING_SEAT, 0, 0, 'WITHSCORES')[2])
-  local low = first and min(s.overdue, first - 1) or s.overdue
-  redis.call('ZADD', CHECKPOINTS, int(s.clock), int(s.clock) .. ':' .. int(s.called) .. ':' .. int(low))
-  s.lapsed = max(s.lapsed, min(low, select(2, checkpointAt(rules.window - reservation))))
+  local awaiting = redis.call('ZRANGEBYSCORE', AWAITING_SEAT, int(first), int(lane.overdue), 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  local low = awaiting and awaiting - 1 or lane.overdue
+  redis.call('ZADD', CHECKPOINTS, int(lane.clock), int(lane.clock) .. ':' .. int(lane.called) .. ':' .. int(low))
+  lane.lapsed = max(lane.lapsed, min(low, select(2, checkpointAt(lane, rules.window - reservation))))
 
-  local forgotten = min(s.lapsed, select(2, checkpointAt(KEEP_PLACE)))
-  if forgotten < s.to then
-    forgotten = min(forgotten, s.from)
+  local forgotten = min(lane.lapsed, select(2, checkpointAt(lane, KEEP_PLACE)))
+  if forgotten < lane.to then
+    forgotten = min(forgotten, lane.from)
   end
-  trim(PLACES, forgotten)
-  trim(ANSWERED, s.lapsed)
-  trim(CHECKPOINTS, s.clock - max(rules.window, KEEP_PLACE) - OUTAGE - CATCH_UP)
+  trim(PLACES, forgotten, first)
+  trim(ANSWERED, lane.lapsed, first)
+  trim(CHECKPOINTS, lane.clock - max(rules.window, KEEP_PLACE) - OUTAGE - CATCH_UP, first)
 end
 
 local function tick(allHeard)
@@ -112,23 +117,28 @@ local function tick(allHeard)
     elapsed, s.keep_until = 0, max(s.keep_until, now + CATCH_UP)
   end
   finishRecovery()
-  if not running() then
-    elapsed = 0
+  if not s.settling then
+    addLanes()
   end
-  s.clock = s.clock + elapsed
-  if rules.rate > 0 then
+  for _, lane in ipairs(allLanes()) do
+    lane.clock = lane.clock + (running(lane) and elapsed or 0)
+  end
+  if rules.rate > 0 and findLane(running) then
     s.tokens = min(s.tokens + rules.rate * elapsed / 1000, burst)
     s.credit = min(s.credit + overbook(rules.rate, 100) * elapsed / 1000, overbook(burst, 100))
   end
 
   if now >= s.keep_until and not leasesIncomplete() then
-    trim(LEASES, min(now, allHeard + LEASE_MARGIN))
+    trimLeases(min(now, allHeard + LEASE_MARGIN))
   end
   trimFeed()
-  if not s.settling then
-    schedule()
+  for _, lane in ipairs(allLanes()) do
+    if not s.settling then
+      schedule(lane)
+    end
+    age(lane)
   end
-  age()
+  sweepAddresses()
   recount()
   call()
 end
