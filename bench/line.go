@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -22,7 +20,7 @@ const (
 
 	lineConfig = `
 admin_token_file: admin.token
-rooms: {sale: {capacity: %d, rate: 250/s, session: %s, opens_at: 2100-01-01T00:00:00Z}}
+rooms: {sale: {capacity: %d, rate: 250/s, session: %s, opens_at: 2100-01-01T00:00:00Z%s}}
 routes: [{match: {prefix: /buy}, room: sale}]
 `
 )
@@ -34,6 +32,7 @@ func lineSuite(ctx context.Context, l *lab) error {
 	for _, run := range []*sale{
 		{name: "10,000", size: 10_000},
 		{name: "20,000 through Envoy", size: 20_000, envoy: true},
+		{name: "140,000 with a cap and lanes", size: 140_000, fair: true},
 		{name: "1,000,000", size: 1_000_000},
 	} {
 		if !strings.Contains(run.name, l.only) {
@@ -64,6 +63,7 @@ type sale struct {
 	name  string
 	size  int
 	envoy bool
+	fair  bool // each visitor counts for an address of its own, which takes more memory than a code
 
 	*lab
 	*crowd
@@ -115,8 +115,16 @@ func (s *sale) start() (callers []caller, err error) {
 	if s.store, err = s.startRedis(s.ctx); err != nil {
 		return nil, err
 	}
+	var settings string
+	if s.fair {
+		file, err := s.writeCodes(1000)
+		if err != nil {
+			return nil, err
+		}
+		settings = ", places_per_ip: 4, lanes: {fans: {share: 50%, codes_file: " + file + "}}"
+	}
 	for range 2 {
-		replica, err := s.seawall(s.ctx, s.store.config()+fmt.Sprintf(lineConfig, lineCapacity, lineSession))
+		replica, err := s.seawall(s.ctx, s.store.config()+fmt.Sprintf(lineConfig, lineCapacity, lineSession, settings))
 		if err != nil {
 			return nil, err
 		}
@@ -159,11 +167,8 @@ func (s *sale) idle(emptyRedis float64) {
 	s.row("idle: Redis commands a second", "%.1f", commands/time.Since(began).Seconds())
 	s.row("idle: Redis bytes a waiter", "%.0f", (s.must(s.store.info(s.ctx, "Memory", "used_memory"))-emptyRedis)/float64(s.size))
 
-	profile, err := s.replicas[0].admin(s.ctx, "/debug/pprof/heap?gc=1&debug=1")
-	_, peak, usageErr := usage(s.replicas[0].service)
-	live := regexp.MustCompile(`# HeapAlloc = (\d+)|$`).FindSubmatch(profile)[1]
-	s.must(0, errors.Join(err, usageErr))
-	s.row("idle: a replica's live heap, peak resident, MiB", "%.1f, %d", s.must(strconv.ParseFloat(string(live), 64))/mib, peak/mib)
+	live, peak, err := s.replicas[0].memory(s.ctx)
+	s.row("idle: a replica's live heap, peak resident, MiB", "%.1f, %d", s.must(live, err)/mib, peak/mib)
 }
 
 func (s *sale) judge() error {

@@ -31,6 +31,8 @@ func exampleFile(t *testing.T, example string) string {
 	path := folder(t, example)
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "admin.token"), strings.Repeat("a", 64)+"\n")
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "logo.svg"), `<svg xmlns="http://www.w3.org/2000/svg"/>`)
+	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "turnstile.secret"), "a secret\n")
+	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "fans.csv"), "code\n")
 	return path
 }
 

@@ -20,8 +20,8 @@ const (
 	// maxTokenBytes is Cloudflare's own limit.
 	maxTokenBytes  = 2048
 	maxAnswerBytes = 64 << 10
-	// A check is tried twice, for this long each time.
-	attempts, timeout = 2, 3 * time.Second
+	// A check is tried twice, for this long each time. Envoy waits only five seconds for the whole poll.
+	attempts, timeout = 2, 1900 * time.Millisecond
 	// maxChecks bounds the requests that wait for Cloudflare, so that its outage cannot use up a replica.
 	maxChecks = 512
 )

@@ -77,7 +77,7 @@
   {{- fail "istio.hosts and istio.selector: name the hosts that Seawall serves, and the labels of the gateway's pods, such as {istio: ingressgateway}" -}}
 {{- end -}}
 {{- if and (eq $v.mode "istio-ext-authz") (include "seawall.needs" . | fromYaml).extProc -}}
-  {{- fail "ext_authz sees neither a body nor a response, so it cannot do cache, buffer or ends_session: use mode: istio" -}}
+  {{- fail "ext_authz sees neither a body nor a response, so it cannot do cache, buffer, ends_session or reports_stock: use mode: istio" -}}
 {{- end -}}
 {{- if eq $v.mode "envoy-gateway" -}}
   {{- if not (and $v.envoyGateway.gateway $v.envoyGateway.listeners) }}{{ fail "envoyGateway.gateway and envoyGateway.listeners: name the Gateway, and its listeners that Seawall serves" }}{{ end -}}

@@ -40,7 +40,7 @@ same, and a test holds the two together.
   {{- $closed = or $closed (not (empty .room)) (hasKey . "entrance") $buffers -}}
   {{- /* ends_session is a room's name or a truth value, and a template takes even "false" for true. */ -}}
   {{- $keepsSession := has (dig "ends_session" false . | toString | trim | lower) (list "false" "no" "off") -}}
-  {{- $extProc = or $extProc (hasKey . "cache") (not $keepsSession) $buffers -}}
+  {{- $extProc = or $extProc (hasKey . "cache") (not $keepsSession) (hasKey . "reports_stock") $buffers -}}
 {{- end -}}
 timeout: {{ divf (add $longest 5000) 1000 }}s
 seconds: {{ div (add $longest 5999) 1000 }}

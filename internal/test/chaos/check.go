@@ -42,6 +42,7 @@ const (
 	NeedlessRefusal    Violation = "refusal without cause"
 	TooFewPods         Violation = "too few pods asked for"
 	NoRecovery         Violation = "no recovery"
+	Unfair             Violation = "code, cap or max_session not kept"
 	Vacuous            Violation = "vacuous run"
 )
 
@@ -61,6 +62,7 @@ type Totals struct {
 	EndedTokens, ExpiredTokens       int // that were sent again, and refused
 	Spent, Limited                   map[Action]int
 	SharedHits, PersonalHits, Purges int
+	CodesSeated                      int
 	Accepted                         int
 	Ordered, Failed, InDoubt         int // of the accepted writes
 	Responses, PriesRefused          int // kept responses that a sender got, and that another did not
@@ -85,6 +87,7 @@ func Check(logs Logs, bounds Bounds) Report {
 	c.checkPlaces()
 	c.checkTokens()
 	c.checkSeats()
+	c.checkGala()
 	c.checkCommands()
 	c.checkLimits()
 	c.checkPages()

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"seawall/room/work"
 )
 
 // A client is one of a crowd. It has its own source of random numbers.
@@ -28,6 +30,8 @@ type client struct {
 	orders   int       // how many a writer has begun
 	receipts []receipt // of those whose outcome it has not learned
 
+	guests []*guest // a scalper's
+
 	address string
 	http    *http.Client
 }
@@ -38,7 +42,8 @@ type header map[string]string
 type answer struct {
 	State, Ticket, Token, Reference string
 	Ahead                           *int
-	Paused                          bool
+	Paused, Crowded                 bool
+	Challenge                       struct{ Work *work.Puzzle }
 
 	status       int
 	reason, page string

@@ -18,13 +18,15 @@ import (
 )
 
 // A crowd is a fixed number of clients, each of which waits for one answer before
-// it asks again. That bounds the load at about 190 requests a second.
+// it asks again. That bounds the load at about 210 requests a second.
 type crowd struct {
 	clock
-	fleet *fleet
-	shop  *origin
-	log   journal[Call]
-	login jose.Signer
+	fleet      *fleet
+	shop       *origin
+	log        journal[Call]
+	gala       journal[GalaCall]
+	codesTried atomic.Int64
+	login      jose.Signer
 	// writers are the clients that hold receipts.
 	writers []*client
 
@@ -75,6 +77,8 @@ func startCrowd(f *fleet, shop *origin, seed uint64) *crowd {
 	start(1, "stocker", (*client).restock)
 	start(writers, "writer", (*client).write)
 	start(4, "keda", (*client).scale)
+	start(4, "fan", (*client).attend)
+	start(1, "scalper", (*client).scalp)
 	return c
 }
 

@@ -54,6 +54,7 @@ workloads:
 rooms:
   sale: {$sale, workload: shop}
   club: {$club, require_login: true}
+  gala: {capacity: 4, session: 2s, $gala, challenge: {work: 100ms}, lanes: {fans: {codes_file: fans.csv, share: 50%}}}
 limits:
   api: {key: global, $spend}
   search: {key: ip, $search}
@@ -64,6 +65,7 @@ routes:
   - {match: {prefix: /sale}, room: sale, workload: shop, limits: shop}
   - {match: {prefix: /club/pay}, room: club, ends_session: true}
   - {match: {prefix: /club}, room: club, limits: shop}
+  - {match: {prefix: /gala}, room: gala}
   - {match: {prefix: /api}, limits: api}
   - {match: {prefix: /search}, limits: search}
   - {match: {prefix: /reserve}, limits: reserve}
@@ -128,7 +130,7 @@ func startFleet(t *testing.T, sh *shared, shop http.Handler, p plan, modules int
 	t.Cleanup(func() { sh.poolUse.Delete(name) })
 	f.redis = startRedisSite(t, p.has(RedisSentinel))
 
-	files := map[string]string{"keys.json": f.keys, "login.json": f.login, "admin.token": "a-token-that-only-this-test-knows"}
+	files := map[string]string{"keys.json": f.keys, "login.json": f.login, "fans.csv": galaCodesFile(), "admin.token": "a-token-that-only-this-test-knows"}
 	maps.Copy(files, f.redis.Files)
 	kafka := fmt.Sprintf("kafka: {brokers: ['%s'], timeout: 2s}\n", f.kafka.Address)
 	for i := range f.slots {
@@ -154,6 +156,7 @@ func (f *fleet) features(topic string) string {
 	blanks := []string{
 		"$ORIGIN", f.origin.Address().Address, "$PROMETHEUS", f.pool.prometheus, "$QUERY", f.pool.query(),
 		"$NOW", time.Now().Format(time.RFC3339), "$PODS", fmt.Sprint(bounds.EventPods), "$TOPIC", topic,
+		"$gala", fmt.Sprintf("places_per_ip: %d, max_session: %v", galaPlacesPerIP, galaMaxSession),
 	}
 	for name, room := range bounds.Rooms {
 		blanks = append(blanks, "$"+name, fmt.Sprintf("capacity: %d, rate: %g/s, session: %v", room.Capacity, room.Rate, bounds.Session))

@@ -17,6 +17,8 @@ import (
 type Logs struct {
 	// Calls are the clients' log. One client's calls are in the order that it made them.
 	Calls []Call
+	// Gala is the log of the room that has codes and a cap.
+	Gala []GalaCall
 	// Arrivals are the origin's log.
 	Arrivals []Arrival
 	// Commands are the operator's log. Those for one setting are in the order given.

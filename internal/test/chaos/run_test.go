@@ -165,7 +165,7 @@ func (s *stage) finish(recovered bool) {
 
 func (s *stage) logs() Logs {
 	return Logs{
-		Calls: s.crowd.log.read(), Arrivals: s.shop.log.read(), Commands: s.commands.read(), Letters: s.letters,
+		Calls: s.crowd.log.read(), Gala: s.crowd.gala.read(), Arrivals: s.shop.log.read(), Commands: s.commands.read(), Letters: s.letters,
 		Faults: s.faults.read(), Restarts: s.restarts.read(),
 	}
 }

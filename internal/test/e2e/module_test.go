@@ -18,7 +18,7 @@ func TestThroughTheModule(t *testing.T) {
 		TestNoCDNSharesWhatIsPrivate, TestClientsThatReadNothingCostEnvoyLittle, TestLargeHitOverHTTP2IsLikeAnyOther,
 		TestEachKindOfRequestOverHTTP2, TestTrailersPassBothWays, TestWebSocketAfterAWait, TestHEADGetsNoBody, TestEmptyHeadersAreKept,
 		TestLargeUploadsWaitAndArriveWhole, TestReloadDropsNothing, TestShutdownAnswersTheHeld, TestHealthMetricsAndLogs,
-		TestDoctorNamesTheFrontEnd, coreOfTheBuffer, aPageThatWaitsInChromium,
+		TestTheOriginOrTheOperatorEndsTheSale, TestDoctorNamesTheFrontEnd, coreOfTheBuffer, aPageThatWaitsInChromium,
 	)
 }
 
