@@ -44,7 +44,7 @@ func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 }
 
 // forgeable lists the words after "seawall-" in the headers that Seawall sets for the origin.
-func forgeable() []string { return []string{"visitor", "room", "held", "receipt", "time"} }
+func forgeable() []string { return []string{"visitor", "room", "held", "receipt", "time", "remaining"} }
 
 // onlyBypassesSkipSeawall reports whether every request passes Seawall, unless it is on one of our bypass routes.
 func (b *builder) onlyBypassesSkipSeawall() bool { return b.opts.Module != nil && isSet(b.opts.Listen) }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"seawall/internal/config"
 	"seawall/internal/page"
 	"seawall/internal/services"
 	"seawall/internal/web"
@@ -20,47 +21,72 @@ func (s *roomStage) guessCharge(rm *services.Room) limiter.Charge {
 	return limiter.Charge{Rule: &rm.GuessRule, Key: s.addressKey(), Cost: 1}
 }
 
-// countGuess charges an address for a wrong code. It also charges for a code that buys its second
-// place, which bounds what a holder can add to the code log by leaving and joining again.
-func (s *roomStage) countGuess(now time.Time, rm *services.Room, visit *room.Visit, a *room.Answer, err error) {
-	if visit.Code != "" && errors.Is(err, room.ErrCodeInvalid) || a.CodeReused {
-		s.services.Limiter.TakeLocal(now, []limiter.Charge{s.guessCharge(rm)})
+// mayGuess returns the function that reports whether the request's address may try another code.
+func (s *roomStage) mayGuess(now time.Time, rm *services.Room) func() bool {
+	return func() bool { return !s.services.Limiter.Drained(now, new(s.guessCharge(rm))) }
+}
+
+func (s *roomStage) countGuess(now time.Time, rm *services.Room) {
+	s.services.Limiter.TakeLocal(now, []limiter.Charge{s.guessCharge(rm)})
+}
+
+// voucherName is that of the cookie in which a browser keeps a good code until it has bought a place.
+func voucherName(rm *services.Room) string { return config.CookiePrefix + rm.Name + "~code" }
+
+const voucherLife = 24 * time.Hour
+
+func (j cookieJar) voucher(rm *services.Room) string {
+	if len(rm.Lanes) == 0 {
+		return ""
+	}
+	for cookie := range j.req.Header.Cookies() {
+		if cookie.Name() == voucherName(rm) {
+			return cookie.Value()
+		}
+	}
+	return ""
+}
+
+// settleCode does what follows from a poll for the visit's code, and for its voucher.
+func (s *roomStage) settleCode(now time.Time, rm *services.Room, visit *room.Visit, a *room.Answer, err error) {
+	invalid := errors.Is(err, room.ErrCodeInvalid)
+	// A code that buys a second place is charged too. That bounds what its holder can add to the code log by leaving and joining again.
+	if visit.Code != "" && invalid || a.CodeReused {
+		s.countGuess(now, rm)
+	}
+	switch {
+	case a.Voucher != "" && a.State != room.Admitted && s.req.IsSameOrigin():
+		s.cookies().set(voucherName(rm), a.Voucher, voucherLife)
+	case visit.Voucher == "":
+	case a.Lane != "", a.State == room.Admitted, a.CodeRefused, invalid && visit.Code == "":
+		s.cookies().drop(voucherName(rm))
 	}
 }
 
-// redeemCode answers a join URL that has a code. It moves the code into the browser's ticket, and redirects
+// redeemCode answers a join URL that has a code. It moves the code into a cookie, and redirects
 // to the same URL without it. No page is ever shown at a URL with a code, so no Referer can hold one.
-func (s *roomStage) redeemCode(now time.Time, rm *services.Room, back page.Return, code string) step {
-	onward := func(d detour) step { return decide(s.redirect(http.StatusFound, joinURL(rm, back, d))) }
-	if a := s.tokens().verify(now, rm); a.admitted() || !s.isPageLoad() {
-		return onward(noDetour) // a code is not spent on a visitor who has a seat, or by a prefetch
+func (s *roomStage) redeemCode(now time.Time, rm *services.Room, back page.Return, code string) Decision {
+	onward := checkVoucher
+	switch voucher, err := rm.Line.Voucher(code, s.mayGuess(now, rm)); {
+	case errors.Is(err, room.ErrTooManyCodes):
+		onward = sayTooManyCodes
+	case err != nil:
+		s.countGuess(now, rm)
+		onward = sayCodeInvalid
+	default:
+		s.cookies().set(voucherName(rm), voucher, voucherLife)
 	}
-	return s.withLine(func() step {
-		result, err := s.poll(now, rm, room.Visit{Tickets: s.cookies().tickets(rm), Code: code})
-		if err == nil && result.State == room.Lapsed {
-			result, err = s.poll(now, rm, room.Visit{Code: code})
-		}
-		switch {
-		case err != nil:
-			return step{err: err}
-		case result.refusal == &codeInvalid:
-			return onward(sayCodeInvalid)
-		case result.refusal == &tooManyCodes:
-			return onward(sayTooManyCodes)
-		case result.refusal == nil:
-			s.updateCookies(rm, result.Answer)
-		}
-		return onward(noDetour)
-	})
+	return s.redirect(http.StatusFound, joinURL(rm, back, onward))
 }
 
 // codeForm returns the form that takes a code, or nil if the visitor has no use for one.
 func (lr lineResponder) codeForm(back page.Return, d detour) *page.CodeForm {
 	rm, q := lr.admission.room, lr.admission.polled
-	if len(rm.Lanes) == 0 || q.Lane != "" || q.State == room.Closed || q.refusal == &loginRequired {
+	if len(rm.Lanes) == 0 || q.Lane != "" || q.refusal == &loginRequired {
 		return nil
 	}
 	form := &page.CodeForm{Action: rm.JoinPath(), Next: back.Next}
+	form.Hidden = q.State == room.Closed
 	if form.Next == "" {
 		form.Next = lr.req.LocalURL(lr.ownURL())
 	}

@@ -24,6 +24,8 @@ const (
 	joinAgain detour = "again"
 	// checkCookies finds out whether the browser has kept the ticket that it has just been given.
 	checkCookies detour = "cookies"
+	// checkVoucher does the same for the cookie that holds a code.
+	checkVoucher detour = "code"
 	// With these two the visitor waits as usual, and is told why its code was refused.
 	sayCodeInvalid, sayTooManyCodes detour = "refused", "limited"
 )
@@ -62,11 +64,12 @@ func (s *roomStage) readJoinURL() (r page.Return, query url.Values, ok bool) {
 // request has been sent by turnAway to take a free seat, and goes back with it.
 func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 	back, query, ok := s.readJoinURL()
+	if code := query.Get("code"); code != "" {
+		back.Next = cmp.Or(back.Next, "/") // a bad next must cost neither the code nor its secrecy
+		return decide(s.redeemCode(now, rm, back, code))
+	}
 	if !ok {
 		return decide(s.refuse(&nextInvalid, problem{}))
-	}
-	if code := query.Get("code"); code != "" {
-		return s.redeemCode(now, rm, back, code)
 	}
 	d := detour(query.Get("do"))
 	switch d {
@@ -75,6 +78,11 @@ func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 		return s.lineResponder().showEnded(back.Next)
 	case joinAgain:
 		s.cookies().acknowledgeEnd(new(s.tokens().verify(now, rm)))
+		return decide(s.redirect(http.StatusFound, joinURL(rm, back, noDetour)))
+	case checkVoucher:
+		if s.admission = (admission{room: rm}); s.cookies().voucher(rm) == "" && len(s.cookies().tickets(rm)) == 0 && s.isPageLoad() {
+			return s.lineResponder().showCookiesAreNeeded(back)
+		}
 		return decide(s.redirect(http.StatusFound, joinURL(rm, back, noDetour)))
 	case noDetour, checkCookies, sayCodeInvalid, sayTooManyCodes:
 	}

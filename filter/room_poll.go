@@ -125,8 +125,8 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 	if visit.Proof != "" {
 		visit.IsOwnHost = s.isOwnHost
 	}
-	if visit.Code != "" {
-		visit.MayGuess = func() bool { return !s.services.Limiter.Drained(now, new(s.guessCharge(rm))) }
+	if visit.Code != "" || len(rm.Lanes) > 0 {
+		visit.MayGuess, visit.Voucher = s.mayGuess(now, rm), s.cookies().voucher(rm)
 	}
 	visit.Allow = func(visitor string, joining bool) bool {
 		charge := []limiter.Charge{{Rule: &rm.ClaimRule, Key: visitor, Cost: 1}}
@@ -142,7 +142,7 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 	} else {
 		q.Answer, err = rm.Line.Poll(s.waitCtx, visit)
 	}
-	s.countGuess(now, rm, &visit, &q.Answer, err)
+	s.settleCode(now, rm, &visit, &q.Answer, err)
 	switch {
 	case errors.Is(err, room.ErrNoSeat):
 		q.refusal = &tokenMissing

@@ -11,7 +11,7 @@ import (
 )
 
 // timeLeftHeader tells the origin for how many more seconds an active visitor can keep its session.
-const timeLeftHeader = "seawall-time-left"
+const timeLeftHeader = "seawall-remaining"
 
 // secondsLeft returns nil if no end of the session is in sight.
 func (a *admission) secondsLeft() *int64 {

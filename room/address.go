@@ -13,7 +13,7 @@ import (
 const (
 	// crowdedFor is how long, in milliseconds, a replica repeats the store's word that an address holds all that it may.
 	crowdedFor  = 1000
-	crowdedKept = 4096
+	crowdedKept = 16_384
 )
 
 // An addressKey stands for what a place is counted for. Zero stands for nothing.
@@ -52,12 +52,22 @@ func (p *poll) addressKey() addressKey {
 	return max(addressKey(binary.BigEndian.Uint64(sum[:])), 1)
 }
 
+// retryCrowded is for a visitor whose address was full when it last asked. The address has paid for that
+// visitor's join, and must not pay for each retry, which would leave nothing for its codes and its accounts.
+func (p *poll) retryCrowded(op linestate.Op) (reply, error) {
+	switch until, _ := p.line.crowded.Get(p.addressKey()); {
+	case p.time < until:
+	case p.ctx == nil:
+		return reply{}, ErrMustWait
+	case p.visit.Allow(p.visitor, false):
+		return p.joinGeneralLane(op)
+	}
+	return reply{Outcome: linestate.Outcome{Code: linestate.Crowded}}, nil
+}
+
 // joinGeneralLane sends a Join that counts for the visitor's address.
 func (p *poll) joinGeneralLane(op linestate.Op) (reply, error) {
 	key := p.addressKey()
-	if until, ok := p.line.crowded.Get(key); ok && p.time < until {
-		return reply{Outcome: linestate.Outcome{Code: linestate.Crowded}}, nil
-	}
 	op.Address = key.String()
 	a, err := p.call(op)
 	if op.Text = p.lapsedAmong(a.Text); op.Text != "" {
@@ -65,6 +75,9 @@ func (p *poll) joinGeneralLane(op linestate.Op) (reply, error) {
 	}
 	if a.Code == linestate.Crowded {
 		p.line.crowded.Add(key, p.time+crowdedFor)
+		p.line.turnedAway.Add(p.ticket.id, struct{}{})
+	} else {
+		p.line.turnedAway.Remove(p.ticket.id)
 	}
 	return a, err
 }
@@ -95,7 +108,14 @@ func (l *Line) GiveUp(tickets []string, allow func(visitor string) bool) {
 	m := l.snapshot()
 	for _, sealed := range tickets {
 		t, _ := m.setup.ticketSigner.open(sealed) // a bad ticket has no position
-		if t.position != 0 && !m.Superseded(t.generation) && allow(t.id.String()) {
+		if t.position == 0 || m.Superseded(t.generation) || m.hasLapsed(t.position) {
+			continue
+		}
+		// The code log speaks of positions, and one that was lost may be another visitor's by now.
+		if inLane := linestate.LaneNumber(t.position) != 0; inLane && (m.hasLost(t) || l.codes.wasGivenUp(t.position)) {
+			continue
+		}
+		if allow(t.id.String()) {
 			l.crowded.Remove(t.address)
 			l.send(linestate.Op{Kind: linestate.GiveUp, ID: t.id.String(), Epoch: t.epoch, Position: t.position})
 		}

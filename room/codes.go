@@ -182,21 +182,46 @@ func (r *Rules) laneFor(code codes.Digest) string {
 	return ""
 }
 
-// keepCode puts the visit's code into the ticket, which carries it through a redirect, a challenge or an
-// outage. A visitor who is in a code's lane already has no use for another, and so is never refused for one.
+// Voucher judges a code, and returns a signed digest of it. A browser keeps that through a login, a closed
+// room or a challenge, all of which can outlast a ticket that has no place.
+func (l *Line) Voucher(code string, mayGuess func() bool) (string, error) {
+	s, digest := l.setup.Load(), codes.DigestOf(code)
+	if err := s.judge(digest, mayGuess); err != nil {
+		return "", err
+	}
+	return s.ticketSigner.seal(ticket{code: digest}), nil // it is too old ever to join
+}
+
+func (r *Rules) judge(code codes.Digest, mayGuess func() bool) error {
+	switch {
+	case !mayGuess():
+		return ErrTooManyCodes
+	case r.laneFor(code) == "":
+		return ErrCodeInvalid
+	}
+	return nil
+}
+
+// keepCode puts the visit's code into the ticket, which carries it to the join. A visitor who is
+// in a code's lane already has no use for another, and so is never refused for one.
 func (p *poll) keepCode() error {
-	if p.visit.Code == "" || linestate.LaneNumber(p.ticket.position) != 0 {
+	if linestate.LaneNumber(p.ticket.position) != 0 || p.visit.Code+p.visit.Voucher == "" {
 		return nil
 	}
-	switch code := codes.DigestOf(p.visit.Code); {
-	case code == p.ticket.code:
-	case !p.visit.MayGuess():
-		return ErrTooManyCodes
-	case p.setup.laneFor(code) == "":
-		return ErrCodeInvalid
-	default:
-		p.ticket.code, p.sealed = code, ""
+	voucher, _ := p.setup.ticketSigner.open(p.visit.Voucher) // a bad one has no code
+	code := voucher.code
+	if p.visit.Code != "" {
+		code = codes.DigestOf(p.visit.Code)
 	}
+	if code == 0 || code == p.ticket.code {
+		return nil
+	}
+	if code != voucher.code {
+		if err := p.setup.judge(code, p.visit.MayGuess); err != nil {
+			return err
+		}
+	}
+	p.ticket.code, p.sealed = code, ""
 	return nil
 }
 
@@ -208,8 +233,13 @@ func (p *poll) joinWithCode(op linestate.Op) (a reply, err error) {
 	op.Lane, op.Code, op.Address = p.setup.laneFor(p.ticket.code), shortText(uint64(p.ticket.code)), p.ticket.address.String()
 	for range maxCodeAttempts {
 		s := p.line.codes.standing(p.ticket.code)
-		if op.Lane == "" || s.seated || s.position != 0 && !s.givenUp && !p.hasLapsed(s.position) {
+		// A place of its own is one that has been superseded.
+		own := s.position == p.ticket.position
+		switch {
+		case op.Lane == "", s.seated, s.position != 0 && !own && !s.givenUp && !p.hasLapsed(s.position):
 			return p.lookForOwnPlace()
+		case s.position != 0 && !own && !p.visit.MayGuess():
+			return a, ErrTooManyCodes
 		}
 		op.Epoch, op.Stamp, op.Heard, op.Replaces = s.epoch, s.generation, s.heard, s.position
 		if a, err = p.call(op); a.Code != linestate.Unheard {

@@ -490,3 +490,63 @@ func TestTheEndOfASale(t *testing.T) {
 		}
 	})
 }
+
+func TestALaneIsServedOnceItsShareIsRaised(t *testing.T) {
+	onBothStores(t, Rules{Rate: 5, Lanes: []LaneRules{lane("fans", 0)}}, func(f *fleet) {
+		f.withCode("fans", 0).is(Admitted)
+		f.steer(func(s *Settings) { s.Mode = Paused })
+		f.withCode("fans", 1).is(Waiting)
+		fan, others := f.withCode("fans", 2).is(Waiting), f.join(300, Waiting)
+		f.rules.Lanes = []LaneRules{lane("fans", 0.5)}
+		for _, line := range f.lines {
+			line.Configure(f.rules)
+		}
+		f.steer(func(s *Settings) { s.Mode = Running })
+		if fan.enters(); *others[299].is(Waiting).Ahead < 200 {
+			f.Errorf("the fan got in with only %d of 300 others left", *others[299].Ahead)
+		}
+	})
+}
+
+func TestRetriesFromAFullAddressCostItNoJoins(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, PlacesPerAddress: 1}, func(f *fleet) {
+		f.lines = f.lines[:1]
+		f.from(1).is(Admitted)
+		v, joins := f.from(1), 0
+		for range 10 {
+			a, err := f.lines[0].Poll(f.Context(), Visit{Tickets: []string{v.ticket}, Network: v.address, Allow: func(_ string, joining bool) bool {
+				if joining {
+					joins++
+				}
+				return true
+			}})
+			if err != nil || !a.Crowded || joins != 1 {
+				f.Fatalf("after %d joins, got %+v and the error %v", joins, a, err)
+			}
+			f.after(a.Sleep)
+		}
+	})
+}
+
+func TestASupersededPlaceKeepsItsCode(t *testing.T) {
+	onRedis(t, Rules{Capacity: 1, Lanes: []LaneRules{lane("fans", 0.5)}}, func(f *fleet) {
+		links := f.linkReplicas(1)
+		f.withCode("fans", 0).is(Admitted)
+		first, knowing := f.withCode("fans", 1).is(Waiting), f.lines[0]
+		f.after(time.Second)
+		links[0].cut.Store(true)
+		f.lose()
+		f.lines = []*Line{f.newReplica()}
+		f.after(5 * time.Second)
+		f.arrive().is(Admitted)
+		second := f.withCode("fans", 2).is(Waiting)
+
+		links[0].cut.Store(false)
+		f.lines = append(f.lines, knowing)
+		f.after(8 * time.Second)
+		if second.code = ""; second.is(Waiting).Lane != "fans" || *second.Ahead <= *first.is(Waiting).Ahead {
+			f.Errorf("the second fan is told %+v", second.Answer)
+		}
+		f.withCode("fans", 2).isRefused(ErrCodeInvalid)
+	})
+}

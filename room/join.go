@@ -69,16 +69,19 @@ func (p *poll) mayAskToJoin() error {
 }
 
 func (p *poll) sendJoin(old int64) (reply, error) {
+	op := linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: old, WalkIn: p.visit.Intent == WalkIn}
+	if p.ticket.code == 0 && p.line.turnedAway.Contains(p.ticket.id) {
+		return p.retryCrowded(op)
+	}
 	if err := p.mayAskToJoin(); err != nil {
 		return reply{}, err
 	}
 	p.allowed = false
-	op := linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: old, WalkIn: p.visit.Intent == WalkIn}
 	if p.ticket.code != 0 {
 		return p.joinWithCode(op)
 	}
 	if op.Lane = p.laneOf(p.ticket.position).Name; op.Lane != "" {
-		return p.call(op) // the place was superseded, and its code has been spent
+		return p.call(op) // the place was superseded, and its ticket does not say which code bought it
 	}
 	return p.joinGeneralLane(op)
 }
@@ -89,6 +92,9 @@ func (p *poll) takePlace(a linestate.Outcome, old int64) (Answer, error) {
 	t := ticket{id: unplaced.id, issued: unplaced.issued, epoch: p.Epoch, generation: p.Generation, position: a.Position}
 	if key := p.addressKey(); key != 0 && linestate.LaneNumber(t.position) == 0 {
 		t.address, t.counted = key, p.Generation
+	}
+	if a.Code == linestate.Placed {
+		t.code = unplaced.code
 	}
 	p.setTicket(t)
 	switch a.Code {

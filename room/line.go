@@ -58,8 +58,10 @@ type Line struct {
 	witnessed   witnessed
 	codes       codeLog
 	// crowded holds the time until which an address is taken to hold all that it may.
-	crowded   *lru.Cache[addressKey, int64]
-	turnstile turnstileChecker
+	crowded *lru.Cache[addressKey, int64]
+	// turnedAway holds the visitors who have been told so.
+	turnedAway *lru.Cache[visitorID, struct{}]
+	turnstile  turnstileChecker
 	// stockReport is the origin's latest, until the store has it. It is true for sold out.
 	stockReport atomic.Pointer[bool]
 
@@ -99,6 +101,7 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 	l.sync.starting = opts.Starting
 	l.renewed, _ = lru.New[string, renewal](renewalsKept) // fails only for a size below 1
 	l.crowded, _ = lru.New[addressKey, int64](crowdedKept)
+	l.turnedAway, _ = lru.New[visitorID, struct{}](crowdedKept)
 	l.turnstile.Checker = turnstile.NewChecker()
 	l.Configure(opts.Rules)
 	l.view.Store(new(view))

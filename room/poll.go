@@ -75,7 +75,9 @@ type Visit struct {
 	Client, Network netip.Addr
 	// Code is a presale code as it was typed, and Proof is the visitor's answer to a Challenge.
 	Code, Proof string
-	// MayGuess is asked before a Code is judged.
+	// Voucher stands for a Code that was given earlier.
+	Voucher string
+	// MayGuess is asked before a Code is judged, and before one buys a second place.
 	MayGuess func() bool
 	// IsOwnHost reports whether a page on this host may show the room's Turnstile widget.
 	IsOwnHost func(hostname string) bool
@@ -107,6 +109,8 @@ type Answer struct {
 
 	// Lane is the one in which the visitor has its place, unless that is the general lane.
 	Lane string
+	// Voucher is set if the visit's Code is known, and has yet to buy a place.
+	Voucher string
 	// CodeRefused says that a code which came with an earlier poll has turned out to be another visitor's.
 	CodeRefused bool
 	// CodeReused says that the visitor's code has bought a place before, which had no seat.
@@ -166,6 +170,9 @@ func (p *poll) run() (Answer, error) {
 	}
 	if err == nil && a.State != Lapsed && p.visitor != "" {
 		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""
+		if p.visit.Code != "" && p.ticket.code != 0 && linestate.LaneNumber(p.ticket.position) == 0 {
+			a.Voucher = p.setup.ticketSigner.seal(ticket{code: p.ticket.code})
+		}
 		if a.Reissued {
 			a.Ticket = p.setup.ticketSigner.seal(p.ticket)
 		}
@@ -206,7 +213,7 @@ func (p *poll) answer(held heldTicket) (Answer, error) {
 		return Answer{State: Lapsed}, nil
 	case p.known() && t.epoch != p.Epoch:
 		return p.fromAnotherLine(), nil
-	case t.code != 0:
+	case t.code != 0 && linestate.LaneNumber(t.position) == 0:
 		return p.changeLane()
 	}
 	return p.checkPlace()
@@ -279,7 +286,7 @@ func (p *poll) firstContact() (Answer, error) {
 	switch err := p.keepCode(); {
 	case err != nil:
 		return Answer{}, err
-	case p.ticket.code != 0 && !p.setup.RequireLogin && p.line.codes.standing(p.ticket.code).seated:
+	case p.ticket.code != 0 && (p.visit.Code != "" || p.CodesOnly) && !p.setup.RequireLogin && p.line.codes.standing(p.ticket.code).seated:
 		return Answer{}, ErrCodeInvalid
 	case p.needsCode() && !p.setup.RequireLogin:
 		return Answer{}, ErrCodeRequired
@@ -307,7 +314,7 @@ func (p *poll) checkPlace() (Answer, error) {
 	}
 	suspended := (!p.Calling || p.time < p.Opening(l.Name)) && rank > l.Lapsed
 	switch {
-	case l.Name != "" && p.line.codes.wasGivenUp(p.ticket.position):
+	case l.Name != "" && !p.hasLost(p.ticket) && p.line.codes.wasGivenUp(p.ticket.position):
 		return Answer{State: Lapsed}, nil
 	case p.down:
 		return p.withoutStore(rank)
@@ -318,7 +325,7 @@ func (p *poll) checkPlace() (Answer, error) {
 	case !p.visit.Allow(p.visitor, false):
 		return p.wait(rank), nil
 	}
-	a, err := p.call(linestate.Op{Kind: linestate.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank})
+	a, err := p.call(linestate.Op{Kind: linestate.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank, Lost: p.hasLost(p.ticket)})
 	switch {
 	case errors.Is(err, ErrUnavailable):
 		return p.withoutStore(rank)
@@ -397,8 +404,9 @@ func (p *poll) withoutStore(rank int64) (Answer, error) {
 		return p.wait(rank), nil
 	case rank != 0:
 		return Answer{State: Waiting, Sleep: sleepFor(unrankedSleep), Paused: true}, nil
-	case p.time-p.ticket.issued > linestate.NewTicketLife/2:
-		p.setTicket(ticket{id: p.ticket.id, issued: p.time, code: p.ticket.code, proven: p.ticket.proven}) // it must last until it can join
+	case p.time-p.ticket.issued > linestate.NewTicketLife/2 && linestate.LaneNumber(p.ticket.position) == 0:
+		proven := p.ticket.proven || p.ticket.position != 0 && p.setup.Challenge.isSet()
+		p.setTicket(ticket{id: p.ticket.id, issued: p.time, code: p.ticket.code, proven: proven}) // it must last until it can join
 	}
 	if p.down || p.OutOfMemory {
 		return Answer{State: Waiting, Sleep: sleepFor(unplacedSleep), Paused: true, NoPlace: true}, nil

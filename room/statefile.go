@@ -181,7 +181,10 @@ func (f *stateFile) overwrite(saved savedState) error {
 	if err != nil {
 		return err
 	}
-	return writeSynced(f.path, 0, append(data, bytes.Repeat([]byte(" "), max(space-len(data), 0))...))
+	if len(data) > space {
+		return errors.New("the state has outgrown its file") // half a write would spoil what the file has
+	}
+	return writeSynced(f.path, 0, append(data, bytes.Repeat([]byte(" "), space-len(data))...))
 }
 
 // writeSynced waits for the disk, so that a crash of the machine cannot leave the

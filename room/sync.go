@@ -116,7 +116,7 @@ func (l *Line) nextBatch() sentBatch {
 	b.Store, b.Batch = l.store, &linestate.Batch{
 		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down,
 		Seen: l.sync.seen, Cursor: l.sync.cursor, Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
-		CodeCursor: l.codes.heard,
+		CodeCursor: l.codes.heard, Relogging: len(l.codes.unconfirmed.places)+len(l.codes.unconfirmed.fates) > 0,
 	}
 	if seen := l.sync.seen; seen != nil && b.before.known() && b.before.pace.isDue(seen.Merged(&b.before.Rules)) {
 		b.Batch.Pace = b.before.pace.advance(seen.Merged(&b.before.Rules), b.before.Rules).encode()

@@ -35,7 +35,7 @@ type ticket struct {
 	// address is what the place counts for, and counted is the last generation that has been told so.
 	address addressKey
 	counted int64
-	// code is one that the visitor has given, and that has yet to buy a place.
+	// code is one that the visitor has given. Outside the general lane, it is the one that bought the place.
 	code codes.Digest
 	// proven says that the visitor has met the room's challenge, and has yet to join.
 	proven bool

@@ -62,11 +62,16 @@ func (v *view) now() int64 {
 	return v.Now + time.Since(v.read).Milliseconds()
 }
 
+// hasLost reports whether a ticket's position was given out, and then lost with the store.
+func (v *view) hasLost(t ticket) bool {
+	return t.generation < v.Generation && !v.Recovering && t.position > v.laneOf(t.position).LastLostPosition
+}
+
 // rank returns where a ticket stands in the order of calling.
 func (v *view) rank(t ticket) int64 {
 	position, l := t.position, v.laneOf(t.position)
-	if t.generation < v.Generation && !v.Recovering {
-		position = min(position, max(l.LastLostPosition, l.Base()+1)) // it was given out, and then lost with the store
+	if v.hasLost(t) {
+		position = max(l.LastLostPosition, l.Base()+1)
 	}
 	if l.From < position && position <= l.To {
 		return l.From + 1 + v.shuffles[linestate.LaneNumber(position)].at(position-l.From-1)

@@ -17,7 +17,7 @@ static_resources:
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
                       mutations:
-                        - remove_on_match: {key_matcher: {safe_regex: {regex: "seawall[-_.](visitor|room|held|receipt|time)"}}}
+                        - remove_on_match: {key_matcher: {safe_regex: {regex: "seawall[-_.](visitor|room|held|receipt|time|remaining)"}}}
                         # Envoy overwrites this header unless it trusts the proxy that ended TLS.
                         - append: {header: {key: seawall-forwarded-proto, value: "%REQ(x-forwarded-proto)%"}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
                 local_reply_config:

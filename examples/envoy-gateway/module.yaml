@@ -104,7 +104,7 @@ spec:
   headers:
     earlyRequestHeaders:
       # Only Seawall may set these, even on an HTTPRoute that skips it.
-      removeOnMatch: [{type: RegularExpression, value: "seawall[-_.](visitor|room|held|receipt|time)"}]
+      removeOnMatch: [{type: RegularExpression, value: "seawall[-_.](visitor|room|held|receipt|time|remaining)"}]
       # Envoy overwrites X-Forwarded-Proto unless it trusts the proxy that ended TLS.
       set: [{name: seawall-forwarded-proto, value: "%REQ(x-forwarded-proto)%"}]
 ---

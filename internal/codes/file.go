@@ -24,7 +24,6 @@ const (
 var (
 	// separatorLine is how Excel is told a file's separator.
 	separatorLine = regexp.MustCompile(`^"?sep=([,;\t|])"?[,;\t]*\r?\n`)
-	firstRow      = regexp.MustCompile(`(?m)^.*[\pL\pN].*`)
 	quotedCell    = regexp.MustCompile(`"[^"]*"`)
 	// rounded is what a spreadsheet makes of a long code that it has taken for a number.
 	rounded = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
@@ -39,13 +38,12 @@ func Parse(data []byte) (Set, error) {
 	if data = text.Decode(data); bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("expected text in UTF-8, or in UTF-16 with a byte order mark; save the file as CSV UTF-8")
 	}
-	column, hasHeader, err := findColumn(newRows(data))
+	column, headerLine, err := findColumn(newRows(data))
 	if err != nil {
 		return nil, err
 	}
 
 	var set Set
-	var header string
 	for rows := newRows(data); ; {
 		row, err := rows.next()
 		if errors.Is(err, io.EOF) {
@@ -54,13 +52,14 @@ func Parse(data []byte) (Set, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		if rows.line() <= headerLine {
+			continue
+		}
 		if column >= len(row) {
 			return nil, fmt.Errorf("line %d: expected a code in column %d, but the row is shorter; check its separators", rows.line(), column+1)
 		}
 		switch code := plain(row[column]); {
-		case hasHeader && header == "":
-			header = code
-		case code == "", code == header, isColumnName(code): // exports may have been joined, each with its header
+		case code == "", isLabel(code):
 		case len(set) == MaxCodes:
 			return nil, fmt.Errorf("expected at most %d codes", MaxCodes)
 		default:
@@ -95,22 +94,31 @@ type rows struct {
 	skipped int
 }
 
-// newRows takes the separator that the first row has most of, unless the file names one.
+// newRows takes the separator that most of the first lines have, unless the file names one.
 func newRows(data []byte) *rows {
-	r, separator := new(rows), byte(',')
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
+	}
+	r, separator := new(rows), byte(0)
 	if found := separatorLine.FindSubmatch(data); found != nil {
 		data, separator, r.skipped = data[len(found[0]):], found[1][0], 1
 	} else {
-		row := quotedCell.ReplaceAll(firstRow.Find(data), nil)
-		separator = slices.MaxFunc([]byte(",;\t"), func(a, b byte) int { return bytes.Count(row, []byte{a}) - bytes.Count(row, []byte{b}) })
-	}
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
+		start := quotedCell.ReplaceAll(data[:min(len(data), 4096)], nil)
+		separator = slices.MaxFunc([]byte(";,\t"), func(a, b byte) int { return linesWith(start, a) - linesWith(start, b) })
 	}
 	r.reader = csv.NewReader(bytes.NewReader(data))
 	r.reader.Comma, r.reader.FieldsPerRecord, r.reader.ReuseRecord = rune(separator), -1, true
 	r.reader.TrimLeadingSpace = separator != '\t'
 	return r
+}
+
+func linesWith(text []byte, separator byte) (n int) {
+	for line := range bytes.Lines(text) {
+		if bytes.IndexByte(bytes.TrimSpace(line), separator) >= 0 { // a tab at either end may be a stray one
+			n++
+		}
+	}
+	return n
 }
 
 // next returns a row that is good until the next call.

@@ -46,7 +46,9 @@ export async function solve({ work, turnstile }, { element, onProgress, signal }
  * @returns {Promise<string>}
  */
 async function search({ password, iterations, range, targets }, report, signal) {
-  const bytes = new TextEncoder(), numbers = [];
+  /** @type {number[]} */
+  const numbers = [];
+  const bytes = new TextEncoder();
   const key = await crypto.subtle.importKey("raw", bytes.encode(password), "PBKDF2", false, ["deriveBits"]);
   for (const [piece, target] of targets.entries()) {
     const wanted = (target.match(/../g) ?? []).map((pair) => parseInt(pair, 16));

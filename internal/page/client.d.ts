@@ -1,5 +1,5 @@
 export type Answer = {
-    state: "early" | "waiting" | "admitted" | "lapsed" | "closed" | "busy" | "reconnecting";
+    state: "challenge" | "early" | "waiting" | "admitted" | "lapsed" | "closed" | "busy" | "reconnecting";
     /**
      * How many are ahead. While reconnecting, it is the last that was known.
      */
@@ -25,6 +25,22 @@ export type Answer = {
      */
     no_place?: boolean;
     /**
+     * That is because the visitor's address holds all the places that it may.
+     */
+    crowded?: boolean;
+    /**
+     * The lane in which a code has bought the place.
+     */
+    lane?: string;
+    /**
+     * The line is closed because the sale is sold out.
+     */
+    sold_out?: boolean;
+    /**
+     * How much of a proof of work is done, from 0 to 1.
+     */
+    progress?: number;
+    /**
      * Nobody is being admitted.
      */
     paused?: boolean;
@@ -37,7 +53,7 @@ export type Answer = {
      */
     reference?: string;
     /**
-     * Why the state is busy or reconnecting: a Seawall-Reason, or "network".
+     * Why the state is busy or reconnecting: a Seawall-Reason, "network" or "challenge_failed".
      */
     reason?: string;
     /**
@@ -61,6 +77,14 @@ export type RoomOptions = {
      */
     bearer?: () => string | null | undefined | Promise<string | null | undefined>;
     /**
+     * Gives the visitor's presale code, if there is one. It is asked before each poll.
+     */
+    code?: () => string | null | undefined;
+    /**
+     * Where a challenge shows its progress or its widget. By default, a widget floats over the page.
+     */
+    challengeElement?: HTMLElement;
+    /**
      * Stops all waiting and sending for good, and keeps the place.
      */
     signal?: AbortSignal;
@@ -82,7 +106,7 @@ export type FetchOptions = {
      */
     onReceipt?: (receipt: Receipt) => void;
 };
-export type Reason = "closed" | "lapsed" | "login_required" | "not_found" | "left" | "account_changed" | "ended" | "unavailable";
+export type Reason = "closed" | "lapsed" | "login_required" | "code_required" | "code_invalid" | "not_found" | "left" | "account_changed" | "ended" | "unavailable";
 export type Outcome = "answered" | "queued" | "not_sent" | "unknown";
 /** Says why a call cannot go on. */
 export declare class RoomError extends Error {
@@ -125,4 +149,9 @@ export declare class Room {
      * @returns {Promise<void>}
      */
     leave(): Promise<void>;
+    /**
+     * Asks for how long the session can still go on if the visitor stays active. Asking does not count as activity.
+     * @returns {Promise<number | null>} the seconds, which are 0 without a session, or null if no end is in sight
+     */
+    timeLeft(): Promise<number | null>;
 }

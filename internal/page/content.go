@@ -21,6 +21,7 @@ type outline struct {
 	fair         bool
 	widgetOrigin string
 	codeError    CodeError
+	formHidden   bool
 }
 
 // A pageScript names the script that a page runs.

@@ -3,7 +3,11 @@ package page
 import (
 	"html"
 	"html/template"
+	"time"
 )
+
+// timeToType is the least time between two refreshes of a page that has a form and runs no script. A refresh empties the form.
+const timeToType = 45 * time.Second
 
 // A CodeError says why a presale code was refused. It is the name of a text.
 type CodeError string
@@ -19,6 +23,8 @@ type CodeForm struct {
 	// Action is the room's join URL, and Next is the page that the visitor wants.
 	Action, Next string
 	Error        CodeError
+	// Hidden is for a closed room. The script shows the form if the room opens again.
+	Hidden bool
 }
 
 // addFairParts gives the page what a room with a challenge, a cap or lanes needs. Such a page links to its
@@ -26,7 +32,7 @@ type CodeForm struct {
 func (t *Theme) addFairParts(c *content, v *Visit) {
 	c.fair, c.widgetOrigin = true, v.WidgetOrigin
 	if form := v.CodeForm; form != nil {
-		c.formAction, c.formNext, c.codeError = form.Action, form.Next, form.Error
+		c.formAction, c.formNext, c.codeError, c.formHidden = form.Action, form.Next, form.Error, form.Hidden
 	}
 	if v.Folder != "" {
 		c.fairScriptURL = t.assetURL(v.Folder, fairScriptName)
@@ -60,7 +66,11 @@ func (c *content) codeFormElement() template.HTML {
 		return ""
 	}
 	text := func(name string) string { return html.EscapeString(c.wording.text[name]) }
-	element := `<form id="seawall-code-form" action="` + html.EscapeString(c.formAction) + `">` +
+	element := `<form`
+	if c.formHidden {
+		element += ` hidden`
+	}
+	element += ` id="seawall-code-form" action="` + html.EscapeString(c.formAction) + `">` +
 		`<label for="seawall-code">` + text("code_label") + `</label>` +
 		`<input id="seawall-code" name="code" required maxlength="200" dir="ltr" autocomplete="off" autocapitalize="characters" spellcheck="false">` +
 		`<input type="hidden" name="next" value="` + html.EscapeString(c.formNext) + `">` +

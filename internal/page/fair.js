@@ -4,13 +4,18 @@
   /** @typedef {{answer: any, poll: (wasNew: boolean, headers: HeadersInit) => void, become: (standing: object) => void}} Polled */
 
   /** @param {(polled: Polled) => void} listener */
-  const onAnswer = (listener) => document.addEventListener("seawall", (event) => listener(/** @type {CustomEvent} */ (event).detail));
+  const onAnswer = (listener) => document.addEventListener("seawall", (event) => {
+    event.preventDefault();
+    listener(/** @type {CustomEvent} */ (event).detail);
+  });
 
-  let proofSent = false;
+  let proofSent = false, failures = 0;
   onAnswer(async ({ answer, poll, become }) => {
     const wasRefused = proofSent;
     proofSent = false;
     if (!answer.challenge) return;
+    // A browser does not fetch a module again that has once failed, and this page's policy may be from before the room's challenge.
+    if (failures >= 2) return location.reload();
     try {
       if (wasRefused) throw new Error("Seawall: the answer to the challenge was refused");
       const { solve } = await import(`${location.origin}/.seawall/challenge.js`);
@@ -19,6 +24,7 @@
       poll(false, { "Seawall-Proof": proof });
     } catch (error) {
       console.error(error);
+      failures++;
       become({ state: "challenge", failed: true, poll_seconds: 3 + 4 * Math.random() });
     }
   });
@@ -42,8 +48,13 @@
       let answer = await ask();
       if (answer.state === "lapsed") answer = await ask();
       if (answer.state === "new") answer = await ask();
-      // The ticket now holds the code, or a place in its lane.
-      if (answer.state) return location.reload();
+      // A browser that keeps no cookie is told so by the join URL.
+      if (answer.state === "new") return form.submit();
+      if (answer.state) {
+        // The ticket now holds the code, or a place in its lane. The URL may still say that an earlier code was refused.
+        if (location.pathname === new URL(form.action).pathname) history.replaceState(null, "", location.href.replace(/([?&])do=\w+&?/, "$1"));
+        return location.reload();
+      }
       alert.textContent = alert.dataset[answer.reason] ?? alert.dataset.failed ?? "";
       sending = false;
       input.focus();
@@ -57,4 +68,6 @@
 
   const form = document.getElementById("seawall-code-form");
   if (form instanceof HTMLFormElement) takeCodes(form);
+  // The page may be from a time when the room was closed, or had no lanes.
+  else onAnswer(({ answer }) => answer.reason?.startsWith("code_") && location.reload());
 })();

@@ -154,7 +154,7 @@
     if (element.textContent !== value) element.textContent = value;
   }
 
-  /** Goes to a URL, and takes the page's fragment along. @param {string | undefined} url without it, the page reloads */
+  /** Goes to a URL, and takes the page's fragment along. @param {string} [url] without it, the page reloads */
   function go(url) {
     if (url) location.replace(url.includes("#") ? url : url + location.hash);
     else location.reload();
@@ -217,11 +217,12 @@
       return pollIn(later);
     }
     // The room has been given a challenge, a cap or lanes since this page was made.
-    if (!text[state + "_title"]) return go(undefined);
+    if (!text[state + "_title"]) return go();
     reconnecting = false;
     become({ poll_seconds: later, ...answer, state });
-    // fair.js solves a challenge, and then has this script go on.
-    document.dispatchEvent(new CustomEvent("seawall", { detail: { answer, poll, become } }));
+    // fair.js cancels this event, solves any challenge, and has this script go on. If it has failed to load, the page loads anew.
+    const unheard = document.dispatchEvent(new CustomEvent("seawall", { cancelable: true, detail: { answer, poll, become } }));
+    if (unheard && answer.challenge) setTimeout(go, later * 1000);
   }
 
   function start() {

@@ -55,7 +55,7 @@ func compact(source string) string {
 }
 
 // spacedSign matches an operator or a sign with the white space around it. No string in page.js holds such a one.
-var spacedSign = regexp.MustCompile(` (===|!==|=>|&&|\|\||\?\?|[=?:]) |([,;{]|\w:)[ \n]|[ \n](})`)
+var spacedSign = regexp.MustCompile(` (===|!==|=>|&&|\|\||\?\?|[=?:*/+<>]|[<>]=) |([,;{]|\w:)[ \n]|[ \n](})`)
 
 // tighten makes page.js shorter still, since every waiting page carries it.
 func tighten(script string) string { return spacedSign.ReplaceAllString(script, "$1$2$3") }

@@ -17,6 +17,8 @@ type Template struct {
 	html *template.Template
 	// showsHint says that the template uses .Hint, and so can word a state that it does not know.
 	showsHint bool
+	// runsScript says that it uses .Script, without which no challenge is solved.
+	runsScript bool
 }
 
 // requiredParts are appended to a template whose source does not contain their field. A visitor must be
@@ -50,7 +52,7 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Template{html: html, showsHint: strings.Contains(written, ".Hint")}
+	t := &Template{html: html, showsHint: strings.Contains(written, ".Hint"), runsScript: strings.Contains(written, ".Script")}
 	theme := NewTheme(Options{Template: t})
 	for _, sample := range sampleVisits() {
 		if _, err := theme.Visit(sample); err != nil {
@@ -62,7 +64,10 @@ func ParseTemplate(name string, text []byte) (*Template, error) {
 
 // shows reports whether the template can be trusted to tell the truth in a state.
 func (t *Template) shows(s State) bool {
-	return t != nil && (t.showsHint || !slices.Contains([]State{Admitted, Ended, Lapsed, SoldOut, Challenge, Crowded, Code}, s))
+	if t == nil || s == Challenge && !t.runsScript {
+		return false
+	}
+	return (t.showsHint || !slices.Contains([]State{Admitted, Ended, Lapsed, SoldOut, Challenge, Crowded, Code}, s))
 }
 
 func (t *Template) execute(d data) (Page, error) {

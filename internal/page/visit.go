@@ -195,7 +195,11 @@ func (c *content) addWayOut(v *Visit) {
 	case Challenge:
 		// Loading the page again would not help a browser that runs no script.
 	case Early, Waiting, Busy, Crowded, Closed, SoldOut:
-		c.Refresh = v.reload(v.Sleep, v.URL)
+		after := v.Sleep
+		if v.CodeForm != nil {
+			after = max(after, min(timeToType, v.KeptFor/2))
+		}
+		c.Refresh = v.reload(after, v.URL)
 	}
 	if v.PollURL == "" {
 		c.Refresh = "" // a preview stays as it is

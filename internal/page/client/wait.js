@@ -28,6 +28,7 @@ export class Wait {
   #failures = 0;
   /** @type {string | undefined} The answer to the room's challenge, for the next poll. */
   #proof;
+  #challengeFailed = false;
   /** Whether polls carry cookies to another origin. Only Seawall's last answer can allow that. */
   #sendsCookies = false;
 
@@ -102,13 +103,16 @@ export class Wait {
    */
   async #solve(challenge) {
     const guard = this.#guard, onProgress = (/** @type {number} */ progress) => this.#tell({ state: "challenge", progress });
+    // A browser does not fetch a module again that has once failed.
+    const retry = this.#challengeFailed ? `?retry=${Date.now()}` : "";
     this.#tell({ state: "challenge" });
     try {
-      const { solve } = await guard.race(import(/* webpackIgnore: true */ /* @vite-ignore */ this.#visit.url("../../challenge.js")));
+      const { solve } = await guard.race(import(/* webpackIgnore: true */ /* @vite-ignore */ this.#visit.url(`../../challenge.js${retry}`)));
       this.#proof = await guard.race(solve(challenge, { element: this.#options.challengeElement, onProgress, signal: guard.signal }));
     } catch (error) {
       guard.check();
       console.error(error);
+      this.#challengeFailed = true;
       return this.#failure("challenge_failed", 10);
     }
   }

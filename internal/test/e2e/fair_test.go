@@ -67,7 +67,7 @@ func TestTwentyClientsRaceForOneCode(t *testing.T) {
 	a.AwaitMetric(`seawall_lane_waiting{lane="fans",room="sale"}`, 1)
 	wantText(t, rig.Extproc(t, "room", "status", "sale", "--config", a.File), "90% share, 1 waiting, 1 admitted, 4 codes", "lane general")
 
-	a.Get("/.seawall/rooms/sale/join?next=/buy&code=FAN-20", pageLoad).Want(302, "Location: /.seawall/rooms/sale/join?next=%2Fbuy")
+	a.Get("/.seawall/rooms/sale/join?next=/buy&code=FAN-20", pageLoad).Want(302, "Location: /.seawall/rooms/sale/join?do=code&next=%2Fbuy")
 	rig.Must(t, redis.ConfigSet(t.Context(), "rdbcompression", "no").Err())
 	_, metrics := a.AdminGet("/metrics")
 	everything := strings.ToUpper(string(redis.Snapshot()) + metrics + a.Sidecar.Output() + b.Sidecar.Output())
@@ -144,8 +144,8 @@ func TestAnAddressHoldsItsCapAcrossTheFleet(t *testing.T) {
 func TestASessionEndsAtMaxSession(t *testing.T) {
 	a, b, redis := startPair(t, "capacity: 1, max_session: 5s")
 	v := arrive(t, a.Client).becomes("admitted")
-	a.Get("/buy", "Seawall-Token: "+v.token, "Seawall-Time-Left: 99").Want(200)
-	left, err := strconv.Atoi(a.Origin.Last().Header.Get("Seawall-Time-Left"))
+	a.Get("/buy", "Seawall-Token: "+v.token, "Seawall-Remaining: 99").Want(200)
+	left, err := strconv.Atoi(a.Origin.Last().Header.Get("Seawall-Remaining"))
 	told := b.Get("/.seawall/rooms/sale/session", "Seawall-Token: "+v.token).Want(200, "Seawall-Token:").JSON()["seconds_left"]
 	if err != nil || left > 5 || told.(float64) > 5 {
 		t.Errorf("the origin is told of %d seconds (%v), and the app of %v", left, err, told)
@@ -220,4 +220,19 @@ func TestTheManualsCodesFile(t *testing.T) {
 	_, rest, _ := strings.Cut(string(manual), "```csv\n")
 	opts.Files["fans.csv"], _, _ = strings.Cut(rest, "```")
 	arrive(t, rig.Start(t, opts).Client, "Seawall-Code: 7g2k bqxm 94zd").is("admitted")
+}
+
+func TestACodeInALinkOutlastsAClosedRoom(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, presale("capacity: 1, "+fansLane))
+	const join = "/.seawall/rooms/sale/join?"
+	steer(t, s, "close")
+	redirect := s.Get(join+"next=//evil.example&code=FAN-1", pageLoad).Want(302, "Location: "+join+"do=code&next=%2F")
+	voucher, _, _ := strings.Cut(redirect.Header.Get("Set-Cookie"), ";")
+	s.Get(join+"do=code", pageLoad).Want(403, "Seawall-Reason: cookies_required")
+	s.Get(join, pageLoad, "Cookie: "+voucher).Want(403, "Seawall-Reason: closed")
+	steer(t, s, "pause")
+	if v := arrive(t, s.Client, "Cookie: "+voucher, "Sec-Fetch-Site: same-origin").is("waiting"); v.answer["lane"] != "fans" {
+		t.Errorf("the fan is told %v", v.answer)
+	}
 }

@@ -35,7 +35,14 @@ local function setList(address, list)
   end
 end
 
+-- A list is gone through once in a batch, however many from its address want to join.
+local foundCrowded = {}
+
 local function isCrowded(op)
+  local question = (op.address or '') .. op.text
+  if foundCrowded[question] then
+    return true, foundCrowded[question]
+  end
   local limit = (rules.places_per_address or 0) * NAME_LENGTH
   local list = limit > 0 and op.address and redis.call('HGET', ADDRESSES, op.address)
   if not list or #list < limit then
@@ -54,7 +61,8 @@ local function isCrowded(op)
   if kept ~= list then
     setList(op.address, kept)
   end
-  return #kept >= limit, table.concat(doubtful)
+  foundCrowded[question] = #kept >= limit and table.concat(doubtful)
+  return #kept >= limit, foundCrowded[question]
 end
 
 local function countAddress(op)

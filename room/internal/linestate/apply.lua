@@ -33,6 +33,7 @@ local function apply()
   local outOfMemory = noteReplica()
   load()
   s.out_of_memory = outOfMemory
+  noteRelogging()
   local allHeard = countReplicas()
   -- The feed is numbered afresh after a loss.
   if not seen or seen.generation ~= s.generation then

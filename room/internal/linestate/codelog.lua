@@ -3,6 +3,13 @@
 
 local CODE_LOG_PAGE = 64 * 1024
 
+-- While a replica is writing back what Redis has lost, another that knows less must not take a code for free.
+local function noteRelogging()
+  if batch.relogging or seen and seen.epoch == s.epoch and seen.generation ~= s.generation and seen.code_log > s.code_log then
+    s.relog_until = now + 1000
+  end
+end
+
 local function appendToCodeLog(text)
   s.code_log = redis.call('APPEND', CODE_LOG, text)
 end

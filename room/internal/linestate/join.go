@@ -21,7 +21,6 @@ func (m *Memory) seat(l *Lane, p place, rank int64, showRate float64, elsewhere 
 	sets.lastClaim.remove(p)
 	m.leases.add(expiry, p.id)
 	m.began[p.id] = m.now
-	m.logCode("", CodeSeated, p.position)
 	m.Admitted++
 	l.Entered++
 	if m.rules.Rate > 0 {
@@ -91,6 +90,7 @@ func (m *Memory) addPlace(l *Lane, op Op) Outcome {
 	if l.Waiting() == 0 {
 		elsewhere := m.reserved(l) + m.AwaitingSeat - sets.awaitingSeat.len()
 		if outcome, ok := m.seat(l, place{op.ID, l.Joined}, l.Joined, 1, elsewhere); ok {
+			m.logCode("", CodeSeated, l.Joined)
 			return outcome
 		}
 	}
@@ -119,6 +119,9 @@ func (m *Memory) claim(op Op) Outcome {
 		m.correctPass(l, -1)
 	}
 	if outcome, ok := m.seat(l, p, op.Rank, m.ShowRate, 0); ok {
+		if !op.Lost {
+			m.logCode("", CodeSeated, op.Position)
+		}
 		return outcome
 	}
 	sets.answered.add(op.Rank, p)

@@ -12,7 +12,6 @@ local function seat(lane, id, position, rank, showRate, elsewhere)
   local expiry = newExpiry()
   redis.call('ZADD', ANSWERED, int(rank), member(id, position))
   redis.call('HSET', BEGAN, id, int(now))
-  logCode('!', position)
   s.inside = s.inside + redis.call('ZADD', LEASES, int(expiry), id)
   s.admitted, lane.entered = s.admitted + 1, lane.entered + 1
   s.tokens = rules.rate > 0 and s.tokens - 1 or s.tokens
@@ -50,7 +49,11 @@ local function addPlace(lane, op)
     return outcome('placed', lane.joined)
   end
   local elsewhere = s.lanes and reserved(lane) + s.standing - count(AWAITING_SEAT, base(lane), lane.joined) or 0
-  return seat(lane, op.id, lane.joined, lane.joined, 1, elsewhere) or outcome('placed', lane.joined)
+  local admitted = seat(lane, op.id, lane.joined, lane.joined, 1, elsewhere)
+  if admitted then
+    logCode('!', lane.joined)
+  end
+  return admitted or outcome('placed', lane.joined)
 end
 
 function ops.join(op)
@@ -60,7 +63,7 @@ function ops.join(op)
     return seated(op.id, position, expiry)
   elseif position and position ~= op.position then
     return ops.look(op)
-  elseif s.settling or not lane then
+  elseif s.settling or not lane or op.code and now < (s.relog_until or 0) then
     return outcome('again')
   elseif not rules.joining then
     return outcome('closed')
@@ -116,6 +119,9 @@ function ops.claim(op)
     s.standing = s.standing + redis.call('ZADD', AWAITING_SEAT, int(op.rank), name)
   elseif awaiting then
     stopAwaitingSeat(name)
+  end
+  if admitted and not op.lost then
+    logCode('!', op.position)
   end
   return admitted or outcome('standing', op.position)
 end

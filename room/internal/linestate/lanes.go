@@ -14,6 +14,8 @@ const (
 	maxLanes = 64
 	// minShare stands in for a share of zero, which gets only what the other lanes leave.
 	minShare = 1e-6
+	// maxLead bounds how many calls a lane is ahead of its share, which matters when that share has been raised.
+	maxLead = 32
 )
 
 // A Lane is one of a line's queues. Each has its own order and its own opening, and all share the

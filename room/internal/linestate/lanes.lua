@@ -2,7 +2,7 @@
 -- Lanes. The State is itself the general lane, and lists the others. All lanes share the
 -- same sets, in each of which a lane has the scores from its base up to the next lane's.
 
-local MAX_LANES, MIN_SHARE = 64, 1e-6
+local MAX_LANES, MIN_SHARE, MAX_LEAD = 64, 1e-6, 32
 
 local function base(lane)
   return floor(lane.joined / LANE_SPAN) * LANE_SPAN

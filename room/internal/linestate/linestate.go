@@ -66,6 +66,8 @@ type Batch struct {
 	Seen *State `json:"seen,omitempty"`
 	// Cursor is the last Result.Cursor.
 	Cursor int64 `json:"cursor"`
+	// Relogging says that the replica knows entries of the code log that the store may lack. Redis then takes no code.
+	Relogging bool `json:"relogging,omitempty"`
 	// CodeCursor is how many bytes of the code log the replica has read, in the epoch and the generation of Seen.
 	CodeCursor int64 `json:"code_cursor,omitempty"`
 	Rules      Rules `json:"rules"`
@@ -128,7 +130,8 @@ const (
 	Recount Kind = "recount"
 	// Relog adds Text to the code log of this Epoch, which has lost it.
 	Relog Kind = "relog"
-	// Claim asks for a seat: Epoch, Position, Rank.
+	// Claim asks for a seat: Epoch, Position, Rank. Lost says that the store has forgotten this Position,
+	// and may have given it to another visitor, whose code the seat must not spend.
 	Claim Kind = "claim"
 	// Renew extends the lease of the session that began at Stamp to Until, or makes one
 	// unless the session has Ended. Emergency marks a session that began without the store.
@@ -165,6 +168,7 @@ type Op struct {
 	Force     bool   `json:"force,omitempty"`
 	Emergency bool   `json:"emergency,omitempty"`
 	Ended     bool   `json:"ended,omitempty"`
+	Lost      bool   `json:"lost,omitempty"`
 	WalkIn    bool   `json:"walk_in,omitempty"`
 	Text      string `json:"text,omitempty"`
 	Address   string `json:"address,omitempty"`

@@ -73,6 +73,10 @@ func (m *Memory) tick() {
 		if !m.Recovering {
 			m.schedule(l)
 		}
+		l.Pass = min(l.Pass, maxLead/m.rules.Share(l.Name))
+		if len(m.Lanes) > 0 && m.now < m.rules.Opening(l.Name) {
+			m.dropClaims(l, l.Clock) // its opening was postponed, and the other lanes need the seats
+		}
 		m.age(l)
 	}
 	m.sweepAddresses()
@@ -150,6 +154,15 @@ func (m *Memory) checkpointAt(l *Lane, ago int64) checkpoint {
 	return checkpoint{}
 }
 
+// dropClaims makes those who await a seat, and last claimed it up to some Clock, unanswered again.
+func (m *Memory) dropClaims(l *Lane, clock int64) {
+	sets := m.sets(l.Joined)
+	for _, silent := range sets.lastClaim.trim(clock) {
+		sets.awaitingSeat.remove(silent.member)
+		sets.answered.remove(silent.member)
+	}
+}
+
 // age moves a lane's two rear frontiers, and forgets what lies behind them.
 func (m *Memory) age(l *Lane) {
 	elapsed, sets := l.Clock-l.Aged, m.sets(l.Joined)
@@ -158,10 +171,7 @@ func (m *Memory) age(l *Lane) {
 	}
 	l.Aged = l.Clock
 	// A called visitor who stops polling loses its priority for a seat.
-	for _, silent := range sets.lastClaim.trim(l.Clock - m.reservation() - ageEvery) {
-		sets.awaitingSeat.remove(silent.member)
-		sets.answered.remove(silent.member)
-	}
+	m.dropClaims(l, l.Clock-m.reservation()-ageEvery)
 	m.releaseReservations(l, elapsed)
 
 	floor := l.Overdue

@@ -83,17 +83,21 @@ local function releaseReservations(lane, elapsed)
   lane.overdue = overdue
 end
 
+local function dropClaims(lane, clock)
+  for _, silent in ipairs(upTo(LAST_CLAIM, clock, base(lane))) do
+    redis.call('ZREM', LAST_CLAIM, silent)
+    redis.call('ZREM', AWAITING_SEAT, silent)
+    redis.call('ZREM', ANSWERED, silent)
+  end
+end
+
 local function age(lane)
   local elapsed, first = lane.clock - lane.aged, base(lane)
   if elapsed < AGE_EVERY then
     return
   end
   lane.aged = lane.clock
-  for _, silent in ipairs(upTo(LAST_CLAIM, lane.clock - reservation - AGE_EVERY, first)) do
-    redis.call('ZREM', LAST_CLAIM, silent)
-    redis.call('ZREM', AWAITING_SEAT, silent)
-    redis.call('ZREM', ANSWERED, silent)
-  end
+  dropClaims(lane, lane.clock - reservation - AGE_EVERY)
   releaseReservations(lane, elapsed)
 
   local awaiting = redis.call('ZRANGEBYSCORE', AWAITING_SEAT, int(first), int(lane.overdue), 'WITHSCORES', 'LIMIT', 0, 1)[2]
@@ -135,6 +139,10 @@ local function tick(allHeard)
   for _, lane in ipairs(allLanes()) do
     if not s.settling then
       schedule(lane)
+    end
+    lane.pass = min(lane.pass, MAX_LEAD / share(lane))
+    if s.lanes and s.standing > 0 and now < opening(lane) then
+      dropClaims(lane, lane.clock)
     end
     age(lane)
   end
