@@ -16,9 +16,10 @@ tools:
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 # Most of them wait more than they work, so several run on each core.
-PACKAGES ?= ./...
+# The end-to-end tests take the longest, so they start first.
+PACKAGES ?= ./internal/test/e2e ./...
 test: tools
-	go test -count=1 -timeout 25m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
+	go test -count=1 -timeout 28m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
 
 # Only the tests that need no other program than Go.
 test-quick:

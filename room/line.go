@@ -57,6 +57,8 @@ type Line struct {
 	emergency   emergency
 	witnessed   witnessed
 	codes       codeLog
+	// freedAt is when this replica last ended a session.
+	freedAt atomic.Int64
 	// crowded holds the time until which an address is taken to hold all that it may.
 	crowded *lru.Cache[addressKey, int64]
 	// turnedAway holds the visitors who have been told so.

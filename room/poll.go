@@ -49,6 +49,8 @@ const (
 	// although the room looks full. A double tap or a parallel request may have taken
 	// the last seat with this very ticket.
 	walkInTime = 10_000
+	// justFreed is how long, in milliseconds, the store may take to hear that a seat is free.
+	justFreed = 250
 )
 
 // An Intent says what a visitor wants if it has no place yet. One who has a place
@@ -273,7 +275,7 @@ func (p *poll) setTicket(t ticket) {
 func (p *poll) firstContact() (Answer, error) {
 	id := randomID()
 	switch login := p.setup.RequireLogin; {
-	case p.visit.Intent == ClaimOnly, p.visit.Intent == WalkIn && !p.hasSeat():
+	case p.visit.Intent == ClaimOnly, p.visit.Intent == WalkIn && !p.mayHaveSeat():
 		return Answer{}, ErrNoSeat
 	case login && p.visit.Account == "":
 		return Answer{}, ErrLoginRequired
@@ -292,6 +294,16 @@ func (p *poll) firstContact() (Answer, error) {
 		return Answer{}, ErrCodeRequired
 	}
 	return Answer{State: New}, nil
+}
+
+// mayHaveSeat is hasSeat, but also counts a seat that this replica has just freed, which its view may not show yet.
+// The page to which an order redirects can come that quickly.
+func (p *poll) mayHaveSeat() bool {
+	m := p.snapshot
+	if m.Capacity > 0 && m.time-p.line.freedAt.Load() < justFreed {
+		m.Capacity++
+	}
+	return m.hasSeat()
 }
 
 // admitWithoutSeat gives a short pass to a visitor who need not queue.

@@ -119,6 +119,7 @@ func (l *Line) Leave(a Admission) {
 		op := linestate.Op{Kind: linestate.End, ID: a.Visitor, At: m.time, Until: until, Emergency: a.emergency}
 		if a.Leased {
 			op.Stamp = a.began
+			l.freedAt.Store(m.time)
 		}
 		l.revocations.add(linestate.Revocation{ID: a.Visitor, Stamp: max(m.time, a.began), Until: until})
 		l.crowded.Remove(addressKey(parseShortText(a.address)))

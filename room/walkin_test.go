@@ -125,3 +125,18 @@ func TestTicketsInAnyOrderHoldOnePlace(t *testing.T) {
 		}
 	})
 }
+
+func TestASeatThatHasJustBeenFreedCanBeWalkedInto(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1}, func(f *fleet) {
+		f.lines = f.lines[:1]
+		buyer := f.arrive().is(Admitted)
+		f.lines[0].sync.mu.Lock() // the store has yet to hear of it
+		buyer.leave()
+		receipt := (&visitor{f: f, intent: WalkIn}).poll()
+		f.lines[0].sync.mu.Unlock()
+		if receipt.State != New {
+			f.Fatalf("the next request gets %v", receipt.err)
+		}
+		receipt.is(Admitted)
+	})
+}

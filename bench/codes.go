@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"seawall/internal/codes"
-	"seawall/room/work"
 )
 
 // codesSuite starts a replica without codes, and one with a million.
@@ -56,29 +54,4 @@ func (e *edge) memory(ctx context.Context) (live float64, peak uint64, _ error) 
 	_, peak, usageErr := usage(e.service)
 	live, parseErr := strconv.ParseFloat(string(regexp.MustCompile(`# HeapAlloc = (\d+)|$`).FindSubmatch(profile)[1]), 64)
 	return live, peak, errors.Join(err, usageErr, parseErr)
-}
-
-// workSuite times a proof of work of one second: setting it, checking it, and solving it in Go on one core.
-func workSuite(ctx context.Context, _ *lab) error {
-	const puzzles, repeats = 50, 100
-	var set, check, solve time.Duration
-	for range puzzles {
-		var secret work.Secret
-		_, _ = rand.Read(secret[:]) // it never fails
-		began := time.Now()
-		for range repeats {
-			secret.Puzzle(time.Second)
-		}
-		puzzled := time.Now()
-		proof, err := secret.Puzzle(time.Second).Solve(ctx)
-		solved := time.Now()
-		for range repeats {
-			if !secret.Check(time.Second, proof) {
-				return errors.Join(errors.New("a proof was refused"), err)
-			}
-		}
-		set, solve, check = set+puzzled.Sub(began), solve+solved.Sub(puzzled), check+time.Since(solved)
-	}
-	fmt.Printf("\nwork of 1s: %v to set, %v to check, %v to solve\n", set/puzzles/repeats, check/puzzles/repeats, solve/puzzles)
-	return nil
 }
