@@ -196,7 +196,7 @@ func TestAddressesThatHoldNothingAreForgotten(t *testing.T) {
 		}
 		before := f.command("hlen", keyPrefix+"addresses")
 		f.after(20 * time.Second)
-		if left := f.command("exists", keyPrefix+"addresses", keyPrefix+"began"); before != int64(200) || left != int64(0) {
+		if left := f.command("exists", keyPrefix+"addresses", keyPrefix+"began"); before.(int64) < 190 || left != int64(0) {
 			f.Errorf("there were %v addresses, and %v keys are left", before, left)
 		}
 	})

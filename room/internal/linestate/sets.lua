@@ -17,7 +17,7 @@ local REPLICAS = KEYS[10]     -- replica, by when it was last heard
 local REPORTED = KEYS[11]     -- the replicas that have reported since a loss
 local RETURNED = KEYS[12]     -- the sessions that have been heard of since a loss
 local BEGAN = KEYS[13]        -- when the session of each lease began, by visitor
-local ADDRESSES = KEYS[14]    -- the visitors who joined from each address
+local ADDRESSES = KEYS[14]    -- the visitors who joined from each address; see addresses.lua
 local CODE_LOG = KEYS[15]     -- what has become of the presale codes
 
 local PAGE_SIZE = 1000 -- the most that one batch removes from, or reads of, a set
