@@ -22,7 +22,7 @@ const (
 	// pieces is how many numbers a puzzle hides. More of them even out the luck, and cost more to hide.
 	pieces     = 4
 	iterations = 64
-	// triesPerSecond is the speed that is assumed of an ordinary phone. docs/fair.md says how it was chosen.
+	// triesPerSecond is the speed that is assumed of an ordinary phone. It is a quarter of a desktop browser's, as BenchmarkWork in bench measures that.
 	triesPerSecond = 8000
 )
 
