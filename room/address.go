@@ -102,22 +102,3 @@ func (p *poll) recount() {
 	p.line.send(linestate.Op{Kind: linestate.Recount, ID: p.visitor, Epoch: t.epoch, Position: t.position, Address: t.address.String()})
 	t.counted, p.sealed = p.Generation, ""
 }
-
-// GiveUp takes away the places of some tickets. allow is asked before each reaches the store.
-func (l *Line) GiveUp(tickets []string, allow func(visitor string) bool) {
-	m := l.snapshot()
-	for _, sealed := range tickets {
-		t, _ := m.setup.ticketSigner.open(sealed) // a bad ticket has no position
-		if t.position == 0 || m.Superseded(t.generation) || m.hasLapsed(t.position) {
-			continue
-		}
-		// The code log speaks of positions, and one that was lost may be another visitor's by now.
-		if inLane := linestate.LaneNumber(t.position) != 0; inLane && (m.hasLost(t) || l.codes.wasGivenUp(t.position)) {
-			continue
-		}
-		if allow(t.id.String()) {
-			l.crowded.Remove(t.address)
-			l.send(linestate.Op{Kind: linestate.GiveUp, ID: t.id.String(), Epoch: t.epoch, Position: t.position})
-		}
-	}
-}

@@ -99,7 +99,8 @@ func newRows(data []byte) *rows {
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
 	}
-	r, separator := new(rows), byte(0)
+	r := new(rows)
+	var separator byte
 	if found := separatorLine.FindSubmatch(data); found != nil {
 		data, separator, r.skipped = data[len(found[0]):], found[1][0], 1
 	} else {

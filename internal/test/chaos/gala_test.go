@@ -61,7 +61,11 @@ func (c *client) attend() {
 	if c.oneIn(2) {
 		n = c.random.Int64N(n)
 	}
-	for g := (&guest{client: c, who: c.newID(), code: galaCode(n)}); g.step() && !c.closing.Load() && c.pause(); {
+	g := &guest{client: c, who: c.newID(), code: galaCode(n)}
+	for g.step() {
+		if c.closing.Load() || !c.pause() {
+			return
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -70,7 +69,7 @@ func (ts *turnstileStandIn) verify(w http.ResponseWriter, r *http.Request) {
 	case parts[2] == "hang":
 		<-r.Context().Done()
 	default:
-		json.NewEncoder(w).Encode(map[string]any{"success": true, "error-codes": []string{}, "hostname": parts[0], "cdata": parts[1]})
+		fmt.Fprintf(w, `{"success": true, "error-codes": [], "hostname": %q, "cdata": %q}`, parts[0], parts[1])
 	}
 }
 
