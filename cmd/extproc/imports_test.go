@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/config"},
 	{"internal/route"},
 	{
-		"internal/gen", "internal/keyring", "internal/loop", "internal/metrics", "internal/page", "internal/probe",
+		"internal/codes", "internal/gen", "internal/keyring", "internal/loop", "internal/metrics", "internal/page", "internal/probe",
 		"internal/redisbatch", "internal/relay", "internal/stranger", "internal/text", "internal/web", "internal/wire",
 	},
 }
