@@ -1,4 +1,4 @@
-.PHONY: build module demo tools test test-quick test-browsers test-module test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
+.PHONY: build module demo tools test test-race test-quick test-browsers test-module test-shops test-keda test-faults test-slow fuzz soak generate lint lint-js client-types bench rehearse release
 
 build:
 	go build -o bin/extproc ./cmd/extproc
@@ -16,10 +16,15 @@ tools:
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 # Most of them wait more than they work, so several run on each core.
-# The end-to-end tests take the longest, so they start first.
-PACKAGES ?= ./internal/test/e2e ./...
+# Two packages run at a time. The fault test goes first, since the browsers would starve its Redis.
+# The end-to-end tests take the longest, so all the rest run beside them.
+PACKAGES ?= ./internal/test/chaos ./internal/test/deploy ./internal/test/e2e ./...
 test: tools
 	go test -count=1 -timeout 28m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
+
+# The request path and the capabilities under the race detector.
+test-race:
+	$(MAKE) test RACE=1 PACKAGES="./buffer/... ./cache/... ./filter/... ./limiter/... ./room/... ./scaling/..."
 
 # Only the tests that need no other program than Go.
 test-quick:

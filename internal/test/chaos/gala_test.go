@@ -74,6 +74,10 @@ func (c *client) scalp() {
 	if !slices.ContainsFunc(c.guests, func(g *guest) bool { return !g.placed }) {
 		c.guests = append(c.guests, &guest{client: c, who: c.newID()})
 	}
+	// The newest needs a ticket and a challenge before it can join.
+	for newest, steps := c.guests[len(c.guests)-1], 0; steps < 2 && !newest.placed; steps++ {
+		newest.step()
+	}
 	c.guests = slices.DeleteFunc(c.guests, func(g *guest) bool { return !g.step() })
 }
 
