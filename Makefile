@@ -16,11 +16,12 @@ tools:
 
 # RACE=1 runs the tests, and the sidecar that they start, under the race detector.
 # Most of them wait more than they work, so several run on each core.
-# Two packages run at a time. The fault test goes first, since the browsers would starve its Redis.
+# The fault test runs first and alone, since anything beside it starves its Redis.
 # The end-to-end tests take the longest, so all the rest run beside them.
-PACKAGES ?= ./internal/test/chaos ./internal/test/deploy ./internal/test/e2e ./...
+PACKAGES ?= ./internal/test/e2e ./...
 test: tools
-	go test -count=1 -timeout 28m -parallel 4 $(if $(RACE),-race) $(PACKAGES)
+	$(if $(filter ./...,$(PACKAGES)),go test -count=1 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults ./internal/test/chaos)
+	go test -count=1 -timeout 28m -parallel 4 $(if $(RACE),-race) $(if $(filter ./...,$(PACKAGES)),-skip TestOverlappingFaults) $(PACKAGES)
 
 # The request path and the capabilities under the race detector.
 test-race:
