@@ -49,7 +49,8 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 	rest, underRooms := strings.CutPrefix(path, "rooms/")
 	receipt, underReceipts := strings.CutPrefix(path, receiptsPath)
 	name, action, _ := strings.Cut(rest, "/")
-	switch rm := x.policy.Rooms[name]; {
+	rm, asset := x.policy.Rooms[name], x.policy.Asset(path)
+	switch {
 	case x.req.IsPreflight():
 		return decide(x.answerPreflight(underReceipts))
 	case page.Script(path) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
@@ -59,8 +60,12 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 	case underReceipts && x.services.Buffer != nil:
 		x.app.readRequest()
 		return x.answerReceipt(receipt)
-	case underRooms && rm != nil && rm.Line != nil && rm.Page.Theme.Asset(action) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
-		return decide(assetReply(rm.Page.Theme.Asset(action), x.req.Target))
+	case asset != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
+		return decide(assetReply(asset, x.req.Target))
+	case underRooms && (rm == nil && !x.policy.KnowsAllRooms() || rm != nil && rm.Unavailable):
+		return decide(x.refuse(&roomUnavailable, problem{}))
+	case underRooms && rm == nil && action == "join" && !x.policy.DeletedRooms()[name].IsZero():
+		return decide(x.room.answerJoinOfDeletedRoom())
 	case !underRooms || rm == nil || rm.Line == nil || !slices.Contains(roomActions, action):
 		return decide(x.refuse(&notFound, problem{}))
 	case action == "join":

@@ -1,6 +1,8 @@
 package filter
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -45,6 +47,8 @@ func (e *explanation) explain(file *config.File, resp *web.Response) {
 		e.explainMatch(found)
 	}
 	switch {
+	case errors.Is(err, services.ErrRoomsUnknown):
+		e.add("room", "the path can be read as that of several rooms; it gets the one that has been made, or 400 if two have")
 	case err != nil:
 		e.addRefusal(routeRefusal(err))
 	case e.route == nil:
@@ -97,6 +101,8 @@ func (e *explanation) explainRooms() {
 	}
 	for _, rm := range e.route.Rooms {
 		switch {
+		case rm.Unavailable:
+			e.add("room", "%s, if it has been made: a token from the line at %s", rm.Name, rm.PollPath())
 		case e.req.IsPreflight():
 			e.add("room", "%s: a CORS preflight needs no token", rm.Name)
 		case isExempt(e.req, rm.Exempt):
@@ -107,14 +113,19 @@ func (e *explanation) explainRooms() {
 			e.add("room", "%s: a token in Seawall-Token or the cookie %s", rm.Name, rm.Cookie)
 		}
 	}
-	if rm := e.route.EndsSession; rm != nil {
-		e.add("session", "that of %s ends if this is a top-level page load, and is answered with 2xx", rm.Name)
+	for _, ref := range append([]config.RoomRef{e.route.Config.Entrance}, e.route.Config.Rooms...) {
+		if ref.Pattern != nil {
+			e.add("otherwise", "%s, while no room of that name has been made", cmp.Or(ref.Fallback, "no room"))
+		}
+	}
+	if name := e.route.Config.EndsSession.Name; name != "" {
+		e.add("session", "that of %s ends if this is a top-level page load, and is answered with 2xx", name)
 	}
 	if e.route.Config.EndsSession.ByHeader {
 		e.add("session", "ends if the origin answers with Seawall-Session: end")
 	}
-	if rm := e.route.ReportsStock; rm != nil {
-		e.add("stock", "%s is sold out if the origin answers with Seawall-Stock: none", rm.Name)
+	if name := e.route.Config.ReportsStock.Name; name != "" {
+		e.add("stock", "%s is sold out if the origin answers with Seawall-Stock: none", name)
 	}
 }
 

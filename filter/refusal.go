@@ -46,6 +46,8 @@ var (
 		"The session has already ended, so this request went no further. An order that was sent before it may have gone through."}
 	keysUnavailable = refusal{"keys_unavailable", http.StatusServiceUnavailable, page.Unavailable,
 		"Tokens cannot be checked just now. Try again with the same one."}
+	roomUnavailable = refusal{"room_unavailable", http.StatusServiceUnavailable, page.Unavailable,
+		"The waiting room cannot be reached just now. The request was not processed. Try again with the same ticket."}
 
 	loginRequired = refusal{"login_required", http.StatusUnauthorized, page.NoEntry,
 		"This line gives places only to those who are logged in."}

@@ -103,6 +103,9 @@ func (s *roomStage) admit(now time.Time) step {
 func (s *roomStage) admitTo(now time.Time, rooms ...*services.Room) (admission, error) {
 	a := s.admitWithoutLine(now, rooms...)
 	i := slices.IndexFunc(rooms, func(rm *services.Room) bool { return rm.Line != nil })
+	if !a.admitted() && rooms[0].Unavailable {
+		a.refusal = &roomUnavailable
+	}
 	if a.admitted() || i < 0 {
 		return a, nil
 	}
@@ -157,7 +160,11 @@ func (s *roomStage) admitAtEntrance(now time.Time, rm *services.Room) (a admissi
 	if a.admitted() {
 		return a, nil
 	}
-	if rm.Line.EntranceOpen() {
+	if rm.Unavailable {
+		if s.isPageLoad() {
+			return admission{room: rm, refusal: &roomUnavailable}, nil
+		}
+	} else if rm.Line.EntranceOpen() {
 		// The entrance may be open just because this visitor has been called.
 		if len(s.cookies().tickets(rm)) > 0 && s.kind().LoadsPage() {
 			err = s.queue(now, &a, room.ClaimOnly)

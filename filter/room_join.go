@@ -95,6 +95,12 @@ func (s *roomStage) answerJoin(now time.Time, rm *services.Room) step {
 	})
 }
 
+// answerJoinOfDeletedRoom sends a visitor on who was still waiting, or has followed an old link.
+func (s *roomStage) answerJoinOfDeletedRoom() Decision {
+	back, _, _ := s.readJoinURL()
+	return s.redirect(http.StatusTemporaryRedirect, cmp.Or(back.Next, "/"))
+}
+
 // afterJoin shows the waiting page to a visitor who is not yet admitted, and redirects one who
 // is back to the shop.
 func (lr lineResponder) afterJoin(back page.Return, d detour) step {

@@ -9,11 +9,11 @@ import (
 // stockHeader is how the origin says that a sale is sold out, with "none", or is so no longer, with "some".
 const stockHeader = "seawall-stock"
 
-func (c *call) reportsStock() bool { return c.route != nil && c.route.ReportsStock != nil }
+func (c *call) reportsStock() bool { return c.route != nil && c.route.Config.ReportsStock.Name != "" }
 
 // readStock tells the route's room what the origin's response says of the stock.
 func (c *call) readStock(header web.Header) {
-	if !c.reportsStock() {
+	if !c.reportsStock() || c.route.ReportsStock == nil {
 		return
 	}
 	if stock := strings.ToLower(header.Get(stockHeader)); stock == "none" || stock == "some" {

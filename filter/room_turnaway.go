@@ -25,6 +25,8 @@ func (s *roomStage) lineResponder() lineResponder { return lineResponder{s.call,
 func (lr lineResponder) turnAway() step {
 	a := lr.admission
 	switch {
+	case a.refusal == &roomUnavailable:
+		return decide(lr.refuse(a.refusal, problem{}))
 	case a.polled != nil:
 		return lr.showLine(page.Return{}, noDetour)
 	case a.seatOffered && lr.req.LocalURL(lr.ownURL()) != "":

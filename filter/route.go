@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"seawall/internal/route"
+	"seawall/internal/services"
 	"seawall/internal/web"
 )
 
@@ -29,6 +30,8 @@ func routeRefusal(err error) *refusal {
 		return &unknownHost
 	case errors.Is(err, route.ErrTooLong):
 		return &pathTooLong
+	case errors.Is(err, services.ErrRoomsUnknown):
+		return &roomUnavailable
 	}
 	return &ambiguousPath
 }

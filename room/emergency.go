@@ -34,7 +34,7 @@ func (l *Line) Brief() json.RawMessage {
 		return nil
 	}
 	state := v.State
-	state.Now = v.now()
+	state.Now, state.Replicas = v.now(), l.replicas(v)
 	text, _ := json.Marshal(state) // it was decoded from JSON, or made of the same values
 	return text
 }
@@ -88,10 +88,10 @@ func (e *emergency) inForce(m snapshot) (Emergency, bool) {
 // take reports whether a rank may enter now. Those who have no place, and so
 // rank 0, come after all who have one. shown is the range of the tickets that
 // the view does not account for.
-func (e *emergency) take(m snapshot, rate float64, rank int64, shown linestate.Tickets) bool {
+func (e *emergency) take(m snapshot, rate float64, replicas, rank int64, shown linestate.Tickets) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	replicas, showRate := m.Replicas, m.ShowRate
+	showRate := m.ShowRate
 	if !m.known() {
 		replicas, showRate = e.replicas, 1
 	}
@@ -140,12 +140,12 @@ func (p *poll) admitInEmergency(rank int64) (linestate.Op, bool) {
 		interim := newShuffle(fmt.Sprintf("%x %v", p.setup.ticketSigner[0].secret, p.Epoch), max(l.Joined, rank)-l.From)
 		turn, rank = l.From+1+interim.at(rank-l.From-1), max(l.Joined, rank)
 	}
-	if !p.line.emergency.take(p.snapshot, open.Rate, turn, p.line.witnessed.newestLine(rank)) {
+	if !p.line.emergency.take(p.snapshot, open.Rate, p.line.replicas(p.view), turn, p.line.witnessed.newestLine(rank)) {
 		return linestate.Op{}, false
 	}
 	op := linestate.Op{
 		Kind: linestate.Renew, ID: p.visitor, Position: p.ticket.position, Rank: rank, Force: true, Emergency: true,
-		Stamp: p.time, Until: p.expiry()*1000 + linestate.LeaseMargin, Address: p.ticket.address.String(),
+		Stamp: p.time, Until: p.expiry()*1000 + linestate.LeaseMargin, Address: p.ticket.address.String(), Wait: p.waited(),
 	}
 	p.line.send(op)
 	return op, true

@@ -69,7 +69,7 @@ func (p *poll) mayAskToJoin() error {
 }
 
 func (p *poll) sendJoin(old int64) (reply, error) {
-	op := linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: old, WalkIn: p.visit.Intent == WalkIn}
+	op := linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: old, WalkIn: p.visit.Intent == WalkIn, Wait: p.waited()}
 	if p.ticket.code == 0 && p.line.turnedAway.Contains(p.ticket.id) {
 		return p.retryCrowded(op)
 	}

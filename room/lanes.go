@@ -68,6 +68,14 @@ func (v *view) waiting() (n int64) {
 	return n
 }
 
+// joined returns the number of places that all lanes have given since the last reset.
+func (v *view) joined() (n int64) {
+	for _, l := range v.AllLanes() {
+		n += l.Joined - l.Base()
+	}
+	return n
+}
+
 // generalLane is what status and metrics call the lane that needs no code.
 const generalLane = "general"
 
@@ -107,11 +115,14 @@ func (m *snapshot) laneStatuses() (all []LaneStatus) {
 	return all
 }
 
-// newcomersWait returns the seconds that one who joined a lane now would wait.
+// newcomersWait returns the seconds that one who joined a lane now would wait, the time until its opening included.
 func (m *snapshot) newcomersWait(l *linestate.Lane) float64 {
-	if l.Waiting() == 0 {
-		return 0
+	var wait time.Duration
+	if l.Waiting() > 0 {
+		wait, _ = m.estimate(l.Joined + 1) // an operator is better served by a guess than by nothing
 	}
-	wait, _ := m.estimate(l.Joined + 1) // an operator is better served by a guess than by nothing
+	if opensIn := m.Opening(l.Name) - m.time; opensIn > 0 && m.Joining {
+		wait += time.Duration(opensIn) * time.Millisecond
+	}
 	return wait.Round(time.Second).Seconds()
 }

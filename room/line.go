@@ -36,6 +36,10 @@ type LineOptions struct {
 	StateOptional bool
 	// StateReadOnly makes a copy of the line in StateFile, which is never saved.
 	StateReadOnly bool
+	// ArchiveFile is where a line in memory keeps its history and its reports.
+	ArchiveFile string
+	// Pods, if set, returns the number of the room's pods that are ready and that are wanted, or report.Unknown.
+	Pods func() (ready, wanted int64)
 }
 
 // A Line admits visitors in order, no faster than its rate and never above its
@@ -68,12 +72,14 @@ type Line struct {
 	stockReport atomic.Pointer[bool]
 
 	// Operations wait in calls or in the outbox until the syncer sends them.
-	syncer  *Syncer
-	sync    syncState
-	breaker redisbatch.Breaker
-	calls   *redisbatch.Queue[call]
-	outbox  outbox
-	closing sync.Once
+	syncer   *Syncer
+	sync     syncState
+	breaker  redisbatch.Breaker
+	calls    *redisbatch.Queue[call]
+	outbox   outbox
+	recorder recorder
+	closing  sync.Once
+	closed   atomic.Bool
 }
 
 // setup is the Rules, and what is made from them.
@@ -91,10 +97,7 @@ func NewLine(opts LineOptions) (*Line, error) {
 
 func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 	l := &Line{name: opts.Name, replica: rand.Text(), log: opts.Log.With("room", opts.Name), store: store, syncer: opts.Syncer}
-	l.breaker.OnDown = func(cause error) {
-		l.log.Error("cannot reach the line's state; the admitted pass, and the line holds", "error", cause)
-	}
-	l.breaker.OnUp = func() { l.log.Info("the line's state can be reached again") }
+	l.logOutages()
 	queue := redisbatch.Options{Breaker: &l.breaker, Log: l.log, Wake: l.requestSync, MaxBatch: maxBatch, MaxQueued: maxCalls}
 	if opts.StateFile != "" {
 		queue.Timeout = diskTimeout
@@ -117,13 +120,30 @@ func newLine(opts LineOptions, store linestate.Store) (*Line, error) {
 			l.log.Error("cannot read the line's state, so a new line begins", "error", err)
 		}
 	}
+	l.recorder.store, l.recorder.pods = l.syncer.archiveStore(l.name, opts.ArchiveFile), opts.Pods
 	if opts.StateReadOnly {
-		l.file = nil
+		l.file, l.recorder.store = nil, nil
 	}
-	l.catchUp()
-	l.syncer.add(l)
+	l.syncer.start(l)
+	l.record()
 	l.awaitReports()
 	return l, nil
+}
+
+// logOutages leaves those of a resting line to the board, which reports them once for all.
+func (l *Line) logOutages() {
+	var logged atomic.Bool
+	l.breaker.OnDown = func(cause error) {
+		if v := l.view.Load(); !v.isQuiet() || !l.mayRest(v) {
+			logged.Store(true)
+			l.log.Error("cannot reach the line's state; the admitted pass, and the line holds", "error", cause)
+		}
+	}
+	l.breaker.OnUp = func() {
+		if logged.Swap(false) {
+			l.log.Info("the line's state can be reached again")
+		}
+	}
 }
 
 // awaitReports waits for the few seconds in which the store, having found no line or an old one,
@@ -139,6 +159,7 @@ func (l *Line) awaitReports() {
 // Configure puts new rules in force. Nobody loses a place or a session by it.
 func (l *Line) Configure(rules Rules) {
 	l.setup.Store(&setup{Rules: rules, ticketSigner: newTicketSigner(l.name, rules.Keys), storeLanes: storeLanes(rules.Lanes)})
+	l.ask()
 }
 
 // Close sends what is still unsent, and stops the line.
@@ -148,7 +169,17 @@ func (l *Line) Close() {
 		l.sync.mu.Lock() // this waits for a round trip that has begun
 		defer l.sync.mu.Unlock()
 		l.sync.leaving = true
-		l.catchUp()
+		l.record()
+		if l.recorder.isDirty() {
+			l.send(linestate.Op{Kind: linestate.Tally})
+		}
+		if l.sync.due.Load() || !l.isVouchedFor(l.view.Load()) {
+			l.catchUp()
+		}
+		if l.recorder.isDirty() && !l.breaker.Down() {
+			l.saveArchive()
+		}
+		l.closed.Store(true)
 		l.calls.Close()
 		if l.file != nil {
 			l.file.save(l, true)
@@ -166,7 +197,7 @@ func (l *Line) Mode() Mode { return l.snapshot().mode }
 // They are while it could admit a newcomer at once, and until shortly before its
 // opening, from when visitors should be gathering in the line.
 func (l *Line) EntranceOpen() bool {
-	m := l.snapshot()
+	m := l.visitorsSnapshot()
 	opens := m.OpensAt
 	if m.CodesOnly {
 		opens = m.FirstOpening()

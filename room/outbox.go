@@ -41,6 +41,7 @@ func (o *outbox) add(op linestate.Op) {
 	defer o.mu.Unlock()
 	old, known := o.getLocked(key)
 	op.Stamp, op.Until, op.Force = max(op.Stamp, old.Stamp), max(op.Until, old.Until), op.Force || old.Force
+	op.Wait, op.Finished = max(op.Wait, old.Wait), op.Finished || old.Finished
 	if op.Kind == linestate.End {
 		renewal := outboxKey{linestate.Renew, op.ID}
 		if replaced, ok := o.getLocked(renewal); ok {

@@ -18,7 +18,7 @@ type podCapacity struct {
 func (l *Line) Supply(seats int64, share float64) {
 	next := podCapacity{seats, share}
 	was := l.podCapacity.Swap(&next)
-	if *was != next {
+	if *was != next && !l.view.Load().isQuiet() {
 		l.requestSync()
 	}
 }
@@ -35,10 +35,21 @@ func (t *effectiveRules) limitTo(s podCapacity) {
 	}
 	switch {
 	case seats == 0 || s.share == 0:
-		t.Calling, t.starved = false, t.Calling
+		t.Calling, t.starved, t.seatless = false, t.Calling, true
 	case seats != math.MaxInt64:
 		t.Capacity = int64(math.Ceil(float64(seats) * s.share))
 	}
+}
+
+// seats returns the number that can be used now, or nil if there is no bound.
+func (t *effectiveRules) seats() *int64 {
+	switch {
+	case t.seatless:
+		return new(int64)
+	case t.Capacity > 0:
+		return new(t.Capacity)
+	}
+	return nil
 }
 
 // A Demand is what a line asks of the pods behind it.
@@ -58,7 +69,8 @@ type Demand struct {
 // Demand returns the whole fleet's demand, as this replica last saw it.
 func (l *Line) Demand() Demand {
 	m := l.snapshot()
-	d := Demand{Inside: m.Inside, Capacity: cmp.Or(m.settings.Capacity, m.setup.Capacity), Read: m.read, Partial: m.down || m.Recovering}
+	read, reachable := l.freshness(&m)
+	d := Demand{Inside: m.Inside, Capacity: cmp.Or(m.settings.Capacity, m.setup.Capacity), Read: read, Partial: !reachable || m.Recovering}
 	d.Shut = m.time < m.FirstOpening() || !m.Calling && !m.starved
 	if !m.mode.isOver() && m.mode != Off {
 		d.Waiting = m.waiting() + m.Reserved + m.AwaitingSeat

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"seawall/room/internal/linestate"
+	"seawall/room/report"
 )
 
 // The reasons for which Poll gives no place.
@@ -148,13 +149,13 @@ type poll struct {
 // Poll answers a visitor. Repeating a poll changes nothing: one ticket holds one
 // place, and buys one session.
 func (l *Line) Poll(ctx context.Context, visit Visit) (Answer, error) {
-	return (&poll{line: l, snapshot: l.snapshot(), ctx: ctx, visit: visit}).run()
+	return (&poll{line: l, snapshot: l.visitorsSnapshot(), ctx: ctx, visit: visit}).run()
 }
 
 // TryPoll is Poll for a caller that may not block. Where the visitor would join or claim
 // a seat, it changes nothing and fails with ErrMustWait.
 func (l *Line) TryPoll(visit Visit) (Answer, error) {
-	return (&poll{line: l, snapshot: l.snapshot(), visit: visit}).run()
+	return (&poll{line: l, snapshot: l.visitorsSnapshot(), visit: visit}).run()
 }
 
 func (p *poll) run() (Answer, error) {
@@ -337,7 +338,9 @@ func (p *poll) checkPlace() (Answer, error) {
 	case !p.visit.Allow(p.visitor, false):
 		return p.wait(rank), nil
 	}
-	a, err := p.call(linestate.Op{Kind: linestate.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank, Lost: p.hasLost(p.ticket)})
+	a, err := p.call(linestate.Op{
+		Kind: linestate.Claim, ID: p.visitor, Epoch: p.Epoch, Position: p.ticket.position, Rank: rank, Lost: p.hasLost(p.ticket), Wait: p.waited(),
+	})
 	switch {
 	case errors.Is(err, ErrUnavailable):
 		return p.withoutStore(rank)
@@ -349,6 +352,11 @@ func (p *poll) checkPlace() (Answer, error) {
 		return Answer{State: Lapsed}, nil
 	}
 	return p.wait(rank), nil
+}
+
+// waited returns the time since the visitor arrived, as the report counts it.
+func (p *poll) waited() int {
+	return report.Bucket(time.Duration(p.time-p.ticket.issued) * time.Millisecond)
 }
 
 // call is Line.call, and also moves the poll to the view that came with the outcome.
@@ -372,7 +380,7 @@ func (p *poll) admit(began, leaseUntil int64, emergency bool) (Answer, error) {
 	overstayed := p.setup.MaxSession > 0 && p.deadline(&p.setup.Rules, &session) <= p.time
 	// The batch that gave the seat may also have brought the revocation of this visitor.
 	if overstayed || p.ticket.issued <= p.line.revocations.at(p.visitor) {
-		p.line.Leave(session)
+		p.line.end(session, false)
 		return Answer{State: Lapsed}, nil
 	}
 	token, err := p.line.signSession(session, (leaseUntil-linestate.LeaseMargin)/1000)

@@ -63,9 +63,9 @@ type effectiveRules struct {
 	mode     Mode
 	closesAt int64
 	// bound is set if the pods' capacity has lowered the rules, and starved if it alone
-	// keeps the line from calling.
-	bound   Limit
-	starved bool
+	// keeps the line from calling. seatless says that it leaves no seat, whatever else does.
+	bound             Limit
+	starved, seatless bool
 }
 
 // resolve returns the rules that are in force at the time now.

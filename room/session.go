@@ -60,7 +60,7 @@ func (l *Line) check(v *view, a *Admission, now int64) error {
 // the renewal arrives within the lease's margin or, in an outage, when leases
 // have stopped expiring.
 func (l *Line) Use(a Admission) (renewed string, err error) {
-	m := l.snapshot()
+	m := l.visitorsSnapshot()
 	if err := l.check(m.view, &a, m.time); err != nil || !a.Leased {
 		return "", err
 	}
@@ -103,7 +103,10 @@ func (m snapshot) mayLackLease(a Admission) bool {
 
 // Leave ends a session and frees its seat. This replica refuses its tokens at
 // once, and the others as soon as the store can tell them.
-func (l *Line) Leave(a Admission) {
+func (l *Line) Leave(a Admission) { l.end(a, true) }
+
+// end is Leave. finished says that the report counts the session as completed.
+func (l *Line) end(a Admission, finished bool) {
 	m := l.snapshot()
 	until := revocationEnd(max(m.expiry(), a.expiry))
 	switch {
@@ -118,7 +121,7 @@ func (l *Line) Leave(a Admission) {
 	default:
 		op := linestate.Op{Kind: linestate.End, ID: a.Visitor, At: m.time, Until: until, Emergency: a.emergency}
 		if a.Leased {
-			op.Stamp = a.began
+			op.Stamp, op.Finished = a.began, finished
 			l.freedAt.Store(m.time)
 		}
 		l.revocations.add(linestate.Revocation{ID: a.Visitor, Stamp: max(m.time, a.began), Until: until})

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"seawall/room/internal/disk"
 	"seawall/room/internal/linestate"
 )
 
@@ -130,7 +131,7 @@ func (f *stateFile) save(l *Line, final bool) {
 		state.Inside = max(state.Inside, min(state.Inside+f.reserve, capacity))
 		state.Lanes = slices.Clone(state.Lanes)
 		for _, lane := range state.AllLanes() {
-			lane.Joined++ // the rank of all who join before the next save
+			lane.SetAside() // for all who join before the next save
 		}
 	}
 	saved := savedState{Format: stateFormat, State: state, Revocations: l.revocations.all(), Codes: l.codes.text()}
@@ -151,16 +152,10 @@ func (f *stateFile) save(l *Line, final bool) {
 
 func (f *stateFile) replace(saved savedState) error {
 	data, err := json.Marshal(saved)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(f.path), 0o700)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = writeSynced(f.path+".new", os.O_CREATE|os.O_TRUNC, data)
-	}
-	if err == nil {
-		err = os.Rename(f.path+".new", f.path)
-	}
-	return err
+	return disk.Replace(f.path, data)
 }
 
 // overwrite writes into the space that the file has, with as many revocations as fit.
@@ -184,18 +179,7 @@ func (f *stateFile) overwrite(saved savedState) error {
 	if len(data) > space {
 		return errors.New("the state has outgrown its file") // half a write would spoil what the file has
 	}
-	return writeSynced(f.path, 0, append(data, bytes.Repeat([]byte(" "), space-len(data))...))
-}
-
-// writeSynced waits for the disk, so that a crash of the machine cannot leave the
-// renamed file empty.
-func writeSynced(path string, flags int, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
+	return disk.Write(f.path, 0, append(data, bytes.Repeat([]byte(" "), space-len(data))...))
 }
 
 // ErrUnsaved says that a change is in force, but only until the process ends.

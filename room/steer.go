@@ -63,6 +63,7 @@ func (l *Line) Reset(ctx context.Context) error {
 	if err := l.steer(ctx, func(s *Settings) { s.endSale(observes, now) }); err != nil {
 		return err
 	}
+	l.outbox.add(linestate.Op{Kind: linestate.Tally}) // it goes first in the same batch, for the last sale's report
 	if _, err := l.call(ctx, linestate.Op{Kind: linestate.Reset}); err != nil {
 		return err
 	}

@@ -1,6 +1,11 @@
 package room
 
-import "seawall/room/internal/linestate"
+import (
+	"time"
+
+	"seawall/room/internal/linestate"
+	"seawall/room/report"
+)
 
 // ReportStock passes on the origin's word that the sale is sold out, or is so no longer. It never blocks.
 // A report that changes nothing costs nothing, so an origin may make one with every response.
@@ -13,17 +18,27 @@ func (l *Line) ReportStock(soldOut bool) {
 }
 
 // settingsOp returns the operation that stores the settings which the store lacks, if there are any:
-// those that it has lost, and the origin's latest report.
-func (l *Line) settingsOp(v *view) (op linestate.Op, needed bool) {
+// those that it has lost, and the origin's latest report, which is returned too.
+func (l *Line) settingsOp(v *view) (op linestate.Op, stock *bool, needed bool) {
 	settings := v.settings
-	if report := l.stockReport.Load(); report != nil && v.known() && *report == settings.OutOfStock {
-		l.stockReport.CompareAndSwap(report, nil)
-	} else if report != nil && v.known() {
-		settings = settings.apply(func(s *Settings) { s.OutOfStock = *report }, l.setup.Load().usualMode(), v.now())
+	if soldOut := l.stockReport.Load(); soldOut != nil && v.known() && *soldOut == settings.OutOfStock {
+		l.stockReport.CompareAndSwap(soldOut, nil)
+	} else if soldOut != nil && v.known() {
+		stock = soldOut
+		settings = settings.apply(func(s *Settings) { s.OutOfStock = *soldOut }, l.setup.Load().usualMode(), v.now())
 	}
 	if settings.Changed == v.stored.Changed {
-		return op, false
+		return op, nil, false
 	}
 	text, _ := settings.encode() // each of them has been stored before
-	return linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text}, true
+	return linestate.Op{Kind: linestate.Steer, Stamp: v.Version, Text: text}, stock, true
+}
+
+// stockAction returns the origin's report as the history has it.
+func stockAction(soldOut bool, now int64) report.Action {
+	a := report.Action{At: time.UnixMilli(now).UTC(), By: "the origin", Action: "back-in-stock"}
+	if soldOut {
+		a.Action = "sold-out"
+	}
+	return a
 }

@@ -17,6 +17,8 @@ const (
 	// A search goes through all of Redis's keys, so it is much rarer than a sweep.
 	searchEvery = 30 * time.Minute
 	sweepPause  = 5 * time.Second
+	// sweepsPerPause bounds the rooms that are swept between two pauses.
+	sweepsPerPause = 20
 	// sweepTimeout bounds a search, and the sweep of one room.
 	sweepTimeout = time.Minute
 )
@@ -26,24 +28,36 @@ const (
 type Sweeper struct {
 	Redis  redis.Cmdable
 	Prefix string
-	// Served returns the rooms that this replica has now. They sweep themselves.
-	Served func() []string
+	// Served returns the rooms that this replica has now. They sweep themselves. known is false while it may be about to have more.
+	Served func() (rooms []string, known bool)
 	Log    *slog.Logger
 }
 
 // Run sweeps until ctx ends.
 func (s Sweeper) Run(ctx context.Context) {
 	rooms := map[string]bool{} // those that may need a sweep, now or when they are no longer served
+	var turns []string         // those of them that have yet to have their turn in this round
 	var searched time.Time
 	for {
-		served := s.Served()
+		served, known := s.Served()
+		slices.Sort(served)
 		for _, name := range served {
 			rooms[name] = true
 		}
 		if time.Since(searched) > searchEvery && s.search(ctx, rooms) {
 			searched = time.Now()
 		}
-		maps.DeleteFunc(rooms, func(name string, _ bool) bool { return !slices.Contains(served, name) && s.sweep(ctx, name) })
+		if len(turns) == 0 {
+			turns = slices.Collect(maps.Keys(rooms))
+		}
+		for swept := 0; known && len(turns) > 0 && swept < sweepsPerPause; turns = turns[1:] {
+			if _, isServed := slices.BinarySearch(served, turns[0]); !isServed {
+				swept++
+				if s.sweep(ctx, turns[0]) {
+					delete(rooms, turns[0])
+				}
+			}
+		}
 		if !loop.Sleep(ctx, sweepPause) {
 			return
 		}

@@ -26,12 +26,14 @@ const (
 type syncState struct {
 	group atomic.Pointer[syncGroup] // nil before the line has started, and once it is closing
 	due   atomic.Bool               // the line has something to send or to read
+	asks  atomic.Int64              // counts the calls of ask
 
 	// mu is held for the whole of a round trip, so that views follow each other in
 	// the store's own order. It guards the fields below, and the line's state file.
 	mu       sync.Mutex
 	seen     *linestate.State
 	cursor   int64
+	triedAt  time.Time  // when the last batch was sent
 	starting bool       // as in LineOptions
 	leaving  bool       // the next batches are this replica's last
 	arrivals []arrivals // by the lane's number
@@ -90,6 +92,9 @@ func syncLines(lines []*Line) (more bool) {
 type sentBatch struct {
 	linestate.Request
 	before snapshot
+	asks   int64
+	// stock is the origin's report that the batch's last operation stores, or nil.
+	stock *bool
 	// The batch's operations are those from the outbox, then those of the calls, and then any of its own.
 	async []linestate.Op
 	calls *redisbatch.Batch[call] // nil if there are none
@@ -99,7 +104,8 @@ type sentBatch struct {
 // the rules stale. Those of the outbox come first, so that a seat is renewed or freed
 // before it is claimed.
 func (l *Line) nextBatch() sentBatch {
-	b := sentBatch{before: l.snapshot(), calls: l.calls.Next()}
+	l.sync.triedAt = time.Now()
+	b := sentBatch{asks: l.sync.asks.Load(), before: l.snapshot(), calls: l.calls.Next()}
 	b.async = l.outbox.peek()
 	ops := slices.Clone(b.async)
 	for i, op := range ops {
@@ -110,11 +116,11 @@ func (l *Line) nextBatch() sentBatch {
 			ops = append(ops, b.calls.Items[i].op)
 		}
 	}
-	if op, needed := l.settingsOp(b.before.view); needed {
-		ops = append(ops, op)
+	if op, stock, needed := l.settingsOp(b.before.view); needed {
+		ops, b.stock = append(ops, op), stock
 	}
 	b.Store, b.Batch = l.store, &linestate.Batch{
-		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down,
+		Replica: l.replica, Starting: l.sync.starting, Leaving: l.sync.leaving, Retry: b.before.down, MayRest: l.mayRest(b.before.view),
 		Seen: l.sync.seen, Cursor: l.sync.cursor, Tickets: l.witnessed.peek(), Rules: b.before.Rules, Seed: rand.Text(), Ops: ops,
 		CodeCursor: l.codes.heard, Relogging: len(l.codes.unconfirmed.places)+len(l.codes.unconfirmed.fates) > 0,
 	}
@@ -131,11 +137,15 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 		err = fmt.Errorf("%d operations got %d outcomes", len(ops), len(result.Outcomes))
 	}
 	if err != nil {
-		l.calls.Fail(err)
+		l.failBatch(b, err)
 		return false
 	}
+	l.syncer.failing.Store(false)
 
-	v := l.publishView(b.before, result)
+	v := l.publishView(b, result)
+	if result.Woke || !b.before.known() && v.Recovering && v.Born == v.Now {
+		l.syncer.news.add(l.name) // in the second case, a resting replica may know the line that Redis lacked
+	}
 	l.witnessed.ack(b.Batch.Tickets)
 	l.breaker.Reset()
 	if l.file != nil && l.file.isBehind(l.sync.seen) {
@@ -150,6 +160,7 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 		if outcome.Code == linestate.Failed {
 			l.log.Error("the line's state refused an operation, which is dropped", "operation", ops[i].Kind, "error", outcome.Error)
 		}
+		l.recordOutcome(b, i, v)
 		switch call := i - len(b.async); {
 		case call < 0 && outcome.Code != linestate.Again:
 			settled = append(settled, b.async[i])
@@ -162,9 +173,29 @@ func (l *Line) finishBatch(b *sentBatch) (more bool) {
 	return moreOps || moreCalls || moreCodes || result.Sweeping || l.sync.cursor < v.Feed || v.Version != b.before.State.Version
 }
 
+func (l *Line) failBatch(b *sentBatch, cause error) {
+	l.calls.Fail(cause)
+	l.syncer.failing.Store(true)
+	if len(b.Batch.Ops) > 0 {
+		l.sync.due.Store(true)
+		l.syncer.news.add(l.name) // the store may have applied them
+	}
+}
+
+// recordOutcome gives the recorder what one of a batch's operations has to tell it.
+func (l *Line) recordOutcome(b *sentBatch, i int, v *view) {
+	switch ops, outcome := b.Batch.Ops, b.Result.Outcomes[i]; {
+	case outcome.Code != linestate.Done:
+	case ops[i].Kind == linestate.Tally:
+		l.recorder.addCounts(outcome.Text, v.Now)
+	case b.stock != nil && i == len(ops)-1:
+		l.recorder.addAction(stockAction(*b.stock, v.Now))
+	}
+}
+
 // publishView makes a result the view from which polls are answered.
-func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
-	state := &result.State
+func (l *Line) publishView(b *sentBatch, result *linestate.Result) *view {
+	before, state := b.before, &result.State
 	if seen := l.sync.seen; seen != nil && seen.Generation != state.Generation {
 		if _, inMemory := l.store.(*linestate.Memory); !inMemory {
 			l.log.Warn("the line's state may have been lost, and is rebuilt from what the replicas have seen")
@@ -189,6 +220,7 @@ func (l *Line) publishView(before snapshot, result *linestate.Result) *view {
 	v.firstJoined = l.sync.firstArrival(state)
 	v.othersWait = merged.Waiting()+v.AwaitingSeat > 0 && v.Now >= rules.FirstOpening() && !rules.closed()
 	v.called = merged.Called
+	v.sent, v.asks, v.resting, v.calling = l.sync.triedAt, b.asks, result.Rests && v.Version == before.State.Version, before.Calling
 	l.view.Store(v)
 	return v
 }

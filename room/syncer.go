@@ -2,9 +2,11 @@ package room
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,8 +16,14 @@ import (
 	"seawall/room/internal/linestate"
 )
 
-// syncEvery is how often an idle line reads its store, and a line whose store is down tries it.
-const syncEvery = 500 * time.Millisecond
+const (
+	// syncEvery is how often a line that is awake reads its store, and one whose store is down tries it.
+	syncEvery = 500 * time.Millisecond
+	// maxStarting leaves most of the connections to Redis for requests, while a thousand rooms start.
+	maxStarting = 8
+)
+
+var errStartedLate = errors.New("too many lines were waiting for their first batch")
 
 // A Syncer sends the batches of all of a replica's lines. It needs no closing, since
 // its goroutines end when its lines are closed.
@@ -27,6 +35,15 @@ const syncEvery = 500 * time.Millisecond
 type Syncer struct {
 	redis  redis.Cmdable
 	prefix string
+
+	// count is the number of lines, and starting has a place for each that may be reading its store for the first time.
+	count    atomic.Int64
+	starting chan struct{}
+	// failing says that the last batch of any line has failed.
+	failing atomic.Bool
+	// These are shared with the Board.
+	news    news
+	hearing atomic.Pointer[hearing]
 
 	mu     sync.Mutex            // guards groups, and the lines of each
 	groups map[string]*syncGroup // by destination
@@ -42,7 +59,10 @@ type syncGroup struct {
 // NewSyncer returns a Syncer that keeps its lines in Redis, under keys that begin with
 // prefix. If client is nil, they are in this process's memory.
 func NewSyncer(client redis.Cmdable, prefix string) *Syncer {
-	return &Syncer{redis: client, prefix: prefix, groups: map[string]*syncGroup{}}
+	s := &Syncer{redis: client, prefix: prefix, groups: map[string]*syncGroup{}, starting: make(chan struct{}, maxStarting)}
+	s.news.rooms, s.news.added = map[string]bool{}, make(chan struct{}, 1)
+	s.hearing.Store(new(hearing))
+	return s
 }
 
 func (s *Syncer) newStore(room string) linestate.Store {
@@ -69,16 +89,43 @@ func destinationOf(l *Line) (destination string, ok bool) {
 	return server, err == nil
 }
 
-// add starts to sync a line.
-func (s *Syncer) add(l *Line) {
+// start reads a line's store, and goes on syncing it.
+func (s *Syncer) start(l *Line) {
+	s.count.Add(1)
+	if s.redis == nil {
+		l.catchUp()
+	} else {
+		s.catchUpInTurn(l)
+	}
 	destination, _ := destinationOf(l) // if it is not known, a later tick moves the line
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.addLocked(l, destination)
 }
 
+func (s *Syncer) catchUpInTurn(l *Line) {
+	select {
+	case s.starting <- struct{}{}:
+		defer func() { <-s.starting }()
+		l.catchUp()
+	case <-time.After(catchUpTimeout):
+		l.calls.Fail(errStartedLate) // a tick will read it
+	}
+}
+
+// lines returns all that are being synced.
+func (s *Syncer) lines() (all []*Line) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.groups {
+		all = append(all, g.lines...)
+	}
+	return all
+}
+
 // remove stops syncing a line. A round trip that has begun may still include it.
 func (s *Syncer) remove(l *Line) {
+	s.count.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.removeLocked(l)
@@ -143,20 +190,28 @@ func (s *Syncer) fail(g *syncGroup, cause error) {
 
 // flush syncs the lines that have something to send. Those whose store is down wait for a tick.
 func (s *Syncer) flush(g *syncGroup) (more bool) {
-	lines := s.lockLines(g, func(l *Line) bool { return l.sync.due.Load() && !l.breaker.Down() })
+	lines := s.lockLines(g, func(all []*Line) (due []*Line) {
+		for _, l := range all {
+			if l.sync.due.Load() && !l.breaker.Down() {
+				due = append(due, l)
+			}
+		}
+		return due
+	})
 	defer unlockLines(lines)
 	return syncLines(lines)
 }
 
-// tick syncs every line of a group, and then moves out those that belong in another.
+// tick syncs the lines of a group that need it, and then moves out those that belong in another.
 func (s *Syncer) tick(g *syncGroup) {
 	for _, l := range s.syncAll(g) {
+		l.record()
 		s.regroup(g, l)
 	}
 }
 
 func (s *Syncer) syncAll(g *syncGroup) []*Line {
-	lines := s.lockLines(g, func(*Line) bool { return true })
+	lines := s.lockLines(g, chooseLines)
 	defer unlockLines(lines)
 	for _, l := range lines {
 		l.housekeep()
@@ -167,16 +222,14 @@ func (s *Syncer) syncAll(g *syncGroup) []*Line {
 	return lines
 }
 
-// lockLines returns the wanted lines of a group, each with its sync.mu held. It never
+// lockLines returns the chosen lines of a group, each with its sync.mu held. It never
 // waits for one, since a line leaves its group before anyone else takes that lock.
-func (s *Syncer) lockLines(g *syncGroup, wanted func(*Line) bool) (locked []*Line) {
+func (s *Syncer) lockLines(g *syncGroup, choose func([]*Line) []*Line) []*Line {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, l := range g.lines {
-		if wanted(l) {
-			l.sync.mu.Lock()
-			locked = append(locked, l)
-		}
+	locked := choose(g.lines)
+	for _, l := range locked {
+		l.sync.mu.Lock()
 	}
 	return locked
 }

@@ -139,7 +139,7 @@ func TestTheSweeperFindsRoomsOnEveryShard(t *testing.T) {
 	for _, key := range slices.Concat(kept, swept) {
 		rig.Must(t, client.Set(t.Context(), key, `{"now": 1}`, 0).Err())
 	}
-	go Sweeper{Redis: client, Prefix: prefix, Served: func() []string { return []string{"served"} }, Log: slog.New(slog.DiscardHandler)}.Run(t.Context())
+	go Sweeper{Redis: client, Prefix: prefix, Served: func() ([]string, bool) { return []string{"served"}, true }, Log: slog.New(slog.DiscardHandler)}.Run(t.Context())
 	exists := func(key string) bool { return client.Exists(t.Context(), key).Val() == 1 }
 	rig.Eventually(t, "the old rooms are gone", func() bool { return !slices.ContainsFunc(swept, exists) })
 	if !exists(kept[0]) || !exists(kept[1]) {

@@ -25,6 +25,14 @@ type view struct {
 	// othersWait says that someone in an open lane wants a seat.
 	othersWait bool
 
+	// sent is when the batch began that brought this view, and asks is what syncState.asks was then.
+	sent time.Time
+	asks int64
+	// resting says that the line rests, and calling is what the rules said as it began to.
+	resting, calling bool
+	// joinedAt is when this replica last saw that someone had joined, or zero.
+	joinedAt time.Time
+
 	pace     *pace     // State.Pace, decoded
 	forecast *forecast // nil while nobody waits
 }
@@ -32,6 +40,10 @@ type view struct {
 // next returns the view that follows v.
 func (v *view) next(state linestate.State, read time.Time) *view {
 	n := &view{State: state, read: read, settings: v.settings, translations: v.translations, stored: v.stored, pace: v.pace}
+	n.joinedAt = v.joinedAt
+	if v.known() && n.joined() > v.joined() {
+		n.joinedAt = read
+	}
 	if n.Settings != v.Settings {
 		n.stored = parseSteering(n.Settings, n.Version)
 		n.settings = n.stored.merge(v.settings)

@@ -22,7 +22,9 @@ func (a *seatAllocator) reserve(seats int64, rooms map[string]Demand) map[string
 	a.targets = divide(seats, rooms)
 	reservations := map[string]int64{}
 	for name, d := range rooms {
-		reservations[name] = max(a.targets[name], a.grants[name], d.Inside)
+		if n := max(a.targets[name], a.grants[name], d.Inside); n > 0 {
+			reservations[name] = n
+		}
 	}
 	return reservations
 }

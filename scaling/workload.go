@@ -182,6 +182,14 @@ func (w *Workload) Configure(rules Rules) {
 	w.onReading()
 }
 
+// SetRooms is Configure for rules that differ only in their rooms. It does not wait.
+func (w *Workload) SetRooms(rooms []Room) {
+	next := *w.rules.Load()
+	next.Rooms = rooms
+	w.rules.Store(&next)
+	loop.Wake(w.wake)
+}
+
 // onReading acts on a new reading. It updates the hold queue at once, so that held requests
 // need not wait for a round with Redis.
 func (w *Workload) onReading() {

@@ -22,6 +22,10 @@ import (
 type adminRequest struct {
 	method, path string
 	body         any
+	// private marks a read that always needs a token.
+	private bool
+	// insist, if set, asks the operator about a refusal for the room's visitors, and returns the request to send then.
+	insist func(admin.Problem) (adminRequest, error)
 }
 
 // withAdmin makes a command send one request to the admin API, and print the
@@ -36,11 +40,17 @@ func withAdmin[T any](cmd *cobra.Command, show func(io.Writer, T) error, request
 		if err != nil {
 			return err
 		}
-		targets, token, err := findAdmin(*path, *replicas, *tokenFile, request.method != http.MethodGet)
+		targets, token, err := findAdmin(*path, *replicas, *tokenFile, request.method != http.MethodGet || request.private)
 		if err != nil {
 			return err
 		}
 		answers, failures := askAll[T](cmd.Context(), request, targets, token)
+		if refusal, ok := errors.AsType[admin.Problem](failures[0]); ok && refusal.Visitors > 0 && request.insist != nil {
+			if request, err = request.insist(refusal); err != nil {
+				return err
+			}
+			answers, failures = askAll[T](cmd.Context(), request, targets, token)
+		}
 		for i, answer := range answers {
 			switch {
 			case failures[i] != nil:
@@ -73,6 +83,8 @@ func findAdmin(path string, replicas []string, tokenFile string, needsToken bool
 		if token, err = config.LoadAdminToken(path); err != nil {
 			err = fmt.Errorf("%w\nto do without that file, give --token-file", err)
 		}
+	default:
+		token, _ = config.LoadAdminToken(path) // the sidecar says so if it needs one to be read
 	}
 	return replicas, token, err
 }
@@ -130,7 +142,7 @@ func (r adminRequest) send(ctx context.Context, replica, token string, answer an
 	if err != nil {
 		return err
 	}
-	if r.method != http.MethodGet {
+	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := clientOf(addr).Do(req)
@@ -138,9 +150,12 @@ func (r adminRequest) send(ctx context.Context, replica, token string, answer an
 		return fmt.Errorf("the sidecar does not answer: %w", errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
+	if resp.StatusCode/100 != 2 {
 		problem := admin.Problem{Detail: resp.Status}
 		_ = json.NewDecoder(resp.Body).Decode(&problem) // if the body is not a Problem, the status is shown
+		if token == "" && resp.StatusCode == http.StatusUnauthorized {
+			problem.Detail += "; give --token-file"
+		}
 		return problem
 	}
 	return json.NewDecoder(resp.Body).Decode(answer)

@@ -25,7 +25,7 @@ func purgeCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&purge.Tags, "tag", nil, "drop all that has this `tag` in Surrogate-Key or Cache-Tag")
 	cmd.MarkFlagsOneRequired("url", "prefix", "tag")
 	return withAdmin(cmd, showPurged, func([]string) (adminRequest, error) {
-		return adminRequest{http.MethodPost, "/cache/purge", purge}, nil
+		return adminRequest{method: http.MethodPost, path: "/cache/purge", body: purge}, nil
 	})
 }
 

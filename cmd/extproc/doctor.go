@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -45,7 +46,7 @@ func doctorCommand() *cobra.Command {
 		if opts.TLS, err = clientTLS(*caFile); err != nil {
 			return fmt.Errorf("--ca-file: %w", err)
 		}
-		opts.File, opts.Admins = file, replicasAt(cmd.Context(), *admins)
+		opts.File, opts.Admins = file, replicasAt(cmd.Context(), *admins, file.Operators)
 
 		faults := 0
 		err = doctor.Examine(cmd.Context(), opts, func(f doctor.Finding) {
@@ -81,12 +82,16 @@ func clientTLS(caFile string) (*tls.Config, error) {
 }
 
 // replicasAt returns a way to ask each replica behind some admin addresses.
-func replicasAt(ctx context.Context, addresses []string) map[string]func(context.Context) (probe.Replica, error) {
+func replicasAt(ctx context.Context, addresses []string, operators []config.Admin) map[string]func(context.Context) (probe.Replica, error) {
 	asks := map[string]func(context.Context) (probe.Replica, error){}
+	var token string
+	if len(operators) > 0 {
+		token = slices.MinFunc(operators, func(a, b config.Admin) int { return a.Role.Compare(b.Role) }).Token
+	}
 	for _, address := range addresses {
 		for _, one := range resolve(ctx, address) {
 			asks[one] = func(ctx context.Context) (r probe.Replica, err error) {
-				err = adminRequest{method: http.MethodGet, path: "/replica"}.send(ctx, one, "", &r)
+				err = adminRequest{method: http.MethodGet, path: "/replica"}.send(ctx, one, token, &r)
 				return r, err
 			}
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,10 +20,10 @@ import (
 )
 
 func roomCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "room", Short: "Steer a running room through the admin API", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "room", Short: "Make, steer and review rooms through the admin API", Args: cobra.NoArgs}
 	cmd.RunE = func(*cobra.Command, []string) error { return cmd.Help() }
 	cmd.AddCommand(
-		statusCommand(),
+		statusCommand(), roomListCommand(), createCommand(), deleteCommand(), historyCommand(), reportCommand(),
 		steerCommand("pause", "Admit nobody; visitors keep their places, and others may join", withMessage),
 		steerCommand("resume", "Admit as usual, whatever the room was doing", withMessage),
 		steerCommand("set", "Change the capacity, the rate, the opening, the closing or the message", withValues),
@@ -75,18 +74,28 @@ func withMessage(cmd *cobra.Command) func([]string) (admin.Change, error) {
 }
 
 func withValues(cmd *cobra.Command) func([]string) (admin.Change, error) {
-	rest, flags := withMessage(cmd), cmd.Flags()
+	messageFrom, valuesFrom := withMessage(cmd), valueFlags(cmd)
+	return func(args []string) (admin.Change, error) {
+		message, err := messageFrom(args)
+		change := valuesFrom()
+		change.Message, change.MessageIn = message.Message, message.MessageIn
+		return change, err
+	}
+}
+
+// valueFlags adds the flags for a room's values, and returns the function that reads them.
+func valueFlags(cmd *cobra.Command) func() admin.Change {
+	flags := cmd.Flags()
 	capacity := flags.Int64("capacity", 0, "how many may be inside; lowering it evicts nobody")
 	rate := flags.String("rate", "", "how fast they enter, such as 100/s")
 	opensAt := flags.String("opens-at", "", `when the room opens, such as 2027-01-10T10:00:00+09:00, or "now"`)
 	closesAt := flags.String("closes-at", "", "when the room closes, in the same form")
-	return func(args []string) (admin.Change, error) {
-		change, err := rest(args)
-		change.Rate, change.OpensAt, change.ClosesAt = *rate, *opensAt, *closesAt
+	return func() admin.Change {
+		change := admin.Change{Rate: *rate, OpensAt: *opensAt, ClosesAt: *closesAt}
 		if flags.Changed("capacity") {
 			change.Capacity = capacity
 		}
-		return change, err
+		return change
 	}
 }
 
@@ -111,11 +120,7 @@ func withConfirmation(cmd *cobra.Command) func([]string) (admin.Change, error) {
 		if *yes {
 			return admin.Change{}, nil
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Everyone in %s loses their place or session. Type the room's name to go on: ", args[0])
-		if typed, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n'); strings.TrimSpace(typed) != args[0] {
-			return admin.Change{}, errors.New("\nnothing was reset; --yes skips the question")
-		}
-		return admin.Change{}, nil
+		return admin.Change{}, confirm(cmd, args[0], "Everyone in "+args[0]+" loses their place or session.", "reset")
 	}
 }
 
@@ -142,7 +147,7 @@ func steerCommand(action, short string, f changeFlags) *cobra.Command {
 	}
 	return withAdmin(cmd, printOutcome, func(args []string) (adminRequest, error) {
 		change, err := changeFrom(args)
-		return adminRequest{http.MethodPost, roomPath(args[0], action), change}, err
+		return adminRequest{method: http.MethodPost, path: roomPath(args[0], action), body: change}, err
 	})
 }
 
@@ -180,6 +185,8 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 		return s.Flush()
 	}
 	s.row(true, "room", "%s: %s", o.Room, o.Mode)
+	s.row(o.Template != "", "template", "%s", o.Template)
+	s.row(o.Unrouted, "warning", unroutedNote)
 	s.row(!o.Reachable, "redis", "unreachable, so these figures are %.0f s old", o.AgeSeconds)
 	s.row(o.RedisFull, "redis", "full, so newcomers wait without a place")
 	s.row(o.Recovering, "recovering", "nobody joins or enters until the replicas have reported what they know")
@@ -193,8 +200,12 @@ func printOutcome(w io.Writer, o admin.Outcome) error {
 	s.row(true, "waiting", "%d", o.Waiting)
 	s.row(o.WaitSeconds > 0, "wait", "about %s for a newcomer", time.Duration(o.WaitSeconds)*time.Second)
 	s.row(o.AwaitingSeat > 0, "standing", "%d called, and waiting for a seat", o.AwaitingSeat)
-	s.row(o.Capacity > 0, "inside", "%d of %d", o.Inside, o.Capacity)
-	s.row(o.Capacity == 0, "inside", "%d", o.Inside)
+	s.row(o.Held > 0, "held", "%d seats, for those who are called and have yet to come", o.Held)
+	if o.Seats != nil {
+		s.row(true, "inside", "%d of %d", o.Inside, *o.Seats)
+	} else {
+		s.row(true, "inside", "%d", o.Inside)
+	}
 	s.row(o.Presumed > 0, "presumed", "%d of those, after a loss of state", o.Presumed)
 	s.row(o.Rate > 0, "rate", "%.4g/s", o.Rate)
 	s.row(true, "admitted", "%d", o.Admitted)

@@ -82,8 +82,10 @@ func tokenCommand() *cobra.Command {
 	ttl := cmd.Flags().Duration("ttl", time.Hour, "how long the pass is good for")
 	require(cmd, "room", "visitor")
 	return withConfig(cmd, func(file *config.File, _ []string) error {
-		if err := knownRoom(file, *name); err != nil {
-			return err
+		if file.Rooms[*name] == nil && len(file.RoomTemplates) > 0 {
+			*name = config.RoomName(*name)
+		} else if file.Rooms[*name] == nil {
+			return fmt.Errorf("there is no room %q; the file has %v", *name, slices.Sorted(maps.Keys(file.Rooms)))
 		}
 		if *ttl <= 0 {
 			return errors.New("--ttl: expected a duration above 0")
@@ -95,11 +97,4 @@ func tokenCommand() *cobra.Command {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
 		return err
 	})
-}
-
-func knownRoom(file *config.File, name string) error {
-	if file.Rooms[name] == nil {
-		return fmt.Errorf("there is no room %q; the file has %v", name, slices.Sorted(maps.Keys(file.Rooms)))
-	}
-	return nil
 }

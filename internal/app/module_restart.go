@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -100,11 +101,9 @@ func (p *predecessor) checkLines(file *config.File) error {
 	if p == nil || p.sameState || file.Redis != nil {
 		return nil
 	}
-	for _, r := range file.Rooms {
-		if r.HasLine() {
-			return errors.New("the running Envoy keeps its lines in another folder, so a hot restart would empty them; " +
-				"name that folder in state_dir, or keep the file at its old path")
-		}
+	if len(file.RoomTemplates) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(file.Rooms)), (*config.Room).HasLine) {
+		return errors.New("the running Envoy keeps its lines in another folder, so a hot restart would empty them; " +
+			"name that folder in state_dir, or keep the file at its old path")
 	}
 	return nil
 }

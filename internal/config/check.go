@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +20,7 @@ func (l *loader) check() {
 	l.GRPCTLS = l.readServerTLS("listen.tls", l.Listen.TLS)
 	l.checkCache()
 	l.Keys = l.readKeys("keys_file", l.KeysFile, keyring.ParseOwn)
-	l.AdminToken = l.readSecret("admin_token_file", l.AdminTokenFile)
-	l.require(l.AdminToken == "" || len(l.AdminToken) >= 16, "admin_token_file", "expected a token of at least 16 characters")
+	l.checkAdmins()
 	l.checkRedis("redis", l.Redis)
 	l.require(l.Redis == nil || l.StateDir == "", "state_dir", "expected either state_dir or redis")
 	if l.StateDir != "" {
@@ -39,8 +37,12 @@ func (l *loader) check() {
 	for _, name := range sortedKeys(l.Workloads) {
 		l.checkWorkload(name, l.Workloads[name])
 	}
+	l.require(len(l.Rooms) <= MaxRooms, "rooms", "expected at most %d rooms, but found %d", MaxRooms, len(l.Rooms))
 	for _, name := range sortedKeys(l.Rooms) {
 		l.checkRoom(name, l.Rooms[name])
+	}
+	for _, name := range sortedKeys(l.RoomTemplates) {
+		l.checkTemplate(name, l.RoomTemplates[name])
 	}
 	for _, topic := range sortedKeys(l.Drains) {
 		l.checkDrain(topic, l.Drains[topic])
@@ -65,11 +67,18 @@ func (l *loader) checkListen() {
 		"listen.scaler", "expected an address other than those of listen.grpc and listen.admin")
 }
 
-// A name goes into headers, cookies, URLs and metric labels as it is.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+// IsName reports whether text can go into headers, cookies, URLs, file names and metric labels as it is.
+func IsName(text string) bool {
+	return 0 < len(text) && len(text) <= 63 && text[0] != '_' && text[0] != '-' &&
+		!strings.ContainsFunc(text, func(r rune) bool { return !isNameCharacter(r) })
+}
+
+func isNameCharacter(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
+}
 
 func (l *loader) checkName(key, name string) {
-	l.require(namePattern.MatchString(name), key,
+	l.require(IsName(name), key,
 		"expected a name of up to 63 letters, digits, - and _, which begins with a letter or digit")
 }
 

@@ -21,7 +21,7 @@ type validRoutes struct {
 
 func (l *loader) checkRoutes() {
 	// A Helm or other template that loops over an empty list leaves routes: without a value.
-	l.require(l.Routes != nil || !l.given("routes") || len(l.Rooms)+len(l.Limits) == 0,
+	l.require(l.Routes != nil || !l.given("routes") || len(l.Rooms)+len(l.RoomTemplates)+len(l.Limits) == 0,
 		"routes", "expected the routes that the rooms and limits are to guard; write [] if there are none")
 	var routes validRoutes
 	keysByName := map[string]string{}
@@ -49,7 +49,6 @@ func (l *loader) checkRoutes() {
 
 func (l *loader) checkRoute(key string, r *Route) {
 	l.checkMatch(key+".match", &r.Match)
-	checkReferences(l, key+".room", r.Rooms, "rooms", l.Rooms)
 	checkReferences(l, key+".limits", r.Limits, "limits", l.Limits)
 	for j, name := range r.Limits {
 		if limit := l.Limits[name]; limit != nil && limit.Key.Kind == ByToken {
@@ -105,9 +104,9 @@ func (m *Match) eachPattern(key string, visit func(key string, p route.Pattern))
 }
 
 func (l *loader) checkBypass(key string, r *Route) {
-	l.require(!r.guards().IsGuarded() && r.Cache == nil && r.Workload == "" && r.EndsSession.Room == "", key+".bypass",
+	l.require(!r.guards().IsGuarded() && r.Cache == nil && r.Workload == "" && r.EndsSession.Name == "", key+".bypass",
 		"expected no room, entrance, ends_session, limits, cache, buffer or workload on a route that skips the sidecar")
-	l.require(r.ReportsStock == "", key+".reports_stock", "expected a route without bypass, since Seawall sees no response of such a route")
+	l.require(r.ReportsStock.Name == "", key+".reports_stock", "expected a route without bypass, since Seawall sees no response of such a route")
 	r.Match.eachPattern(key+".match", func(key string, p route.Pattern) {
 		l.require(p.IsPlain(), key, "expected only letters, digits and . _ ~ : @ = , + - in the segments of a bypass")
 	})

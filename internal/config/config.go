@@ -17,6 +17,7 @@ type File struct {
 	Listen         Listen               `yaml:"listen"`
 	KeysFile       string               `yaml:"keys_file"`
 	AdminTokenFile string               `yaml:"admin_token_file"`
+	Admins         map[string]*Admin    `yaml:"admins"`
 	Redis          *Redis               `yaml:"redis"`
 	Kafka          *Kafka               `yaml:"kafka"`
 	StateDir       string               `yaml:"state_dir"`
@@ -28,12 +29,14 @@ type File struct {
 	Identity       *Identity            `yaml:"identity"`
 	Limits         map[string]*Limit    `yaml:"limits"`
 	Rooms          map[string]*Room     `yaml:"rooms"`
+	RoomTemplates  map[string]*Room     `yaml:"room_templates"`
 	Workloads      map[string]*Workload `yaml:"workloads"`
 	Drains         map[string]*Drain    `yaml:"drains"`
 	Routes         []*Route             `yaml:"routes"`
 
 	Keys       keyring.Set // from KeysFile
 	AdminToken string      // from AdminTokenFile
+	Operators  []Admin     // Admins, and the holder of AdminToken
 	GRPCTLS    *tls.Config // from Listen.TLS, or nil
 	// Digest is the same for files that differ only in spelling, comments, and what
 	// is particular to one machine.
@@ -166,7 +169,7 @@ func (f *File) JobsForExtProc() (jobs []string) {
 		if r.EndsSession != (EndsSession{}) {
 			jobs = append(jobs, "ends_session on the route "+r.Name)
 		}
-		if r.ReportsStock != "" {
+		if r.ReportsStock.Name != "" {
 			jobs = append(jobs, "reports_stock on the route "+r.Name)
 		}
 	}

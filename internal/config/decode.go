@@ -29,12 +29,17 @@ type document struct {
 	// invalid holds the key of each mistake, and hasInvalidChild all the ancestors of those
 	// keys.
 	invalid, hasInvalidChild map[string]bool
-	nodes                    int
-	structs                  structCache
+	// longForms holds the key of each value that could have been one word, and is a mapping.
+	longForms map[string]bool
+	nodes     int
+	structs   structCache
 }
 
 func newDocument(name string) *document {
-	return &document{name: name, lines: map[string]int{}, invalid: map[string]bool{}, hasInvalidChild: map[string]bool{}, structs: structCache{}}
+	return &document{
+		name: name, lines: map[string]int{}, structs: structCache{},
+		invalid: map[string]bool{}, hasInvalidChild: map[string]bool{}, longForms: map[string]bool{},
+	}
 }
 
 // parse returns the file's one document, or nil if it is blank or unreadable.
@@ -79,9 +84,9 @@ func (d *document) parse(data []byte) *yaml.Node {
 
 var (
 	quotedOrComment = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|\s)#.*`)
-	// barePattern finds a path with a {name}, a path that begins with one, or a
+	// barePattern finds a path or a room's name with a {name}, a path that begins with one, or a
 	// value that begins with a star and cannot be an alias.
-	barePattern = regexp.MustCompile(`[\s\[,]((?:/[^\s,{}\]]*\{[\w-]+\}|\{[\w-]+\}/|\*+[./])(?:[^\s,{}\]]|\{[\w-]+\})*)`)
+	barePattern = regexp.MustCompile(`[\s\[,]((?:[/\w][^\s,{}\]]*\{[\w-]+\}|\{[\w-]+\}/|\*+[./])(?:[^\s,{}\]]|\{[\w-]+\})*)`)
 )
 
 // unquotedPattern returns a pattern that stands without quotes on a line, or "".
@@ -132,6 +137,9 @@ func (d *document) decode(n *yaml.Node, key string, v reflect.Value) {
 		v = v.Elem()
 	}
 	parse := scalarParser(v)
+	if _, ok := v.Addr().Interface().(interface{ hasLongForm() }); ok && n.Kind == yaml.MappingNode {
+		parse, d.longForms[key] = nil, true
+	}
 	switch {
 	case isNull(n):
 		if strings.HasSuffix(key, ".color") && d.failOnUnquotedColor(key, d.lines[key]) {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"seawall/internal/keyring"
+	"seawall/internal/route"
 	"seawall/internal/text"
 )
 
@@ -28,6 +29,7 @@ func LoadWith(path string, read func(path string) ([]byte, error)) (*File, error
 		return nil, err
 	}
 	l := &loader{document: newDocument(path), File: new(File), read: read, choices: map[string]string{}}
+	l.namePatterns = map[string]route.NamePattern{}
 	if root := l.parse(data); root != nil {
 		l.decode(root, "", reflect.ValueOf(l.File).Elem())
 	} else if len(l.mistakes) == 0 {
@@ -50,8 +52,9 @@ type loader struct {
 	*document
 	*File
 	read          func(path string) ([]byte, error)
-	otherMistakes Mistakes          // the mistakes in the files that this one names
-	choices       map[string]string // the results of choicesIn, by section
+	otherMistakes Mistakes                     // the mistakes in the files that this one names
+	choices       map[string]string            // the results of choicesIn, by section
+	namePatterns  map[string]route.NamePattern // those of the routes so far, by their text
 }
 
 // resolvePath resolves a path that is relative to the configuration file.

@@ -52,7 +52,7 @@ func (l *Language) parse(text string) error {
 // RoomFolder returns the path under which the edge serves a room's own URLs.
 func RoomFolder(room string) string { return OwnPrefix + "/rooms/" + room + "/" }
 
-func (l *loader) checkPage(key, room string, p *Page) {
+func (l *loader) checkPage(key, folder string, p *Page) {
 	p.Status = cmp.Or(p.Status, http.StatusTooManyRequests)
 	l.require(p.Status == 200 || p.Status == 202 || p.Status == 403 || p.Status == 429 || p.Status == 503, key+".status",
 		"expected 200, 202, 403, 429 or 503")
@@ -62,7 +62,7 @@ func (l *loader) checkPage(key, room string, p *Page) {
 	}
 
 	opts := page.Options{
-		Folder: RoomFolder(room), Color: (*page.Color)(p.Color), Language: string(p.Language), Texts: l.checkTexts(key+".texts", p.Texts),
+		Folder: folder, Color: (*page.Color)(p.Color), Language: string(p.Language), Texts: l.checkTexts(key+".texts", p.Texts),
 	}
 	var err error
 	if text, ok := l.readNamed(key+".template", p.TemplateFile); ok {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"seawall/internal/keyring"
@@ -81,8 +80,7 @@ func (l *loader) checkRoom(name string, room *Room) {
 		l.checkVerify(key+".verify", room.Verify)
 	}
 	if l.given(key+".capacity") || l.given(key+".rate") {
-		l.checkLine(key, name, room)
-		l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, to sign this room's tickets and tokens")
+		l.checkLine(key, RoomFolder(name), room)
 		return
 	}
 	for _, setting := range []string{
@@ -96,33 +94,8 @@ func (l *loader) checkRoom(name string, room *Room) {
 		"expected keys_file at the top of the file, or verify here, to check this room's tokens")
 }
 
-// checkRouteRooms checks the ways in which a route can use a room.
-func (l *loader) checkRouteRooms(key string, r *Route) {
-	l.require(len(r.Rooms) > 0 || !l.given(key+".room"), key+".room", "expected at least one room")
-	l.require(len(r.Rooms) == 0 || r.Entrance == "", key+".entrance",
-		"expected either room or entrance, since a room lets nobody in without a seat")
-	l.checkLineName(key+".entrance", r.Entrance)
-	l.checkLineName(key+".ends_session", r.EndsSession.Room)
-	l.checkLineName(key+".reports_stock", r.ReportsStock)
-	if r.EndsSession.ByHeader && l.isValid("rooms") && l.isValid(key+".room") {
-		hasLine := func(name string) bool { return l.Rooms[name].HasLine() }
-		l.require(slices.ContainsFunc(r.Rooms, hasLine), key+".ends_session",
-			"expected a room with a line on this route, or the name of a room in place of true")
-	}
-}
-
-// checkLineName checks that a name, if one is given, is that of a room with a line.
-func (l *loader) checkLineName(key, name string) {
-	switch room := l.Rooms[name]; {
-	case name == "":
-	case room == nil:
-		l.require(false, key, "expected a name from rooms (%s), but found %q", choicesIn(l, "rooms", l.Rooms), name)
-	case !room.HasLine() && l.isValid(join("rooms", name)):
-		l.require(false, key, "expected a room with a line, but %q has neither a capacity nor a rate", name)
-	}
-}
-
-func (l *loader) checkLine(key, name string, room *Room) {
+// checkLine checks the settings of a room with a line. folder is where the edge serves its logo.
+func (l *loader) checkLine(key, folder string, room *Room) {
 	l.require(room.Capacity <= MaxCapacity, key+".capacity", "expected at most %d", MaxCapacity)
 	l.defaultDuration(key+".session", &room.Session, defaultSession)
 	l.require(time.Second <= room.Session && room.Session <= 24*time.Hour, key+".session", "expected from 1s to 24h")
@@ -141,7 +114,8 @@ func (l *loader) checkLine(key, name string, room *Room) {
 			"expected a workload with per_pod.visitors, to turn this room's visitors into pods")
 	}
 	l.checkFairness(key, room)
-	l.checkPage(key+".page", name, &room.Page)
+	l.checkPage(key+".page", folder, &room.Page)
+	l.require(l.given("keys_file"), key, "expected keys_file at the top of the file, to sign this room's tickets and tokens")
 }
 
 // MaxCapacity bounds a room's capacity, and the length of its line.
@@ -171,9 +145,11 @@ func (f *File) Signers() []*Verify {
 	if f.Identity != nil {
 		all = append(all, &f.Identity.Verify)
 	}
-	for _, r := range f.Rooms {
-		if r.Verify != nil {
-			all = append(all, r.Verify)
+	for _, rooms := range []map[string]*Room{f.Rooms, f.RoomTemplates} {
+		for _, r := range rooms {
+			if r.Verify != nil {
+				all = append(all, r.Verify)
+			}
 		}
 	}
 	return all

@@ -1,7 +1,7 @@
 // Package metrics declares everything that Seawall exports to Prometheus.
 //
-// Every label's value is a name from the configuration file or a word from a
-// closed list. The one exception is the header of cache_splits_total, whose values
+// Every label's value is a name from the configuration file, that of a room which an operator has
+// made, or a word from a closed list. The one exception is the header of cache_splits_total, whose values
 // the cache bounds.
 package metrics
 

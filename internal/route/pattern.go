@@ -215,7 +215,7 @@ type Capture struct{ Name, Value string }
 func (p Pattern) Match(path string) (captures []Capture, ok bool) {
 	texts := split(foldCase(path))
 	taken, ok := align(p.folded, texts)
-	if !ok {
+	if !ok && strings.Contains(path, "%") {
 		taken, ok = align(mapText(mapText(p.segments, escape), foldCase), texts)
 	}
 	for i, s := range p.segments {

@@ -35,7 +35,7 @@ func (all backlogs) addDemand(file *config.File, rules map[string]scaling.Rules)
 	for name, r := range rules {
 		for queue, watcher := range all {
 			feeds := func(route *config.Route) bool {
-				served := func(room string) bool { return file.Rooms[room].Workload == name }
+				served := func(ref config.RoomRef) bool { return file.MayHaveWorkload(ref, name) }
 				return route.Buffer != nil && route.Buffer.Topic == queue.Topic &&
 					(route.Workload == name || route.Workload == "" && slices.ContainsFunc(route.Rooms, served))
 			}

@@ -19,20 +19,22 @@ const (
 	LineUnreachable  = "line_unreachable"
 	RedisFull        = "redis_full"
 	ChallengeFailing = "challenge_failing"
+	RoomsUnknown     = "rooms_unknown"
+	RoomNotRunning   = "room_not_running"
 	KeysStale        = "keys_stale"
 )
 
 // DegradedReasons returns every reason that Degradations can give.
 func DegradedReasons() []string {
 	return []string{
-		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, ChallengeFailing, KeysStale,
+		StateNotSaved, PrefixTaken, LineUnreachable, RedisFull, ChallengeFailing, RoomsUnknown, RoomNotRunning, KeysStale,
 		LimitsLocal, RedisMisconfigured, CacheRedisDown, CacheRedisFull, DemandUnknown, PodsUnknown, GuardUnknown,
 	}
 }
 
 // Degradations lists the ways in which the services are degraded now.
 func (s *Services) Degradations() []Degradation {
-	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.keyDegradations(),
+	return slices.Concat(s.prefixDegradations(), s.lineDegradations(), s.listDegradations(), s.keyDegradations(),
 		s.limitDegradations(), s.cacheDegradations(), s.workloadDegradations())
 }
 

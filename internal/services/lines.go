@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"seawall/internal/config"
 	"seawall/internal/loop"
@@ -19,24 +19,26 @@ import (
 // lines holds the running lines, by the name of their room.
 type lines map[string]*room.Line
 
-// startLines returns the lines that a file needs. Those that are already running are kept, and
-// Reload gives them their new rules later. The others start side by side, since each may wait for Redis.
-func (s *Services) startLines(file *config.File, old lines) (lines, error) {
+// startLines returns the lines of some rooms, apart from any that fail. Those that are already running are
+// kept, and get their new rules later. The others start side by side, since each may wait for Redis.
+func (s *Services) startLines(file *config.File, rooms map[string]*config.Room, old lines) (lines, error) {
 	var (
 		starting sync.WaitGroup
 		mu       sync.Mutex // guards next and failures
 		next     = lines{}
 		failures []error
 	)
-	for name, r := range file.Rooms {
-		if !r.HasLine() {
+	for name, line := range old {
+		if rooms[name] != nil && rooms[name].HasLine() {
+			next[name] = line
+		}
+	}
+	for name, r := range rooms {
+		if !r.HasLine() || old[name] != nil {
 			continue
 		}
 		starting.Go(loop.Guard(s.Log, func() {
-			line, err := old[name], error(nil)
-			if line == nil {
-				line, err = s.startLine(file, name)
-			}
+			line, err := s.startLine(file, name, r)
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
@@ -47,22 +49,17 @@ func (s *Services) startLines(file *config.File, old lines) (lines, error) {
 		}))
 	}
 	starting.Wait()
-	if len(failures) > 0 {
-		closeAllBut(next, old, s.Log)
-		return nil, errors.Join(failures...)
-	}
-	return next, nil
+	return next, errors.Join(failures...)
 }
 
-func (s *Services) startLine(file *config.File, name string) (_ *room.Line, err error) {
+func (s *Services) startLine(file *config.File, name string, settings *config.Room) (_ *room.Line, err error) {
 	defer loop.Catch(s.Log, &err)
 	opts := room.LineOptions{
-		Name: name, Rules: lineRules(file, file.Rooms[name]), Log: s.Log, Syncer: s.syncer, Starting: s.Policy().File == nil,
-		StateReadOnly: s.standby,
+		Name: name, Rules: lineRules(file, settings), Log: s.Log, Syncer: s.syncer, Starting: !s.Policy().list.Known,
+		StateFile: stateFile(file, name), StateOptional: file.StateDirIsDefault, StateReadOnly: s.standby,
+		ArchiveFile: archiveFile(file, name), Pods: func() (ready, wanted int64) { return s.Policy().podsOf(name) },
 	}
-	if file.StateDir != "" {
-		opts.StateFile, opts.StateOptional = filepath.Join(file.StateDir, name+".json"), file.StateDirIsDefault
-	} else if s.backends.redis == nil {
+	if file.StateDir == "" && s.backends.redis == nil {
 		s.Log.Error("there is no folder to keep the line in, so a restart would empty it; set XDG_STATE_HOME, state_dir or redis",
 			"room", name)
 	}
@@ -71,7 +68,10 @@ func (s *Services) startLine(file *config.File, name string) (_ *room.Line, err 
 
 // sweepRooms frees what Redis holds of the rooms that no replica serves, until ctx ends.
 func (s *Services) sweepRooms(ctx context.Context, prefix string) {
-	served := func() []string { return slices.Collect(maps.Keys(s.Policy().lines)) }
+	served := func() ([]string, bool) {
+		p := s.Policy()
+		return slices.Collect(maps.Keys(p.Rooms)), p.list.Known
+	}
 	room.Sweeper{Redis: s.backends.redis, Prefix: prefix, Served: served, Log: s.Log}.Run(ctx)
 }
 
@@ -96,14 +96,34 @@ func lineRules(file *config.File, r *config.Room) room.Rules {
 	return rules
 }
 
-// Line returns the line of a room, or nil if it has none.
-func (s *Services) Line(name string) *room.Line { return s.Policy().lines[name] }
+// A RoomStatus is a room's line, and where the room comes from.
+type RoomStatus struct {
+	room.Status
+	// These are set for a room that was made at run time.
+	Template  string    `json:"template,omitzero"`
+	Title     string    `json:"title,omitzero"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	CreatedBy string    `json:"created_by,omitzero"`
+	// Unrouted says that no route can lead to the room, so that it guards nothing.
+	Unrouted bool `json:"unrouted,omitzero"`
+}
 
-// Rooms returns the status of every line, in the order of their names.
-func (s *Services) Rooms() []room.Status {
-	lines, all := s.Policy().lines, []room.Status{}
-	for _, name := range slices.Sorted(maps.Keys(lines)) {
-		all = append(all, lines[name].Status())
+// StatusOf returns the status of a room that has a line.
+func (p *Policy) StatusOf(rm *Room) RoomStatus {
+	status := RoomStatus{Status: rm.Line.Status()}
+	if d := rm.Made; d != nil {
+		status.Template, status.Title, status.CreatedAt, status.CreatedBy = d.Template, d.Title, d.CreatedAt, d.CreatedBy
+		status.Unrouted = !p.isRouted(rm)
+	}
+	return status
+}
+
+// Rooms returns the status of every room with a line, in the order of their names.
+func (s *Services) Rooms() []RoomStatus {
+	p := s.Policy()
+	all := make([]RoomStatus, 0, len(p.lines))
+	for _, name := range slices.Sorted(maps.Keys(p.lines)) {
+		all = append(all, p.StatusOf(p.Rooms[name]))
 	}
 	return all
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Match returns the route of a request, or nil, and how the table found it. The errors
-// are those of route.Table.Find. With ErrUnknownHost there is still a route.
+// are ErrRoomsUnknown, and those of route.Table.Find. With ErrUnknownHost there is still a route.
 func (p *Policy) Match(req *web.Request) (*Route, route.Result, error) {
 	found, err := p.Table.Find(req)
 	if found.Route == route.None {
@@ -19,6 +19,9 @@ func (p *Policy) Match(req *web.Request) (*Route, route.Result, error) {
 	r := p.Routes[found.Route]
 	for _, i := range found.Others {
 		r = r.withGuardsOf(p.Routes[i])
+	}
+	if r.patterns != nil && err == nil {
+		r, err = p.withChosenRooms(r, found, req)
 	}
 	return r, found, err
 }

@@ -52,10 +52,25 @@ func (s *Services) exportLimiterRedis() {
 		func() float64 { return float64(s.Limiter.RedisStats().DebtOverflows) })
 }
 
+// roomsWithMetrics leaves out the rooms that were made at run time while they rest with nobody in them,
+// so that a thousand past events add no series.
+func (s *Services) roomsWithMetrics() (all []room.Status) {
+	for _, rm := range s.Policy().Rooms {
+		if rm.Line == nil {
+			continue
+		}
+		if status := rm.Line.Status(); rm.Made == nil || !status.Idle || !status.Resting {
+			all = append(all, status)
+		}
+	}
+	return all
+}
+
 func (s *Services) exportRooms() {
+	s.Metrics.Gauge("rooms", "The rooms of the file, and those that were made at run time.", func() float64 { return float64(len(s.Policy().Rooms)) })
 	gauge := func(name, help string, value func(room.Status) float64) {
 		s.Metrics.Gauges("room_"+name, help, []string{"room"}, func(report func(float64, ...string)) {
-			for _, status := range s.Rooms() {
+			for _, status := range s.roomsWithMetrics() {
 				report(value(status), status.Room)
 			}
 		})
@@ -71,12 +86,12 @@ func (s *Services) exportRooms() {
 	gauge("state_age_seconds", "The time since this replica read the line's state.", func(s room.Status) float64 { return s.AgeSeconds })
 	gauge("clock_offset_seconds", "The line's clock, less this replica's.", func(s room.Status) float64 { return s.OffsetSeconds })
 	s.Metrics.Gauges("room_mode", "1 for the mode that a room is in.", []string{"room", "mode"}, func(report func(float64, ...string)) {
-		for _, status := range s.Rooms() {
+		for _, status := range s.roomsWithMetrics() {
 			report(1, status.Room, string(status.Mode))
 		}
 	})
 	s.Metrics.Gauges("room_limited_by", "1 for what keeps the next visitor out.", []string{"room", "limit"}, func(report func(float64, ...string)) {
-		for _, status := range s.Rooms() {
+		for _, status := range s.roomsWithMetrics() {
 			report(1, status.Room, string(status.LimitedBy))
 		}
 	})
@@ -85,7 +100,7 @@ func (s *Services) exportRooms() {
 func (s *Services) exportLanes() {
 	gauge := func(name, help string, value func(room.LaneStatus) float64) {
 		s.Metrics.Gauges("lane_"+name, help, []string{"room", "lane"}, func(report func(float64, ...string)) {
-			for _, status := range s.Rooms() {
+			for _, status := range s.roomsWithMetrics() {
 				for _, lane := range status.Lanes {
 					report(value(lane), status.Room, lane.Name)
 				}

@@ -1,8 +1,10 @@
 package services
 
 import (
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"seawall/cache"
 	"seawall/internal/config"
@@ -24,8 +26,9 @@ type Policy struct {
 	Edges []*scaling.Workload
 
 	running
-	roomCookies map[string]bool
-	preloads    []*preload
+	roomCookies  map[string]bool
+	namePatterns []route.NamePattern
+	preloads     []*preload
 }
 
 // A Route is a configured route, with its references resolved.
@@ -43,6 +46,9 @@ type Route struct {
 	Buffer       *config.RouteBuffer // nil if writes are forwarded
 	Cache        *cache.Policy       // nil if nothing is cached
 	Workload     *scaling.Workload   // nil if there is none
+
+	// patterns are the route's paths if a room of it depends on the request. Match then fills that room in.
+	patterns []route.Pattern
 }
 
 // Label returns the route's name in metrics, and "-" for no route.
@@ -54,8 +60,10 @@ func (r *Route) Label() string {
 }
 
 // OfflinePolicy returns the policy of a file for which nothing is running. It can match
-// and explain a request, but has no lines, workloads or fetched keys.
-func OfflinePolicy(file *config.File) *Policy { return newPolicy(file, running{}) }
+// and explain a request, but has no lines, workloads or fetched keys, and knows no room that was made at run time.
+func OfflinePolicy(file *config.File) *Policy {
+	return newPolicy(file, running{settings: file.Rooms, list: new(room.List)})
+}
 
 func newPolicy(file *config.File, r running) *Policy {
 	p := &Policy{File: file, running: r, Rooms: map[string]*Room{}, roomCookies: map[string]bool{}}
@@ -66,6 +74,8 @@ func newPolicy(file *config.File, r running) *Policy {
 		p.Rooms[name] = newRoom(name, c, file.Keys, r)
 		p.roomCookies[string(c.Cookie)] = true
 	}
+	p.addMadeRooms()
+	p.namePatterns = slices.Collect(maps.Values(file.NamePatterns()))
 	for name, w := range r.workloads {
 		if file.Workloads[name].Edge {
 			p.Edges = append(p.Edges, w)
@@ -86,13 +96,57 @@ func newPolicy(file *config.File, r running) *Policy {
 	return p
 }
 
+// withRooms returns a copy of the policy with other rooms that were made at run time.
+func (p *Policy) withRooms(r running) *Policy {
+	next := *p
+	next.running, next.Rooms = r, make(map[string]*Room, len(r.settings))
+	for name := range p.File.Rooms {
+		next.Rooms[name] = p.Rooms[name] // the routes point to these
+	}
+	next.addMadeRooms()
+	return &next
+}
+
+func (p *Policy) addMadeRooms() {
+	for name, d := range p.list.Rooms {
+		switch {
+		case p.File.Rooms[name] != nil:
+			continue
+		case p.lines[name] == nil:
+			p.Rooms[name] = unavailableRoom(name, p.File)
+		default:
+			p.Rooms[name] = newRoom(name, p.settings[name], p.File.Keys, p.running)
+		}
+		p.Rooms[name].Made = &d
+	}
+}
+
+// KnowsAllRooms reports whether a room that the policy lacks is sure not to exist.
+func (p *Policy) KnowsAllRooms() bool { return p.list.Known }
+
+// DeletedRooms returns when each room was deleted whose archive is still kept.
+func (p *Policy) DeletedRooms() map[string]time.Time { return p.list.Deleted }
+
+// fixedRoom returns the room of a reference that is a plain name, or nil.
+func (p *Policy) fixedRoom(ref config.RoomRef) *Room {
+	if ref.Pattern != nil {
+		return nil
+	}
+	return p.Rooms[ref.Name]
+}
+
 func (p *Policy) newRoute(c *config.Route, limits map[string]*Limit) *Route {
 	r := &Route{
 		Name: c.Name, Config: c, Buffer: c.Buffer, Workload: p.workloads[c.Workload],
-		Entrance: p.Rooms[c.Entrance], EndsSession: p.Rooms[c.EndsSession.Room], ReportsStock: p.Rooms[c.ReportsStock],
+		Entrance: p.fixedRoom(c.Entrance), EndsSession: p.fixedRoom(c.EndsSession.RoomRef), ReportsStock: p.fixedRoom(c.ReportsStock),
 	}
-	for _, name := range c.Rooms {
-		r.Rooms = append(r.Rooms, p.Rooms[name])
+	for _, ref := range c.Rooms {
+		if rm := p.fixedRoom(ref); rm != nil {
+			r.Rooms = append(r.Rooms, rm)
+		}
+	}
+	if c.HasNamePattern() {
+		r.patterns = c.Compile().Paths
 	}
 	for _, name := range c.Limits {
 		r.Limits = append(r.Limits, limits[name])
@@ -105,6 +159,11 @@ func (p *Policy) newRoute(c *config.Route, limits map[string]*Limit) *Route {
 
 // OwnsCookie reports whether a cookie is Seawall's, and none of the shop's.
 func (p *Policy) OwnsCookie(name string) bool {
+	for _, template := range p.File.RoomTemplates {
+		if strings.HasPrefix(name, string(template.Cookie)) {
+			return true
+		}
+	}
 	return strings.HasPrefix(name, config.CookiePrefix) || p.roomCookies[name]
 }
 

@@ -1,8 +1,11 @@
 package services
 
 import (
+	"strings"
+
 	"seawall/internal/config"
 	"seawall/internal/keyring"
+	"seawall/internal/page"
 	"seawall/limiter"
 	"seawall/room"
 )
@@ -17,6 +20,10 @@ type Room struct {
 	Name    string
 	Signers []room.Signer
 	Line    *room.Line // nil if tokens come only from elsewhere
+	// Made is set for a room that was made at run time.
+	Made *room.Definition
+	// Unavailable says that this replica cannot run the room, or cannot tell whether it exists. It has no Line, and admits only with a token.
+	Unavailable bool
 
 	// JoinRule limits the joins of one address, and ClaimRule the claims of one ticket. They
 	// bound the calls to Redis that a client can cause. A client that polls at the interval it
@@ -37,6 +44,25 @@ func newRoom(name string, c *config.Room, ownKeys keyring.Set, r running) *Room 
 		rm.GuessRule = limiter.Rule{Name: "codes " + name, Rate: 1.0 / GuessEvery, Burst: 30, Local: true}
 	}
 	return rm
+}
+
+func unavailableRoom(name string, file *config.File) *Room {
+	rm := newRoom(name, &config.Room{Cookie: config.CookieName(config.CookiePrefix + name)}, file.Keys, running{})
+	rm.Unavailable = true
+	return rm
+}
+
+// Asset returns the file of a room's or a template's pages that a path under config.OwnPrefix names, or nil.
+func (p *Policy) Asset(path string) *page.Asset {
+	kind, path, _ := strings.Cut(path, "/")
+	name, file, _ := strings.Cut(path, "/")
+	switch rm, template := p.Rooms[name], p.File.RoomTemplates[name]; {
+	case kind == "rooms" && rm != nil && rm.Line != nil:
+		return rm.Page.Theme.Asset(file)
+	case kind == "templates" && template != nil:
+		return template.Page.Theme.Asset(file)
+	}
+	return nil
 }
 
 // PollPath returns where a client polls the room's line.

@@ -22,6 +22,7 @@ import (
 	"seawall/internal/services/kafkaconn"
 	"seawall/limiter"
 	"seawall/room"
+	"seawall/scaling"
 )
 
 // Services is one replica's running state. What it has learned, such as the level of
@@ -38,12 +39,15 @@ type Services struct {
 	// Endings counts the forwarded requests whose response may end a session.
 	Endings atomic.Int64
 
-	backends  *backends
-	meters    *backlog.Client // nil without Kafka
-	syncer    *room.Syncer    // shared by every line
-	policy    atomic.Pointer[Policy]
-	reloading sync.Mutex // held by Reload and Close
-	standby   bool       // see StartStandby; reloading guards it
+	backends    *backends
+	meters      *backlog.Client // nil without Kafka
+	syncer      *room.Syncer    // shared by every line
+	board       *room.Board
+	policy      atomic.Pointer[Policy]
+	defining    sync.Mutex // held while a room is made or deleted
+	reloading   sync.Mutex // held while the policy changes, and by Close; it guards the next two
+	standby     bool       // see StartStandby
+	linesClosed bool
 
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
@@ -76,8 +80,10 @@ func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool
 		Buffer:         b.buffer,
 		endingsAwaited: make(chan struct{}),
 	}
-	s.policy.Store(new(Policy))
+	s.policy.Store(&Policy{running: running{list: new(room.List)}})
 	s.stopped, s.stop = context.WithCancel(context.Background())
+	s.board = room.NewBoard(s.syncer, listFile(file), log)
+	s.keepRunning(s.board.Run)
 	if file.Kafka != nil {
 		s.meters, err = backlog.NewClient(kafkaconn.Options(file.Kafka, log))
 	}
@@ -88,10 +94,19 @@ func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool
 		s.Close()
 		return nil, err
 	}
+	if usesList(file) {
+		s.board.AwaitList()
+	}
+	s.enforceList(nil)
 	s.exportMetrics()
 	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
 	s.keepRunning(s.keepWarm)
+	s.keepRunning(s.followList)
+	s.keepRunning(s.syncer.KeepArchives)
+	if file.StateDir != "" {
+		s.keepRunning(func(ctx context.Context) { s.sweepArchives(ctx, inStateDir(file, "archives")) })
+	}
 	if b.redis != nil {
 		s.keepRunning(func(ctx context.Context) { b.watchEviction(ctx, log) })
 		s.keepRunning(func(ctx context.Context) { s.sweepRooms(ctx, file.Redis.Prefix) })
@@ -124,20 +139,26 @@ func (s *Services) reloadLocked(file *config.File, kept lines) error {
 	old := s.Policy()
 
 	// First comes what can fail. Nothing that is running has been changed yet.
-	lines, err := s.startLines(file, kept)
-	if err != nil {
+	if err := s.prepareList(file); err != nil {
 		return err
 	}
-	rules, err := workloadRules(file, lines)
+	started := running{list: s.listFor(file)}
+	started.settings = roomSettings(file, started.list)
+	lines, err := s.startLines(file, started.settings, kept)
+	started.lines = lines
+	var rules map[string]scaling.Rules
+	if err == nil {
+		rules, err = workloadRules(file, started)
+	}
 	if err != nil {
 		closeAllBut(lines, kept, s.Log)
 		return err
 	}
 
 	// Then the rest is started or kept, and requests switch to it in one step.
-	backlogs := s.startBacklogs(file, old.backlogs)
-	backlogs.addDemand(file, rules)
-	started := running{backlogs: backlogs, lines: lines, keySets: s.startKeySets(file, old.keySets), replayer: newReplayer(file.Cache.Replay)}
+	started.backlogs = s.startBacklogs(file, old.backlogs)
+	started.backlogs.addDemand(file, rules)
+	started.keySets, started.replayer = s.startKeySets(file, old.keySets), newReplayer(file.Cache.Replay)
 	if started.workloads, err = s.startWorkloads(file, rules, old.workloads); err != nil {
 		started.closeAllBut(old.running, s.Log)
 		return err
@@ -156,7 +177,9 @@ func (s *Services) reloadLocked(file *config.File, kept lines) error {
 	// The lines get their new rules after the switch, so that a new key is accepted before any
 	// token is signed with it.
 	for name, line := range lines {
-		line.Configure(lineRules(file, file.Rooms[name]))
+		if kept[name] != nil {
+			line.Configure(lineRules(file, started.settings[name]))
+		}
 	}
 	s.backends.reload(file)
 	old.closeAllBut(next.running, s.Log)
@@ -165,6 +188,8 @@ func (s *Services) reloadLocked(file *config.File, kept lines) error {
 
 // running holds what is started for a file, and kept if the next file names it too.
 type running struct {
+	list      *room.List
+	settings  map[string]*config.Room // of the file's rooms, and of the list's
 	lines     lines
 	keySets   keySets
 	workloads workloads
@@ -234,17 +259,21 @@ func (s *Services) EndingsAwaited() <-chan struct{} { return s.endingsAwaited }
 // Close ends all background work. No request may be under way.
 func (s *Services) Close() {
 	s.Stop()
-	s.reloading.Lock()
-	defer s.reloading.Unlock()
 	// Each of these may wait for a frozen Redis, so they close side by side.
 	var closing sync.WaitGroup
-	closing.Go(loop.Guard(s.Log, func() { s.Policy().closeAllBut(running{}, s.Log) }))
+	closing.Go(loop.Guard(s.Log, func() {
+		s.reloading.Lock()
+		defer s.reloading.Unlock()
+		s.linesClosed = true
+		s.Policy().closeAllBut(running{}, s.Log)
+	}))
 	closing.Go(loop.Guard(s.Log, s.Limiter.Close))
 	closing.Go(loop.Guard(s.Log, func() {
 		s.background.Wait() // The preloads use the cache.
 		s.Cache.Close()
 	}))
 	closing.Wait()
+	s.board.Leave()
 	if s.meters != nil {
 		s.meters.Close()
 	}

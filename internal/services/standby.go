@@ -25,6 +25,11 @@ func (s *Services) OpenLines() error {
 	}
 	s.standby = false
 	old := s.Policy()
+	if usesList(old.File) {
+		if err := s.board.Load(); err != nil {
+			return err
+		}
+	}
 	if err := s.reloadLocked(old.File, nil); err != nil {
 		return err
 	}
@@ -32,12 +37,15 @@ func (s *Services) OpenLines() error {
 	return nil
 }
 
-// HasLines reports whether the file in force has a room with a line.
-func (s *Services) HasLines() bool { return len(s.Policy().lines) > 0 }
+// HasLines reports whether the file in force has a room with a line, or could be given one.
+func (s *Services) HasLines() bool {
+	return len(s.Policy().lines)+len(s.Policy().File.RoomTemplates) > 0
+}
 
 // CloseLines saves the lines and stops them. No reload may follow.
 func (s *Services) CloseLines() {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	s.linesClosed = true
 	closeAllBut(s.Policy().lines, nil, s.Log)
 }

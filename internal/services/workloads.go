@@ -11,6 +11,7 @@ import (
 	"seawall/internal/config"
 	"seawall/internal/loop"
 	"seawall/room"
+	"seawall/room/report"
 	"seawall/scaling"
 )
 
@@ -18,7 +19,7 @@ import (
 type workloads map[string]*scaling.Workload
 
 // workloadRules returns the rules of each workload in a file. It starts nothing.
-func workloadRules(file *config.File, lines lines) (map[string]scaling.Rules, error) {
+func workloadRules(file *config.File, r running) (map[string]scaling.Rules, error) {
 	all := map[string]scaling.Rules{}
 	for name, w := range file.Workloads {
 		source, err := readySource(w.Ready)
@@ -28,13 +29,8 @@ func workloadRules(file *config.File, lines lines) (map[string]scaling.Rules, er
 		rules := scaling.Rules{
 			Ready: source, VisitorsPerPod: int64(w.PerPod.Visitors), RatePerPod: float64(w.PerPod.RPS), Activation: int64(w.Activation),
 			Edge: w.Edge, Hold: w.Hold, MaxHeld: int(w.MaxHeld), Settle: w.Settle, Recovery: w.Recovery,
-			SpareWrites: file.FailsClosed(),
-			Opening:     scaling.Event{Lead: w.Opening.Lead, For: w.Opening.For, Pods: int64(w.Opening.Pods)},
-		}
-		for roomName, line := range lines {
-			if w.Edge || file.Rooms[roomName].Workload == name {
-				rules.Rooms = append(rules.Rooms, workloadRoom{line, roomName})
-			}
+			SpareWrites: file.FailsClosed(), Rooms: r.roomsOf(name, w),
+			Opening: scaling.Event{Lead: w.Opening.Lead, For: w.Opening.For, Pods: int64(w.Opening.Pods)},
 		}
 		for _, g := range w.Guards {
 			rules.Guards = append(rules.Guards, scaling.Guard{
@@ -48,6 +44,33 @@ func workloadRules(file *config.File, lines lines) (map[string]scaling.Rules, er
 		all[name] = rules
 	}
 	return all, nil
+}
+
+// roomsOf returns the rooms whose visitors a workload serves.
+func (r running) roomsOf(name string, w *config.Workload) (rooms []scaling.Room) {
+	for roomName, line := range r.lines {
+		if w.Edge || r.settings[roomName].Workload == name {
+			rooms = append(rooms, workloadRoom{line, roomName})
+		}
+	}
+	return rooms
+}
+
+// podsOf returns the pods of a room's workload, as room.LineOptions.Pods does.
+func (p *Policy) podsOf(roomName string) (ready, wanted int64) {
+	ready, wanted = report.Unknown, report.Unknown
+	settings := p.settings[roomName]
+	if settings == nil || p.workloads[settings.Workload] == nil {
+		return ready, wanted
+	}
+	status := p.workloads[settings.Workload].Status()
+	if status.Ready != nil && status.Ready.Known && status.Ready.Problem == "" {
+		ready = int64(status.Ready.Value)
+	}
+	if status.Unknown == "" {
+		wanted = status.Pods
+	}
+	return ready, wanted
 }
 
 func readySource(ready *config.Ready) (scaling.Source, error) {

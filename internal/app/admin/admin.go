@@ -3,18 +3,17 @@
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/pprof"
-	"strings"
 
+	"seawall/internal/config"
 	"seawall/internal/probe"
 	"seawall/internal/services"
+	"seawall/room"
 )
 
 // Options configure the handler.
@@ -39,18 +38,26 @@ func Handler(opts Options) http.Handler {
 	mux.Handle("GET /healthz", healthCheck(func() bool { return true }))
 	mux.Handle("GET /readyz", healthCheck(opts.Ready))
 	mux.HandleFunc("GET /{$}", statusPage)
-	mux.HandleFunc("GET /status", s.status)
-	mux.HandleFunc("GET /replica", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, opts.Describe()) })
-	mux.HandleFunc("GET /rooms/{room}", s.withLine(roomStatus))
-	mux.HandleFunc("GET /rooms/{room}/preview", s.preview)
-	mux.HandleFunc("GET /rooms/{room}/visitors/{visitor}", s.withLine(lookUp))
-	mux.HandleFunc("DELETE /rooms/{room}/visitors/{visitor}", s.requireToken(s.withLine(s.revoke)))
-	mux.HandleFunc("POST /rooms/{room}/{action}", s.requireToken(s.withLine(s.steer)))
-	mux.HandleFunc("POST /cache/purge", s.requireToken(s.purge))
+	mux.HandleFunc("GET /whoami", s.whoami)
+	mux.HandleFunc("GET /status", s.reading(s.status))
+	mux.HandleFunc("GET /replica", s.reading(func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, opts.Describe()) }))
+	mux.HandleFunc("GET /in-force", s.reading(s.inForce))
+	mux.HandleFunc("GET /templates", s.reading(s.listTemplates))
+	mux.HandleFunc("GET /rooms", s.reading(s.listRooms))
+	mux.HandleFunc("GET /rooms/{room}", s.reading(s.withLine(s.roomStatus)))
+	mux.HandleFunc("GET /rooms/{room}/preview", s.reading(s.preview))
+	mux.HandleFunc("GET /rooms/{room}/visitors/{visitor}", s.reading(s.withLine(lookUp)))
+	mux.HandleFunc("GET /rooms/{room}/history", s.require(config.Viewer, s.withArchive(history)))
+	mux.HandleFunc("GET /rooms/{room}/report", s.require(config.Viewer, s.withArchive(saleReport)))
+	mux.HandleFunc("DELETE /rooms/{room}/visitors/{visitor}", s.require(config.Steward, s.withLine(s.revoke)))
+	mux.HandleFunc("POST /rooms/{room}/{action}", s.steering())
+	mux.HandleFunc("POST /cache/purge", s.require(config.Steward, s.purge))
+	mux.HandleFunc("PUT /rooms/{room}", s.require(config.Owner, s.defineRoom))
+	mux.HandleFunc("DELETE /rooms/{room}", s.require(config.Owner, s.deleteRoom))
 	if opts.Pprof {
-		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		mux.HandleFunc("GET /debug/pprof/", s.reading(pprof.Index))
+		mux.HandleFunc("GET /debug/pprof/profile", s.reading(pprof.Profile))
+		mux.HandleFunc("GET /debug/pprof/trace", s.reading(pprof.Trace))
 	}
 	return mux
 }
@@ -65,28 +72,11 @@ func healthCheck(ok func() bool) http.HandlerFunc {
 	}
 }
 
-// requireToken lets through only requests that bear the admin token.
-func (s server) requireToken(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		token := s.Services.Policy().File.AdminToken
-		got := sha256.Sum256([]byte(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")))
-		want := sha256.Sum256([]byte(token))
-		switch {
-		case token == "":
-			reply(w, http.StatusForbidden, Problem{"nothing can be changed, since the sidecar has no admin_token_file"})
-		case subtle.ConstantTimeCompare(got[:], want[:]) == 0:
-			s.Services.Log.Warn("a change was refused for want of the admin token", "path", r.URL.Path, "from", r.RemoteAddr)
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			reply(w, http.StatusUnauthorized, Problem{"this needs the admin token"})
-		default:
-			next(w, r)
-		}
-	}
-}
-
 // A Problem is the body of an answer that is not a 200.
 type Problem struct {
 	Detail string `json:"detail"`
+	// Visitors is the number who are in a room that was not deleted for their sake.
+	Visitors int64 `json:"visitors,omitzero"`
 }
 
 func (p Problem) Error() string { return p.Detail }
@@ -99,6 +89,27 @@ func decode(r *http.Request, into any, maxBytes int64) error {
 		return fmt.Errorf("expected a JSON object of at most %dKiB: %w", maxBytes>>10, err)
 	}
 	return nil
+}
+
+// replyError answers with the status that suits an error. One that is of no known kind is the request's fault.
+func replyError(w http.ResponseWriter, err error) {
+	status, detail := http.StatusBadRequest, err.Error()
+	switch {
+	case errors.Is(err, room.ErrUnavailable):
+		status = http.StatusServiceUnavailable
+		detail = "Redis did not answer, so this may not have been done; only `open`, and ending it, work without Redis"
+	case errors.Is(err, services.ErrRoomsUnknown):
+		status = http.StatusServiceUnavailable
+	case errors.Is(err, room.ErrUnsaved), errors.Is(err, room.ErrListUnsaved):
+		status = http.StatusInsufficientStorage
+	case errors.Is(err, services.ErrNoSuchRoom):
+		status = http.StatusNotFound
+	case errors.Is(err, services.ErrRoomExists):
+		status = http.StatusPreconditionFailed
+	case errors.Is(err, services.ErrRoomInFile), errors.Is(err, services.ErrTooManyRooms):
+		status = http.StatusConflict
+	}
+	reply(w, status, Problem{Detail: detail})
 }
 
 func reply(w http.ResponseWriter, status int, body any) {

@@ -27,12 +27,12 @@ func (s server) purge(w http.ResponseWriter, r *http.Request) {
 		err = s.Services.Purge(r.Context(), p.URLs, p.Prefixes, p.Tags)
 	}
 	if err != nil && !errors.Is(err, services.ErrPurgedOnlyHere) {
-		reply(w, http.StatusBadRequest, Problem{err.Error()})
+		reply(w, http.StatusBadRequest, Problem{Detail: err.Error()})
 		return
 	}
-	s.Services.Log.Info("the cache was purged", "urls", p.URLs, "prefixes", p.Prefixes, "tags", p.Tags, "from", r.RemoteAddr)
+	s.Services.Log.Info("the cache was purged", "urls", p.URLs, "prefixes", p.Prefixes, "tags", p.Tags, "by", callerOf(r).Name, "from", r.RemoteAddr)
 	if err != nil {
-		reply(w, http.StatusServiceUnavailable, Problem{err.Error()})
+		reply(w, http.StatusServiceUnavailable, Problem{Detail: err.Error()})
 		return
 	}
 	reply(w, http.StatusOK, Purged{Local: !s.Services.SharesCache()})

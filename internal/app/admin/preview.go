@@ -9,14 +9,14 @@ import (
 func (s server) preview(w http.ResponseWriter, r *http.Request) {
 	rm := s.Services.Policy().Rooms[r.PathValue("room")]
 	if rm == nil || rm.Line == nil {
-		reply(w, http.StatusNotFound, Problem{"there is no such room with a line"})
+		reply(w, http.StatusNotFound, Problem{Detail: "there is no such room with a line"})
 		return
 	}
 	languages := cmp.Or(r.FormValue("lang"), r.Header.Get("Accept-Language"))
 	message, translations := rm.Line.Message()
 	p, err := rm.Page.Theme.Preview(cmp.Or(r.FormValue("state"), "waiting"), rm.Name, languages, rm.Page.Theme.Message(languages, message, translations))
 	if err != nil {
-		reply(w, http.StatusBadRequest, Problem{err.Error()})
+		reply(w, http.StatusBadRequest, Problem{Detail: err.Error()})
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"seawall/internal/config"
+	"seawall/internal/services"
 	"seawall/room"
 )
 
@@ -40,7 +41,7 @@ type Change struct {
 
 // An Outcome is the answer to a Change.
 type Outcome struct {
-	room.Status
+	services.RoomStatus
 	// Local says that the change could not be written to Redis, so it applies only on this
 	// replica.
 	Local bool `json:"local,omitzero"`
@@ -48,66 +49,88 @@ type Outcome struct {
 	Line json.RawMessage `json:"line,omitzero"`
 }
 
-// withLine finds the room of a request, and answers with what handle returns.
-func (s server) withLine(handle func(*http.Request, *room.Line) (any, error)) http.HandlerFunc {
+// withLine finds the room of a request, which must have a line, and answers with what handle returns.
+func (s server) withLine(handle func(*http.Request, *services.Room) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		line := s.Services.Line(r.PathValue("room"))
-		if line == nil {
-			reply(w, http.StatusNotFound, Problem{fmt.Sprintf("no room %q has a line", r.PathValue("room"))})
-			return
-		}
-		switch body, err := handle(r, line); {
-		case errors.Is(err, room.ErrUnavailable):
-			reply(w, http.StatusServiceUnavailable, Problem{"Redis did not answer, so this may not have been done; " +
-				"only `open`, and ending it, work without Redis"})
-		case errors.Is(err, room.ErrUnsaved):
-			reply(w, http.StatusInsufficientStorage, Problem{err.Error()})
-		case err != nil:
-			reply(w, http.StatusBadRequest, Problem{err.Error()})
+		var body any
+		switch rm, err := s.Services.FindRoom(r.PathValue("room")); {
+		case errors.Is(err, services.ErrRoomsUnknown):
+			replyError(w, err)
+		case err == nil && rm.Unavailable:
+			reply(w, http.StatusServiceUnavailable, Problem{Detail: "this replica cannot run the room, which was made from the template " + rm.Made.Template})
+		case err != nil || rm.Line == nil:
+			reply(w, http.StatusNotFound, Problem{Detail: fmt.Sprintf("no room %q has a line", r.PathValue("room"))})
 		default:
+			if body, err = handle(r, rm); err != nil {
+				replyError(w, err)
+				return
+			}
 			reply(w, http.StatusOK, body)
 		}
 	}
 }
 
-func roomStatus(_ *http.Request, line *room.Line) (any, error) { return line.Status(), nil }
-
-func lookUp(r *http.Request, line *room.Line) (any, error) {
-	return line.Look(r.Context(), r.PathValue("visitor"))
+func (s server) roomStatus(_ *http.Request, rm *services.Room) (any, error) {
+	return s.Services.Policy().StatusOf(rm), nil
 }
 
-func (s server) revoke(r *http.Request, line *room.Line) (any, error) {
-	err := line.Revoke(r.Context(), r.PathValue("visitor"))
-	s.audit(r, "revoke", r.PathValue("visitor"), err)
+func lookUp(r *http.Request, rm *services.Room) (any, error) {
+	return rm.Line.Look(r.Context(), r.PathValue("visitor"))
+}
+
+func (s server) revoke(r *http.Request, rm *services.Room) (any, error) {
+	err := rm.Line.Revoke(r.Context(), r.PathValue("visitor"))
+	s.audit(r, rm, "revoke", map[string]string{"visitor": r.PathValue("visitor")}, err)
 	if err != nil {
 		return nil, err
 	}
-	return lookUp(r, line)
+	return lookUp(r, rm)
 }
 
-func (s server) steer(r *http.Request, line *room.Line) (any, error) {
+// steering lets a steward do all but reset a room.
+func (s server) steering() http.HandlerFunc {
+	bySteward, byOwner := s.require(config.Steward, s.withLine(s.steer)), s.require(config.Owner, s.withLine(s.steer))
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.PathValue("action") == "reset" {
+			byOwner(w, r)
+		} else {
+			bySteward(w, r)
+		}
+	}
+}
+
+func (s server) steer(r *http.Request, rm *services.Room) (any, error) {
 	var change Change
 	if err := decode(r, &change, maxChangeBytes); err != nil {
 		return nil, err
 	}
-	local, err := change.apply(r.Context(), r.PathValue("action"), line)
-	outcome := Outcome{Status: line.Status(), Local: local}
+	// A change that has begun is finished and noted, even if its sender has gone.
+	local, err := change.apply(context.WithoutCancel(r.Context()), r.PathValue("action"), rm.Line)
+	outcome := Outcome{RoomStatus: s.Services.Policy().StatusOf(rm), Local: local}
 	if local {
-		outcome.Line = line.Brief()
+		outcome.Line = rm.Line.Brief()
 	}
-	change.Line = nil               // it is long, and holds the secret of the shuffle
-	text, _ := json.Marshal(change) // it cannot fail, since it has just been decoded
-	s.audit(r, r.PathValue("action"), string(text), err)
+	change.Line = nil // it is long, and holds the secret of the shuffle
+	s.audit(r, rm, r.PathValue("action"), change, err)
 	return outcome, err
 }
 
-func (s server) audit(r *http.Request, action, what string, err error) {
-	log := s.Services.Log.With("room", r.PathValue("room"), "action", action, "change", what, "from", r.RemoteAddr)
+// audit logs a change, and adds it to the room's history if it was made. rm and values may be nil.
+func (s server) audit(r *http.Request, rm *services.Room, action string, values any, err error) {
+	text := json.RawMessage("{}")
+	if values != nil {
+		text, _ = json.Marshal(values) // it cannot fail, since it has just been decoded
+	}
+	by := callerOf(r).Name
+	log := s.Services.Log.With("room", r.PathValue("room"), "action", action, "change", string(text), "by", by, "from", r.RemoteAddr)
 	if err != nil {
 		log.Warn("an operator's change failed", "error", err)
-		return
+	} else {
+		log.Info("an operator changed a room")
 	}
-	log.Info("an operator changed a room")
+	if rm != nil && rm.Line != nil && (err == nil || errors.Is(err, room.ErrUnsaved)) {
+		rm.Line.Note(context.WithoutCancel(r.Context()), by, action, text)
+	}
 }
 
 func (c Change) apply(ctx context.Context, action string, line *room.Line) (local bool, err error) {

@@ -6,7 +6,6 @@ import (
 
 	"seawall/buffer/backlog"
 	"seawall/internal/services"
-	"seawall/room"
 	"seawall/scaling"
 )
 
@@ -23,12 +22,12 @@ func statusPage(w http.ResponseWriter, _ *http.Request) {
 func (s server) status(w http.ResponseWriter, _ *http.Request) {
 	families, err := s.Services.Metrics.Registry.Gather()
 	if err != nil {
-		reply(w, http.StatusInternalServerError, Problem{err.Error()})
+		reply(w, http.StatusInternalServerError, Problem{Detail: err.Error()})
 		return
 	}
 	body := struct {
 		Degraded  []services.Degradation        `json:"degraded"`
-		Rooms     []room.Status                 `json:"rooms"`
+		Rooms     []services.RoomStatus         `json:"rooms"`
 		Workloads []scaling.Status              `json:"workloads"`
 		Buffers   []backlog.Status              `json:"buffers"`
 		Counters  map[string]map[string]float64 `json:"counters"`

@@ -41,10 +41,13 @@ type visitors struct {
 	addresses map[string][]string // the visitors who joined from each
 	codeLog   []byte
 	returned  map[string]bool
+	// waits and waitsSince are as in Counts.
+	waits      map[string]int64
+	waitsSince int64
 }
 
 func newVisitors() visitors {
-	return visitors{began: map[string]int64{}, addresses: map[string][]string{}}
+	return visitors{began: map[string]int64{}, addresses: map[string][]string{}, waits: map[string]int64{}}
 }
 
 // A place tells apart the turns of an account that queues more than once.
@@ -74,18 +77,20 @@ func (m *Memory) Apply(_ context.Context, b *Batch) (*Result, error) {
 
 	result := &Result{Stale: m.rules.Version != m.Version}
 	if !result.Stale {
+		rev := m.Rev
 		m.keepPace(seen)
 		m.tick()
 		for _, op := range b.Ops {
 			result.Outcomes = append(result.Outcomes, m.do(op))
 		}
-		if len(b.Ops) > 0 {
+		if slices.ContainsFunc(b.Ops, func(op Op) bool { return !op.Kind.OnlyReads() }) {
 			m.Rev++
 		}
 		// The batch's rules are out of date if this batch steered.
 		if m.rules.Version == m.Version {
 			m.call()
 		}
+		m.rest(result, m.Rev != rev)
 	}
 	m.Reserved = m.reserved(nil)
 	result.State = m.State
@@ -114,7 +119,7 @@ func (m *Memory) keepPace(seen *State) {
 // empty starts an epoch with nobody in the line or the room.
 func (m *Memory) empty(epoch int64) {
 	m.visitors = newVisitors()
-	m.Epoch, m.Lane, m.Lanes, m.CodeLog = epoch, Lane{}, nil, 0
+	m.Epoch, m.Lane, m.Lanes, m.CodeLog, m.Completed = epoch, Lane{}, nil, 0, 0
 	m.ShowRate, m.Credit, m.Tokens = 1, unbounded, unbounded
 	m.Inside, m.Presumed, m.AwaitingSeat = 0, 0, 0
 	m.LostSessions, m.Returned, m.PresumeUntil = 0, 0, 0

@@ -41,20 +41,23 @@ local function apply()
   end
 
   local result = {state = s, stale = rules.version ~= s.version}
+  local rev = s.rev
   if not result.stale then
     keepPace()
     tick(allHeard)
     if batch.ops then
       result.outcomes = {}
+      local wrote = false
       for i, op in ipairs(batch.ops) do
-        result.outcomes[i] = perform(op)
+        result.outcomes[i], wrote = perform(op), wrote or op.kind ~= 'look' and op.kind ~= 'tally'
       end
-      s.rev = s.rev + 1
+      s.rev = s.rev + (wrote and 1 or 0)
       -- The batch's rules are out of date if this batch steered.
       if rules.version == s.version then
         call()
       end
     end
+    rest(result, s.rev ~= rev)
   end
   s.awaited = reserved()
   redis.call('SET', STATE, cjson.encode(s))
@@ -68,6 +71,6 @@ end
 local result, cause = attempt(apply)
 if cause and isWrongType(cause) then
   -- Something else has written to one of the sets. The next batch takes them for lost.
-  redis.call('UNLINK', unpack(KEYS, 2))
+  redis.call('UNLINK', unpack(KEYS, 2, #KEYS - 1))
 end
 return result or redis.error_reply(cause)

@@ -5,7 +5,7 @@ import "cmp"
 // seat admits a called visitor, if a seat is left once all before it in its lane have theirs.
 // showRate is the share of the unanswered who are expected to come. elsewhere is the number of
 // seats to leave for other lanes.
-func (m *Memory) seat(l *Lane, p place, rank int64, showRate float64, elsewhere int64) (Outcome, bool) {
+func (m *Memory) seat(l *Lane, op Op, p place, rank int64, showRate float64, elsewhere int64) (Outcome, bool) {
 	sets := m.sets(rank)
 	awaitingAhead := float64(sets.awaitingSeat.count(0, rank-1))
 	if m.rules.Rate > 0 && m.Tokens < awaitingAhead+1 {
@@ -22,7 +22,7 @@ func (m *Memory) seat(l *Lane, p place, rank int64, showRate float64, elsewhere 
 	m.leases.add(expiry, p.id)
 	m.began[p.id] = m.now
 	m.Admitted++
-	l.Entered++
+	m.countEntry(l, op)
 	if m.rules.Rate > 0 {
 		m.Tokens--
 	}
@@ -65,7 +65,9 @@ func (m *Memory) join(op Op) Outcome {
 		return Outcome{Code: Unheard}
 	}
 	if op.Lane != "" {
-		m.giveUp(place{op.ID, op.Position})
+		if old := m.LaneOf(op.Position); m.giveUp(place{op.ID, op.Position}) && old != nil && op.Position > old.Lapsed {
+			old.Uncounted++
+		}
 		m.uncount(op)
 	} else if crowded, doubtful := m.isCrowded(op); crowded {
 		return Outcome{Code: Crowded, Text: doubtful}
@@ -89,7 +91,7 @@ func (m *Memory) addPlace(l *Lane, op Op) Outcome {
 	// A newcomer walks in only if a whole seat is held for everyone before it, in every lane.
 	if l.Waiting() == 0 {
 		elsewhere := m.reserved(l) + m.AwaitingSeat - sets.awaitingSeat.len()
-		if outcome, ok := m.seat(l, place{op.ID, l.Joined}, l.Joined, 1, elsewhere); ok {
+		if outcome, ok := m.seat(l, op, place{op.ID, l.Joined}, l.Joined, 1, elsewhere); ok {
 			m.logCode("", CodeSeated, l.Joined)
 			return outcome
 		}
@@ -118,7 +120,7 @@ func (m *Memory) claim(op Op) Outcome {
 	if op.Rank <= l.Overdue && !sets.awaitingSeat.has(p) {
 		m.correctPass(l, -1)
 	}
-	if outcome, ok := m.seat(l, p, op.Rank, m.ShowRate, 0); ok {
+	if outcome, ok := m.seat(l, op, p, op.Rank, m.ShowRate, 0); ok {
 		if !op.Lost {
 			m.logCode("", CodeSeated, op.Position)
 		}
@@ -132,16 +134,19 @@ func (m *Memory) claim(op Op) Outcome {
 }
 
 // giveUp marks a place as one that can no longer be claimed. The mark lasts as long as the place would have.
-func (m *Memory) giveUp(p place) {
+// It reports whether the place had yet to be used.
+func (m *Memory) giveUp(p place) (unused bool) {
 	sets := m.sets(p.position)
 	if p.position == 0 || sets.givenUp.has(p) {
-		return
+		return false
 	}
+	unused = m.countLeaver(p)
 	sets.givenUp.add(p.position, p)
 	sets.awaitingSeat.remove(p)
 	sets.lastClaim.remove(p)
 	m.logCode("", CodeGivenUp, p.position)
 	m.recount()
+	return unused
 }
 
 // restorePlace records a place that was lost, so that it counts for its address.

@@ -1,7 +1,8 @@
 
 -- The operations that give a place or a seat, or take a place away.
 
-local function seat(lane, id, position, rank, showRate, elsewhere)
+local function seat(lane, op, position, rank, showRate, elsewhere)
+  local id = op.id
   local awaitingAhead = s.standing > 0 and count(AWAITING_SEAT, base(lane), rank - 1) or 0
   if rules.rate > 0 and s.tokens < awaitingAhead + 1 then
     return nil
@@ -13,7 +14,8 @@ local function seat(lane, id, position, rank, showRate, elsewhere)
   redis.call('ZADD', ANSWERED, int(rank), member(id, position))
   redis.call('HSET', BEGAN, id, int(now))
   s.inside = s.inside + redis.call('ZADD', LEASES, int(expiry), id)
-  s.admitted, lane.entered = s.admitted + 1, lane.entered + 1
+  s.admitted = s.admitted + 1
+  countEntry(lane, op)
   s.tokens = rules.rate > 0 and s.tokens - 1 or s.tokens
   return {code = 'seated', position = position, expiry = expiry, began = now}
 end
@@ -31,8 +33,10 @@ end
 
 local function giveUp(id, position)
   if position ~= 0 and redis.call('ZADD', PLACES, int(position), member(id, position)) == 1 then
+    local unused = countLeaver(member(id, position), position)
     stopAwaitingSeat(member(id, position))
     logCode('~', position)
+    return unused
   end
 end
 
@@ -49,7 +53,7 @@ local function addPlace(lane, op)
     return outcome('placed', lane.joined)
   end
   local elsewhere = s.lanes and reserved(lane) + s.standing - count(AWAITING_SEAT, base(lane), lane.joined) or 0
-  local admitted = seat(lane, op.id, lane.joined, lane.joined, 1, elsewhere)
+  local admitted = seat(lane, op, lane.joined, lane.joined, 1, elsewhere)
   if admitted then
     logCode('!', lane.joined)
   end
@@ -77,7 +81,10 @@ function ops.join(op)
     return outcome('unheard')
   end
   if op.lane then
-    giveUp(op.id, op.position)
+    local old = laneOf(op.position)
+    if giveUp(op.id, op.position) and old and op.position > old.lapsed then
+      old.uncounted = old.uncounted + 1
+    end
     uncountAddress(op)
   else
     local crowded, doubtful = isCrowded(op)
@@ -112,7 +119,7 @@ function ops.claim(op)
   if op.rank <= lane.overdue and not awaiting then
     correctPass(lane, -1)
   end
-  local admitted = seat(lane, op.id, op.position, op.rank, s.show, 0)
+  local admitted = seat(lane, op, op.position, op.rank, s.show, 0)
   if not admitted then
     redis.call('ZADD', ANSWERED, int(op.rank), name)
     redis.call('ZADD', LAST_CLAIM, int(lane.clock), name)

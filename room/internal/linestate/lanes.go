@@ -48,6 +48,9 @@ type Lane struct {
 	Pass float64 `json:"pass"`
 	// Entered is the number of seats that the lane has had in this epoch.
 	Entered int64 `json:"entered"`
+	// Uncounted is the number of this epoch's positions that stand for no visitor who joined: those that were
+	// set aside after a loss, and those whose visitors have moved to another lane.
+	Uncounted int64 `json:"uncounted"`
 
 	// LastLostPosition is the last position of earlier generations.
 	LastLostPosition int64 `json:"mark"`
@@ -175,6 +178,7 @@ func (r *Rules) Share(lane string) float64 {
 type laneSets struct {
 	places       sortedSet[string]     // by position
 	givenUp      sortedSet[place]      // the places whose visitors have left, by position
+	left         sortedSet[place]      // those of them that had not been answered for
 	answered     sortedSet[place]      // the called who came, by rank
 	awaitingSeat sortedSet[place]      // those of them who have no seat yet, by rank
 	lastClaim    sortedSet[place]      // the same, by the Clock of their last claim

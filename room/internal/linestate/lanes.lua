@@ -13,7 +13,7 @@ local function newLane(number, name)
   return {
     lane = name, clock = first, aged = first, joined = first, called = first, overdue = first, lapsed = first,
     gathering = false, from = first, to = first, seed = '', shuffled_at = 0, wake_by = 0,
-    pass = 0, entered = 0, mark = first, unmeasured = first, front = 0,
+    pass = 0, entered = 0, uncounted = 0, mark = first, unmeasured = first, front = 0,
   }
 end
 
@@ -117,11 +117,11 @@ end
 
 -- empty starts an epoch with nobody in the line or the room.
 local function empty(epoch)
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, LEASES, RETURNED, BEGAN, ADDRESSES, CODE_LOG)
+  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, LEASES, RETURNED, BEGAN, ADDRESSES, CODE_LOG, LEFT, WAITS)
   for field, value in pairs(newLane(0)) do
     s[field] = value
   end
-  s.epoch, s.lanes, s.code_log = epoch, nil, 0
+  s.epoch, s.lanes, s.code_log, s.completed, s.any_left = epoch, nil, 0, 0, nil
   s.show, s.credit, s.tokens = 1, UNBOUNDED, UNBOUNDED
   s.inside, s.presumed, s.standing = 0, 0, 0
   s.ghosts, s.returned, s.hold_until, s.doubted = 0, 0, 0, false

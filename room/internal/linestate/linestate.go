@@ -54,6 +54,8 @@ type Batch struct {
 	Replica string `json:"replica"`
 	// Leaving says that this is the replica's last batch.
 	Leaving bool `json:"leaving,omitempty"`
+	// MayRest says that the replica will send no batches while the line is idle, unless it is woken.
+	MayRest bool `json:"may_rest,omitempty"`
 	// Retry says that the replica's last batch failed.
 	Retry bool `json:"retry,omitempty"`
 	// Starting says that the line was started with the replica's process. If Redis has
@@ -149,11 +151,16 @@ const (
 	Unspend Kind = "unspend"
 	// Look changes nothing.
 	Look Kind = "look"
+	// Tally changes nothing, and answers with the Counts.
+	Tally Kind = "tally"
 	// Steer replaces the settings with Text, if their version is still Stamp.
 	Steer Kind = "steer"
 	// Reset starts a new epoch with an empty line.
 	Reset Kind = "reset"
 )
+
+// OnlyReads reports whether an operation changes nothing that a replica must hear of.
+func (k Kind) OnlyReads() bool { return k == Look || k == Tally }
 
 // An Op is one operation.
 type Op struct {
@@ -176,6 +183,10 @@ type Op struct {
 	Code      string `json:"code,omitempty"`
 	Heard     int64  `json:"heard,omitempty"`
 	Replaces  int64  `json:"replaces,omitempty"`
+	// Wait stands for how long a visitor has waited, if the operation admits it. The store only counts it.
+	Wait int `json:"wait,omitempty"`
+	// Finished says that the session which an End ends has served its purpose.
+	Finished bool `json:"finished,omitempty"`
 }
 
 // A Code says how an operation went.
@@ -231,6 +242,10 @@ type Result struct {
 	CodesFrom int64  `json:"codes_from"`
 	// Sweeping says that more has expired than one batch removes.
 	Sweeping bool `json:"sweeping"`
+	// Rests says that the line is idle, and that the replica, having set MayRest, no longer counts among its Replicas.
+	Rests bool `json:"rests"`
+	// Woke says that the line has changed while some replica may be resting, which must be told.
+	Woke bool `json:"woke"`
 }
 
 // State is all of a line that is not a set. Its size does not depend on the
@@ -262,6 +277,14 @@ type State struct {
 	Pace string `json:"pace"`
 	// Stays lists the lengths of the sessions that were ended since then, each followed by a space.
 	Stays string `json:"stays"`
+
+	// Resting says that some replica has stopped sending batches since the last change. A gap between batches is then no outage.
+	Resting bool `json:"resting"`
+
+	// CountedSince is when the line was first used by a release that counts for reports.
+	CountedSince int64 `json:"counted_since"`
+	// Completed is the number of this epoch's sessions that were Finished.
+	Completed int64 `json:"completed"`
 
 	Admitted int64 `json:"admitted"` // ever
 	Inside   int64 `json:"inside"`   // leases, and sessions presumed after a loss

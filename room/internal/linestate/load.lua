@@ -23,9 +23,13 @@ local function upgrade(state)
     state.down_until, state.base_now, state.seen_at, state.superseded_from, state.superseded_until = 0, 0, 0, 0, 0
   end
   state.pace, state.stays = state.pace or '', state.stays or ''
-  for _, field in ipairs({'pass', 'entered', 'code_log', 'addresses_swept_at'}) do
+  for _, field in ipairs({'pass', 'entered', 'code_log', 'addresses_swept_at', 'counted_since', 'completed'}) do
     state[field] = state[field] or 0
   end
+  for _, lane in ipairs(allLanes(state)) do
+    lane.uncounted = lane.uncounted or 0
+  end
+  state.resting = state.resting or false
   return state
 end
 
@@ -51,14 +55,14 @@ local function server()
 end
 
 local function dropPlacesAndFeed()
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, FEED, FEED_EXPIRY, REPORTED, ADDRESSES, CODE_LOG)
+  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, FEED, FEED_EXPIRY, REPORTED, ADDRESSES, CODE_LOG, LEFT)
 end
 
 -- create begins a line. A replica that has just started cannot tell a new room from
 -- one that Redis has lost, so its line waits for the reports of any others.
 local function create()
   dropPlacesAndFeed()
-  redis.call('UNLINK', LEASES, BEGAN, RETURNED)
+  redis.call('UNLINK', LEASES, BEGAN, RETURNED, WAITS)
   s = upgrade(newState())
   s.settling, s.hold_until = batch.starting or false, now + rules.session + 2000
 end

@@ -36,6 +36,8 @@ func (m *Memory) do(op Op) Outcome {
 		}
 	case Look:
 		return m.look(op)
+	case Tally:
+		return m.tally()
 	case Steer:
 		if op.Stamp != m.Version {
 			return Outcome{Code: Again}
@@ -90,6 +92,9 @@ func (m *Memory) renew(op Op) Outcome {
 	}
 	if returned := m.noteReturn(op); !leased && !returned {
 		m.Admitted++
+		if op.Emergency && op.Force {
+			m.countEmergencyEntry(op)
+		}
 	}
 	if !leased {
 		m.count(op)
@@ -124,8 +129,8 @@ func (m *Memory) end(op Op) {
 	}
 	m.spend(op)
 	m.logCode("", CodeSeated, op.Position)
-	if op.Stamp != 0 {
-		m.noteReturn(op)
+	if returned := op.Stamp != 0 && m.noteReturn(op); op.Finished && (returned || m.leases.has(op.ID)) {
+		m.Completed++
 	}
 	// A fault may have left no record that the session's place is used. Its position stands in for its rank.
 	p := place{op.ID, m.position(op.ID)}

@@ -6,7 +6,7 @@ local ops = {}
 local MAX_STAYS = 1000
 
 -- An Op's JSON leaves out the fields that are zero.
-local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = '', heard = 0, replaces = 0}}
+local OP_DEFAULTS = {__index = {epoch = 0, position = 0, rank = 0, stamp = 0, at = 0, expiry = 0, text = '', heard = 0, replaces = 0, wait = 0}}
 
 local function outcome(code, position)
   return {code = code, position = position}
@@ -99,6 +99,9 @@ function ops.renew(op)
   if not expiry then
     countAddress(op)
     s.admitted = s.admitted + (returned and 0 or 1)
+    if op.emergency and op.force and not returned then
+      countEmergencyEntry(op)
+    end
     if mayDoubt(op.stamp) then
       doubt()
     end
@@ -113,10 +116,9 @@ ops['end'] = function(op)
   end
   spend(op)
   logCode('!', op.position)
-  if op.stamp ~= 0 then
-    noteReturn(op)
-  end
+  local returned = op.stamp ~= 0 and noteReturn(op)
   local leased = redis.call('ZREM', LEASES, op.id) == 1
+  s.completed = s.completed + (op.finished and (returned or leased) and 1 or 0)
   redis.call('HDEL', BEGAN, op.id)
   if leased and op.stamp ~= 0 and #s.stays < MAX_STAYS then
     s.stays = s.stays .. int(max(now - op.stamp, 0)) .. ' '
@@ -165,6 +167,8 @@ function ops.look(op)
   local used = score(ANSWERED, member(op.id, position)) or score(PLACES, member(op.id, position))
   return outcome(used and 'lapsed' or 'known', position)
 end
+
+ops.tally = tally
 
 function ops.relog(op)
   if op.epoch == s.epoch then

@@ -59,7 +59,7 @@ func (m *Memory) report(seen *State) {
 	if !m.Recovering {
 		return
 	}
-	m.Admitted = max(m.Admitted, seen.Admitted)
+	m.Admitted, m.Completed = max(m.Admitted, seen.Admitted), max(m.Completed, seen.Completed)
 	for number, theirs := range seen.AllLanes() {
 		if number > len(m.Lanes) {
 			m.Lanes = append(m.Lanes, newLane(number, theirs.Name))
@@ -68,10 +68,16 @@ func (m *Memory) report(seen *State) {
 	}
 }
 
+// SetAside takes one position for all whose positions may have been lost.
+func (l *Lane) SetAside() {
+	l.Joined++
+	l.Uncounted++
+}
+
 func (l *Lane) merge(seen *Lane) {
 	l.Joined, l.Called = max(l.Joined, seen.Joined), max(l.Called, seen.Called)
 	l.Overdue, l.Lapsed = max(l.Overdue, seen.Overdue), max(l.Lapsed, seen.Lapsed)
-	l.Entered = max(l.Entered, seen.Entered)
+	l.Entered, l.Uncounted = max(l.Entered, seen.Entered), max(l.Uncounted, seen.Uncounted)
 	if seen.ShuffledAt > l.ShuffledAt {
 		l.Gathering, l.From, l.To, l.Seed, l.ShuffledAt = seen.Gathering, seen.From, seen.To, seen.Seed, seen.ShuffledAt
 		l.WakeBy = seen.WakeBy
@@ -92,7 +98,7 @@ func (m *Memory) finishRecovery() {
 	}
 	for _, l := range m.AllLanes() {
 		if missing {
-			l.Joined++
+			l.SetAside()
 		}
 		l.LastLostPosition, l.Unmeasured = l.Joined, l.Called
 	}

@@ -109,7 +109,7 @@ local function mayReopen()
 end
 
 local function merge(lane, theirs)
-  for _, field in ipairs({'joined', 'called', 'overdue', 'lapsed', 'entered'}) do
+  for _, field in ipairs({'joined', 'called', 'overdue', 'lapsed', 'entered', 'uncounted'}) do
     lane[field] = max(lane[field], theirs[field])
   end
   if theirs.shuffled_at > lane.shuffled_at or hasFirstDraw(lane, theirs) then
@@ -145,7 +145,7 @@ local function report()
 
   s.ghosts = max(s.ghosts, min(seen.inside, s.base_presumed + seen.admitted - s.base_admitted))
   if s.settling then
-    s.admitted = max(s.admitted, seen.admitted)
+    s.admitted, s.completed = max(s.admitted, seen.admitted), max(s.completed, seen.completed)
     for i, theirs in ipairs(allLanes(seen)) do
       if not allLanes()[i] then
         addLane(theirs.lane)
@@ -193,7 +193,9 @@ local function finishRecovery()
     s.base_capacity = min(s.base_capacity, s.base_leases + s.ghosts + unseen)
   end
   for _, lane in ipairs(allLanes()) do
-    lane.joined = lane.joined + (missing and 1 or 0)
+    if missing then
+      lane.joined, lane.uncounted = lane.joined + 1, lane.uncounted + 1
+    end
     -- With only the tickets to go by, all before the first of them have had their turn.
     if s.doubted and not lane.gathering and lane.front > lane.to then
       lane.called, lane.overdue = max(lane.called, lane.front - 1), max(lane.overdue, lane.front - 1)

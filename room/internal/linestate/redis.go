@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"sync"
 
 	"github.com/redis/go-redis/v9"
 
@@ -17,6 +18,10 @@ var (
 	setsLua string
 	//go:embed lanes.lua
 	lanesLua string
+	//go:embed rest.lua
+	restLua string
+	//go:embed tally.lua
+	tallyLua string
 	//go:embed addresses.lua
 	addressesLua string
 	//go:embed codelog.lua
@@ -37,24 +42,33 @@ var (
 	applyLua string
 )
 
+var lineScript = sync.OnceValue(func() *redisbatch.Script {
+	return redisbatch.NewScript(setsLua + lanesLua + restLua + tallyLua + addressesLua + codeLogLua +
+		recoverLua + loadLua + replicasLua + tickLua + opsLua + joinLua + applyLua)
+})
+
 // Redis is a Store for any number of replicas.
 type Redis struct {
 	client redis.Cmdable
-	script *redisbatch.Script
 	keys   []any // strings, in the order of sets.lua
 }
 
 // NewRedis returns the store of a room. Its keys share one Cluster slot, and
 // carry the version of their format.
 func NewRedis(client redis.Cmdable, prefix, room string) *Redis {
-	source := setsLua + lanesLua + addressesLua + codeLogLua + recoverLua + loadLua + replicasLua + tickLua + opsLua + joinLua + applyLua
-	return &Redis{client: client, script: redisbatch.NewScript(source), keys: keysOf(prefix, room)}
+	return &Redis{client: client, keys: keysOf(prefix, room)}
+}
+
+// ArchiveKey returns the key of a room's archive, which a sweep removes together with the line.
+func ArchiveKey(prefix, room string) string {
+	keys := keysOf(prefix, room)
+	return keys[len(keys)-1].(string)
 }
 
 func keysOf(prefix, room string) (keys []any) {
 	for _, name := range []string{
 		"state", "places", "answered", "standing", "stood", "marks", "leases", "feed", "forget", "replicas", "reported", "returned",
-		"began", "addresses", "codes",
+		"began", "addresses", "codes", "left", "waits", "archive",
 	} {
 		keys = append(keys, fmt.Sprintf("%s:v1:room:{%s}:%s", prefix, room, name))
 	}
@@ -116,7 +130,7 @@ func ApplyAll(ctx context.Context, requests []*Request) {
 	if shared == nil {
 		return
 	}
-	shared.script.Run(ctx, shared.client, calls)
+	lineScript().Run(ctx, shared.client, calls)
 	for i, request := range pipelined {
 		request.Result, request.Err = decode(calls[i].Reply)
 	}

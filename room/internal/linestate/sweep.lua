@@ -31,7 +31,7 @@ if now - stored.found_unserved < UNSERVED then
 end
 
 if outOfMemory or unserved >= ABANDONED then
-  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, REPLICAS, REPORTED, RETURNED, ADDRESSES)
+  redis.call('UNLINK', PLACES, ANSWERED, AWAITING_SEAT, LAST_CLAIM, CHECKPOINTS, REPLICAS, REPORTED, RETURNED, ADDRESSES, LEFT)
 end
 trimLeases(now)
 trimFeed()

@@ -42,19 +42,21 @@ func (m *Memory) overbook(n, slack float64) float64 {
 func (m *Memory) tick() {
 	elapsed := max(m.now-m.Now, 0)
 	m.Now = m.now
-	if elapsed > outage {
+	if elapsed > outage && !m.Resting {
 		elapsed, m.KeepUntil = 0, m.now+catchUp
 	}
+	m.beginCounting()
 	m.finishRecovery()
 	if !m.Recovering {
 		m.addLanes()
 	}
 	anyRunning := false
 	for _, l := range m.AllLanes() {
-		if m.running(l) {
+		// A lane that has open calls after a rest was not running during it.
+		if m.running(l) && (elapsed <= outage || m.isSettled(l)) {
 			l.Clock += elapsed
-			anyRunning = true
 		}
+		anyRunning = anyRunning || m.running(l)
 	}
 	if rate, seconds := m.rules.Rate, float64(elapsed)/1000; rate > 0 && anyRunning {
 		m.Tokens = min(m.Tokens+rate*seconds, m.burst())
@@ -189,6 +191,7 @@ func (m *Memory) age(l *Lane) {
 	sets.places.trim(forgotten)
 	sets.givenUp.trim(forgotten)
 	sets.answered.trim(l.Lapsed)
+	sets.left.trim(l.Lapsed)
 	sets.checkpoints.trim(l.Clock - max(m.rules.Window, keepPlace) - outage - catchUp)
 }
 

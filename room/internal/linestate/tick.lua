@@ -111,21 +111,25 @@ local function age(lane)
   end
   trim(PLACES, forgotten, first)
   trim(ANSWERED, lane.lapsed, first)
+  if s.any_left then
+    trim(LEFT, lane.lapsed, first)
+  end
   trim(CHECKPOINTS, lane.clock - max(rules.window, KEEP_PLACE) - OUTAGE - CATCH_UP, first)
 end
 
 local function tick(allHeard)
   local elapsed = max(now - s.now, 0)
   s.now = now
-  if elapsed > OUTAGE then
+  if elapsed > OUTAGE and not s.resting then
     elapsed, s.keep_until = 0, max(s.keep_until, now + CATCH_UP)
   end
+  beginCounting()
   finishRecovery()
   if not s.settling then
     addLanes()
   end
   for _, lane in ipairs(allLanes()) do
-    lane.clock = lane.clock + (running(lane) and elapsed or 0)
+    lane.clock = lane.clock + (running(lane) and (elapsed <= OUTAGE or isSettled(lane)) and elapsed or 0)
   end
   if rules.rate > 0 and findLane(running) then
     s.tokens = min(s.tokens + rules.rate * elapsed / 1000, burst)
