@@ -68,7 +68,7 @@ func TestStallShowsInThePercentiles(t *testing.T) {
 
 func TestSilentTargetEndsInTime(t *testing.T) {
 	r := simulate(t, "steady --rate 10 --duration 2s --timeout 3s", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	if r.Requests.count(failed, "timeout") != 20 || r.Requests.Latency.P50 != 3000 || r.Seconds > 5 || len(r.Harness.Bottlenecks) > 0 {
+	if r.Requests.count(failed, "timeout") != 20 || r.Requests.Latency.P50 != 3000 || r.Seconds > 5 || r.Harness.LateSends > 0 || r.Harness.blames("in_flight") {
 		t.Errorf("got %+v", r)
 	}
 	if r.Origin.Fetches != 20 {

@@ -16,6 +16,7 @@ type pollAnswer struct {
 	ETA         float32    `json:"eta_seconds"`
 	ETARange    [2]float32 `json:"eta_range"`
 	NoPlace     bool       `json:"no_place"`
+	Crowded     bool       `json:"crowded"`
 	Paused      bool       `json:"paused"`
 	Challenge   struct {
 		Work *work.Puzzle `json:"work"`

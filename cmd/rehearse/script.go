@@ -29,6 +29,7 @@ type script struct {
 	mu         sync.Mutex // guards the fields below
 	held, most int
 	joined     int
+	capped     map[netip.Addr]bool // the addresses that were told that they hold all they may
 }
 
 // A scriptResult says what the script got.
@@ -37,30 +38,33 @@ type scriptResult struct {
 	Joined    int `json:"joined"`
 	// MostHeld is the most places and seats that it had at once.
 	MostHeld int `json:"most_held"`
+	// Capped is the number of its addresses that places_per_ip kept from a further place.
+	Capped int `json:"capped_addresses"`
 	// SeatShare is its share of the time for which seats were held.
 	SeatShare percent `json:"seat_share_percent"`
 }
 
 func (r *scriptResult) String() string {
-	return fmt.Sprintf("The script had %v of the seats. From %d addresses it joined %d times, and held at most %d places and seats at once.",
-		r.SeatShare, r.Addresses, r.Joined, r.MostHeld)
+	return fmt.Sprintf("The script had %v of the seats. From %d addresses it joined %d times, and held at most %d places and seats at once. A cap stopped %d of those addresses.",
+		r.SeatShare, r.Addresses, r.Joined, r.MostHeld, r.Capped)
 }
 
 // run joins from each address as fast as the room answers, until ctx ends.
 func (s *script) run(ctx context.Context, addresses int) *scriptResult {
 	var all sync.WaitGroup
 	for n := range addresses {
-		ctx := from(ctx, netip.AddrFrom4([4]byte{127, 200, byte(n / 250), byte(n%250 + 1)}))
+		address := netip.AddrFrom4([4]byte{127, 200, byte(n / 250), byte(n%250 + 1)})
+		ctx := from(ctx, address)
 		all.Go(func() {
 			for ctx.Err() == nil {
-				if answer, placed := s.join(ctx); placed {
+				if answer, placed := s.join(ctx, address); placed {
 					all.Go(func() { s.keep(ctx, answer) })
 				}
 			}
 		})
 	}
 	all.Wait()
-	return &scriptResult{Addresses: addresses, Joined: s.joined, MostHeld: s.most, SeatShare: s.seats.scriptShare()}
+	return &scriptResult{Addresses: addresses, Joined: s.joined, MostHeld: s.most, Capped: s.cappedAddresses(), SeatShare: s.seats.scriptShare()}
 }
 
 // hold changes the number of places and seats that the script has, and returns it.
@@ -72,14 +76,32 @@ func (s *script) hold(change int) int {
 	return s.held
 }
 
+func (s *script) noteCap(address netip.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.capped == nil {
+		s.capped = make(map[netip.Addr]bool)
+	}
+	s.capped[address] = true
+}
+
+func (s *script) cappedAddresses() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.capped)
+}
+
 // join asks until a new ticket has a place or a seat. It ignores how long it is told to wait.
-func (s *script) join(ctx context.Context) (answer pollAnswer, placed bool) {
+func (s *script) join(ctx context.Context, address netip.Addr) (answer pollAnswer, placed bool) {
 	for ticket, proof := "", ""; ctx.Err() == nil && answer.State != "lapsed"; {
 		if s.hold(0) < maxScriptPlaces {
 			answer, proof = s.poll(ctx, ticket, proof), ""
 		}
 		if answer.Ticket != "" {
 			ticket = answer.Ticket
+		}
+		if answer.Crowded {
+			s.noteCap(address)
 		}
 		switch {
 		case answer.State == "admitted", answer.hasPlace():

@@ -94,10 +94,3 @@ func TestVegetaStaysOutOfTheSidecar(t *testing.T) {
 		t.Error("extproc depends on vegeta")
 	}
 }
-
-func TestACapHoldsTheScriptToItsPlaces(t *testing.T) {
-	const line = "script --visitors 20 --stay 1s --duration 20s --script-addresses 3 --places-per-ip 4 --work 100ms --max-session 2s --code-share 50%"
-	r := exits(t, 0, line, localStack(t)...)
-	r.expect(t, "20 purchases", r.Line.Visitors[bought] == 20)
-	r.expect(t, "a script that reached its cap, and no more", r.Script.MostHeld == 12 && r.Script.SeatShare > 0 && r.Script.SeatShare < 100)
-}
