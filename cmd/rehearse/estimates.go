@@ -49,12 +49,15 @@ func (t *estimateTally) result() *estimates {
 	if checked+t.unchecked+t.missing == 0 {
 		return nil
 	}
-	return &estimates{
+	e := &estimates{
 		Checked: checked, Unchecked: t.unchecked, Missing: t.missing,
-		InRange: percentOf(t.inRange, checked), TooShort: percentOf(t.tooShort, checked),
 		Error: t.errors.latency(), ErrorShare: t.errorShares.spread(),
 		Move: t.moves.latency(), MoveShare: t.moveShares.spread(),
 	}
+	if checked > 0 {
+		e.InRange, e.TooShort = new(percentOf(t.inRange, checked)), new(percentOf(t.tooShort, checked))
+	}
+	return e
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

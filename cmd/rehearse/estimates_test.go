@@ -24,7 +24,7 @@ func TestEstimatesAreComparedWithTheRealWait(t *testing.T) {
 		answers = answers[1:]
 	})
 	e := r.Line.Estimates
-	if e.Checked != 3 || e.Unchecked != 0 || e.Missing != 1 || e.InRange != percentOf(1, 3) || e.TooShort != percentOf(1, 3) {
+	if e.Checked != 3 || e.Unchecked != 0 || e.Missing != 1 || *e.InRange != percentOf(1, 3) || *e.TooShort != percentOf(1, 3) {
 		t.Errorf("got %+v", e)
 	}
 	if e.Error.P50 != 6000 || e.Error.Max != 8000 || e.ErrorShare.P50 != 30 || e.ErrorShare.Max != 80 {
@@ -43,7 +43,7 @@ func TestEstimatesWithoutAnAdmissionAreUnchecked(t *testing.T) {
 	r := simulate(t, "sale --visitors 1 --duration 10s", func(w http.ResponseWriter, _ *http.Request) {
 		io.WriteString(w, `{"state": "waiting", "poll_seconds": 1, "eta_seconds": 1, "eta_range": [1, 2]}`)
 	})
-	if e := r.Line.Estimates; e.Checked != 0 || e.Unchecked != 10 || e.Error != nil {
+	if e := r.Line.Estimates; e.Checked != 0 || e.Unchecked != 10 || e.Error != nil || e.InRange != nil {
 		t.Errorf("got %+v", e)
 	}
 }
@@ -60,7 +60,7 @@ func TestACrowdHasItsHabits(t *testing.T) {
 			io.WriteString(w, `{"state": "admitted", "token": "t"}`)
 		}
 	})
-	if gone, left := r.Line.Visitors[noShow], leaves.Load(); gone < 260 || gone > 340 || left < 310 || left > 390 || r.Success() != 100 {
+	if gone, left := r.Line.Visitors[noShow], leaves.Load(); gone < 260 || gone > 340 || left < 310 || left > 390 || r.Success().least != 100 {
 		t.Errorf("%d did not show, %d left, and %v succeeded", gone, left, r.Success())
 	}
 	if r.Seconds < 30 || r.Seconds > 32 {

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,15 +50,6 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func (t traffic) count(k kind, detail string) int {
-	for _, o := range t.Outcomes {
-		if o.Kind == k && o.Detail == detail {
-			return o.Count
-		}
-	}
-	return 0
-}
-
 func (h harness) blames(cause string) bool {
 	return slices.ContainsFunc(h.Bottlenecks, func(b bottleneck) bool { return b.Cause == cause })
 }
@@ -67,4 +59,26 @@ func (r *rehearsal) expect(t *testing.T, what string, holds bool) {
 	if !holds {
 		t.Errorf("expected %s, in\n%s", what, r.output)
 	}
+}
+
+// verdictOn returns the verdict of a check or a threshold, or "" if there was none.
+func (r *result) verdictOn(name string) verdict {
+	for _, c := range r.Checks {
+		if c.Name == name {
+			return c.Verdict
+		}
+	}
+	for _, t := range r.Thresholds {
+		if t.Flag == name && t.Passed == (t.Verdict == pass) {
+			return t.Verdict
+		}
+	}
+	return ""
+}
+
+// says wants a verdict in the JSON, in the summary and on the page.
+func (r *rehearsal) says(t *testing.T, name string, want verdict) {
+	t.Helper()
+	shown := regexp.MustCompile(want.Word() + `(:</b>)? +(--)?` + name)
+	r.expect(t, name+" to be "+string(want), r.verdictOn(name) == want && shown.MatchString(r.output) && shown.MatchString(r.html))
 }

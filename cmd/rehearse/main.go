@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	errThreshold   = errors.New("a threshold failed")
+	errNotPassed   = errors.New("a check or a threshold did not pass")
 	errInterrupted = errors.New("interrupted")
 )
 
@@ -37,7 +37,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	switch {
 	case ctx.Err() != nil:
 		return 130
-	case errors.Is(err, errThreshold):
+	case errors.Is(err, errNotPassed):
 		return 1
 	}
 	return 2
@@ -64,11 +64,25 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	fmt.Fprintf(stderr, "%s %s: %s\n", t.method, t, o.scenario.describe(o))
 	transport := &sources{Transport: newTransport(o, t)}
 	defer transport.CloseIdleConnections()
+	var guard *guardProbe
+	if o.scenario.queues {
+		guard = &guardProbe{sender: newSender(o, transport), target: t}
+		if guard.round(ctx, transport); guard.entered != nil {
+			fmt.Fprintln(stderr, guard.check().Message)
+		}
+	}
+	if local != nil {
+		local.shop.fetches.Store(0) // Only the load's fetches count.
+	}
 	r := play(ctx, o, t, transport, stderr)
 	if local != nil {
-		r.Origin = origin{Fetches: int(local.shop.fetches.Load()), Counted: true}
+		r.Origin = countedOrigin(int(local.shop.fetches.Load()))
 	}
-	r.Thresholds = o.thresholds.judge(r)
+	if guard != nil {
+		guard.round(ctx, transport) // The room may have stopped guarding under the load.
+		r.Interrupted = ctx.Err() != nil
+	}
+	r.judge(o.thresholds, guard)
 
 	if err := errors.Join(r.summarize(stdout), out.write(r)); err != nil {
 		return err
@@ -77,8 +91,8 @@ func rehearse(ctx context.Context, o *options, stdout, stderr io.Writer) error {
 	switch {
 	case r.Interrupted:
 		return errInterrupted
-	case r.Failed():
-		return errThreshold
+	case r.Verdict != pass:
+		return errNotPassed
 	}
 	return nil
 }

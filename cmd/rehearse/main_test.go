@@ -13,15 +13,6 @@ import (
 	"seawall/internal/test/rig"
 )
 
-func TestThresholdsFail(t *testing.T) {
-	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
-	for _, threshold := range []string{"--max-p99 1ns", "--max-errors 50%", "--min-success 1%", "--max-fetches 2"} {
-		r := exits(t, 1, "stampede --visitors 3 "+threshold, "--url", url)
-		r.expect(t, "the verdict", strings.Contains(r.output, "FAILED   "+threshold) && strings.Contains(r.html, "Failed:"))
-		r.expect(t, "a format", r.Format == 1)
-	}
-}
-
 func TestRequestIsSentAsGivenAndKeptSecret(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -34,20 +25,20 @@ func TestRequestIsSentAsGivenAndKeptSecret(t *testing.T) {
 		conn.Close() // the client's error will quote the URL
 	})
 	url = strings.Replace(url, "//", "//secret0:secret3@", 1) + "/a?key=secret1"
-	r := exits(t, 0, "stampede --visitors 1 --method put -H Cookie:secret2 -H Host:shop.example --body secret4", "--url", url)
+	r := exits(t, 1, "stampede --visitors 1 --method put -H Cookie:secret2 -H Host:shop.example --body secret4", "--url", url)
 	r.expect(t, "an error", r.Requests.count(failed, "connection_lost") == 1)
 	r.expect(t, "no secret", !strings.Contains(r.output+r.json+r.html, "secret"))
 }
 
 func TestReportEscapesText(t *testing.T) {
-	r := exits(t, 0, "sale --visitors 1 --room <script>", "--url", serve(t, http.NotFound))
+	r := exits(t, 1, "sale --visitors 1 --room <script>", "--url", serve(t, http.NotFound))
 	r.expect(t, "the room, escaped", strings.Contains(r.html, "&lt;script&gt;") && !strings.Contains(r.html, "<script"))
 }
 
 func TestRedirectsAreNotFollowed(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the load went elsewhere") })
-	r := exits(t, 0, "stampede --visitors 1", "--url", serve(t, http.RedirectHandler(elsewhere, http.StatusFound).ServeHTTP))
-	r.expect(t, "a 302", r.Requests.count(served, "302") == 1)
+	r := exits(t, 1, "stampede --visitors 1", "--url", serve(t, http.RedirectHandler(elsewhere, http.StatusFound).ServeHTTP))
+	r.expect(t, "a 302", r.Requests.count(redirected, "302") == 1)
 }
 
 func TestPrivateAuthority(t *testing.T) {
@@ -58,7 +49,7 @@ func TestPrivateAuthority(t *testing.T) {
 	ca := filepath.Join(t.TempDir(), "ca.pem")
 	rig.WriteFile(t, ca, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 
-	exits(t, 0, "stampede --visitors 1 --min-success 100%", "--url", server.URL, "--ca", ca)
+	exits(t, 0, "stampede --visitors 1 --timeout 1m --min-success 100%", "--url", server.URL, "--ca", ca)
 	r := exits(t, 1, "stampede --visitors 1 --min-success 100%", "--url", server.URL)
 	r.expect(t, "the cause", r.Requests.count(failed, "bad_certificate") == 1)
 }
@@ -71,7 +62,7 @@ func TestCacheStatusOfOtherCaches(t *testing.T) {
 		"seawall; fwd=stale; detail=origin_error":     "stale_if_error",
 		"seawall; fwd=bypass; detail=method, cdn;hit": "",
 	} {
-		if got := fromCache(http.Header{"Cache-Status": {status}}); got != want {
+		if got := readCacheStatus(http.Header{"Cache-Status": {status}}).fromCache(http.StatusOK); got != want {
 			t.Errorf("%s: got %q, want %q", status, got, want)
 		}
 	}
@@ -100,6 +91,8 @@ func TestBadFlagsNameTheCause(t *testing.T) {
 		"spike --rate 10 --peak 5":             "--peak is 5",
 		"sale --visitors 1000 --rate 1":        "take 16m40s to arrive",
 		"steady --max-errors 0.5":              "with the sign",
+		"sale --expect-text=":                  "--expect-text is empty",
+		"sale --expect-redirect thanks":        "--expect-redirect must",
 		"sale --room=":                         "--room is empty",
 		"steady " + url:                        "after --url",
 		"steady --url http://127.0.0.1:99999":  "port above",

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ type options struct {
 
 	url, path, method, body, ca string
 	headers                     []string
+	expected                    expectation
 
 	timeout    time.Duration
 	inFlight   int
@@ -66,6 +68,8 @@ func command(do func(*options) error) *cobra.Command {
 	f.StringVar(&o.method, "method", "", "the method (default: GET, or POST with --body)")
 	f.StringArrayVarP(&o.headers, "header", "H", nil, "a header, as 'Name: value'; may be repeated")
 	f.StringVar(&o.body, "body", "", "the body, or @FILE")
+	f.StringVar(&o.expected.redirect, "expect-redirect", "", "the start of the path or URL to which the shop redirects a request that has succeeded")
+	f.StringVar(&o.expected.text, "expect-text", "", "text that is in the body of an answer only if the request has succeeded")
 	f.StringVar(&o.ca, "ca", "", "the PEM file of a private authority")
 	f.IntVar(&o.rate, "rate", 50, "requests a second, or in a sale, arriving visitors")
 	f.IntVar(&o.peak, "peak", 0, "requests a second in the middle third of a spike (default: ten times --rate)")
@@ -113,6 +117,12 @@ func (o *options) complete(args []string, given func(flag string) bool) error {
 	// An unset variable in a script must not pass for a rehearsal of the real edge.
 	if given("url") && o.url == "" {
 		return errors.New("--url is empty")
+	}
+	if given("expect-text") && o.expected.text == "" {
+		return errors.New("--expect-text is empty")
+	}
+	if to := o.expected.redirect; given("expect-redirect") && !strings.HasPrefix(to, "/") && !strings.Contains(to, "://") {
+		return errors.New("--expect-redirect must be a path that starts with a slash, or a URL")
 	}
 	if o.room == "" {
 		return errors.New("--room is empty")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,14 +21,15 @@ type outcome struct {
 type kind string
 
 const (
-	served  kind = "served"  // a success that did not come from the cache
-	cached  kind = "cached"  // a success that did
-	refused kind = "refused" // Seawall said no, and why
-	failed  kind = "error"   // any other status from 400, or no whole answer
-	unsent  kind = "unsent"  // the harness could not send it
+	served     kind = "served"     // a success that did not come from the cache
+	cached     kind = "cached"     // a success that did
+	redirected kind = "redirected" // a redirect, which may or may not be a success
+	refused    kind = "refused"    // Seawall said no to protect the shop, and why
+	failed     kind = "error"      // any other answer, or no whole answer
+	unsent     kind = "unsent"     // the harness could not send it
 )
 
-func kinds() []kind { return []kind{served, cached, refused, failed, unsent} }
+func kinds() []kind { return []kind{served, cached, redirected, refused, failed, unsent} }
 
 // The causes that are used in more than one file.
 const (
@@ -39,45 +41,44 @@ const (
 
 func (o outcome) succeeded() bool { return o.kind == served || o.kind == cached }
 
+func (o outcome) String() string { return string(o.kind) + " " + o.detail }
+
 func outcomeOf(status int, header http.Header) outcome {
-	switch reason := header.Get("Seawall-Reason"); reason {
-	case "":
-	case "sidecar_unavailable", "origin_unreachable", "outcome_unknown":
-		// Envoy gives these reasons when something is broken, which a rehearsal must not take for protection.
-	default:
-		// Only a plain name is kept, so that a target cannot write to the terminal.
-		if len(reason) > 40 || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyz_") != "" {
-			reason = "other"
-		}
+	reason := header.Get("Seawall-Reason")
+	// Only a plain name is kept, so that a target cannot write to the terminal.
+	if len(reason) > 40 || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyz_") != "" {
+		reason = "other"
+	}
+	switch {
+	case reason != "" && protects(status, reason):
 		return outcome{refused, reason}
-	}
-	if status >= http.StatusBadRequest {
+	case reason != "":
+		return outcome{failed, reason}
+	case status >= http.StatusBadRequest, status < http.StatusOK:
 		return outcome{failed, strconv.Itoa(status)}
+	case status >= http.StatusMultipleChoices && status != http.StatusNotModified, header.Get("Seawall-Redirect") != "":
+		return outcome{redirected, strconv.Itoa(status)}
 	}
-	if how := fromCache(header); how != "" {
+	return successOf(status, header)
+}
+
+func successOf(status int, header http.Header) outcome {
+	if how := readCacheStatus(header).fromCache(status); how != "" {
 		return outcome{cached, how}
 	}
 	return outcome{served, strconv.Itoa(status)}
 }
 
-// fromCache says how Seawall's cache answered, if it did. Cache-Status has a
-// member for each cache on the way (RFC 9211, section 2).
-func fromCache(header http.Header) string {
-	for member := range strings.SplitSeq(strings.Join(header.Values("Cache-Status"), ","), ",") {
-		name, parameters, _ := strings.Cut(strings.ReplaceAll(member, " ", ""), ";")
-		if name != "seawall" {
-			continue
-		}
-		for parameter := range strings.SplitSeq(parameters, ";") {
-			switch parameter {
-			case "hit", "collapsed":
-				return parameter
-			case "detail=origin_error":
-				return "stale_if_error"
-			}
-		}
+// protects reports whether Seawall gives a refusal when it works as intended. Its other reasons
+// say that something is broken or that the request is wrong, which a rehearsal must not take for protection.
+func protects(status int, reason string) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
+		return true
+	case http.StatusServiceUnavailable:
+		return slices.Contains([]string{"overloaded", "line_full", "too_many_waiters", "origin_busy", "too_many_held", "buffer_full"}, reason)
 	}
-	return ""
+	return status < http.StatusBadRequest
 }
 
 // outcomeOfError names the cause and drops the text, which quotes the URL.

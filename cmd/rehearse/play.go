@@ -19,9 +19,9 @@ import (
 func play(ctx context.Context, o *options, t *target, transport http.RoundTripper, progress io.Writer) *result {
 	s := newSender(o, transport)
 	plan, start := o.scenario.plan(o), time.Now()
-	rec := newRecorder(start, stepFor(o))
+	rec := newRecorder(start, stepFor(o), o.timeout)
 
-	arrive := func(_ uint64, due time.Time) { rec.request(s.send(ctx, due, t.request())) }
+	arrive := func(_ uint64, due time.Time) { rec.request(s.sendExpecting(ctx, due, t.request(), t.expected)) }
 	seats := new(seatCount)
 	if o.scenario.queues {
 		arrive = func(n uint64, due time.Time) {

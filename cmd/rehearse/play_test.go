@@ -34,6 +34,7 @@ func simulate(t *testing.T, line string, handler handlerTransport) (r *result) {
 				return err
 			}
 			r = play(t.Context(), o, target, handler, io.Discard)
+			r.judge(o.thresholds, nil)
 			return nil
 		})
 		cmd.SetArgs(strings.Fields(line))
@@ -71,8 +72,8 @@ func TestSilentTargetEndsInTime(t *testing.T) {
 	if r.Requests.count(failed, "timeout") != 20 || r.Requests.Latency.P50 != 3000 || r.Seconds > 5 || r.Harness.LateSends > 0 || r.Harness.blames("in_flight") {
 		t.Errorf("got %+v", r)
 	}
-	if r.Origin.Fetches != 20 {
-		t.Errorf("inferred %d fetches, though all 20 may have reached the origin", r.Origin.Fetches)
+	if r.Origin.String() != "unknown" {
+		t.Errorf("inferred %v fetches, though all or none may have reached the origin", r.Origin)
 	}
 }
 

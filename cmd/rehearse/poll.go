@@ -29,7 +29,7 @@ func (a *pollAnswer) hasPlace() bool {
 
 // readPoll returns the zero answer for a poll that failed. It marks one that some other server has answered as failed.
 func readPoll(x *exchange) (answer pollAnswer) {
-	if x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
+	if x.kind == redirected || x.succeeded() && (json.Unmarshal(x.body, &answer) != nil || answer.State == "") {
 		x.outcome = outcome{failed, "not_a_line"}
 	}
 	return answer

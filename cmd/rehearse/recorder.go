@@ -13,8 +13,10 @@ type recorder struct {
 
 	mu           sync.Mutex // guards the rest
 	requests     tally
-	calls        tally // of the line's protocol
-	fetches      int   // origin fetches, as inferred from the responses
+	calls        tally  // of the line's protocol
+	successes    digest // of the requests
+	unanswered   int    // requests without a whole answer
+	fetches      fetchTally
 	waits        digest
 	estimates    estimateTally
 	visitors     int
@@ -30,8 +32,8 @@ type interval struct {
 	arrived, admitted int
 }
 
-func newRecorder(start time.Time, step time.Duration) *recorder {
-	return &recorder{start: start, step: step, visitResults: make(map[visitResult]int)}
+func newRecorder(start time.Time, step, timeout time.Duration) *recorder {
+	return &recorder{start: start, step: step, saturation: saturation{tolerance: max(timeout/10, time.Second)}, visitResults: make(map[visitResult]int)}
 }
 
 // stepFor cuts the timeline into about 120 steps at most, each with a few arrivals.
@@ -56,8 +58,12 @@ func (r *recorder) request(x *exchange) {
 	r.saturation.add(x)
 	r.at(x.due).due.add(x.latency())
 	r.at(x.ended).ended[x.kind]++
-	if x.fetched() {
-		r.fetches++
+	r.fetches.add(x)
+	if x.succeeded() {
+		r.successes.add(x.latency())
+	}
+	if x.status == 0 {
+		r.unanswered++
 	}
 }
 
@@ -70,6 +76,7 @@ func (r *recorder) call(x *exchange) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls.add(x)
+	r.fetches.addCall(x)
 	r.saturation.add(x)
 }
 
@@ -125,6 +132,9 @@ func (r *recorder) progress(planned int) string {
 	}
 	text := fmt.Sprintf("%d of %d: %d served, %d cached, %d refused, %d errors",
 		r.requests.all.count, planned, n[served], n[cached], n[refused], n[failed]+n[unsent])
+	if n[redirected] > 0 {
+		text += fmt.Sprintf(", %d redirected", n[redirected])
+	}
 	if r.visitors > 0 {
 		text += fmt.Sprintf(", %d not yet admitted", r.visitors-r.waits.count-r.visitResults[noShow])
 	}
@@ -135,13 +145,15 @@ func (r *recorder) result(cpu float64) *result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	out := &result{
-		Format:      format,
-		Started:     r.start.UTC().Truncate(time.Second),
-		Seconds:     time.Since(r.start).Seconds(),
-		Requests:    r.requests.traffic(),
-		Origin:      origin{Fetches: r.fetches},
-		Harness:     r.saturation.result(cpu),
-		StepSeconds: r.step.Seconds(),
+		Format:         format,
+		Started:        r.start.UTC().Truncate(time.Second),
+		Seconds:        time.Since(r.start).Seconds(),
+		Requests:       r.requests.traffic(),
+		Origin:         r.fetches.result(),
+		SuccessLatency: r.successes.latency(),
+		Unanswered:     r.unanswered,
+		Harness:        r.saturation.result(cpu),
+		StepSeconds:    r.step.Seconds(),
 	}
 	if r.visitors > 0 {
 		out.Line = &line{Visitors: r.visitResults, Wait: r.waits.latency(), Calls: r.calls.traffic(), Estimates: r.estimates.result()}

@@ -4,32 +4,35 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 )
 
 // format is the version of the JSON. It is raised when a member changes its meaning or is
 // removed.
-const format = 1
+const format = 2
 
 // A result is the JSON file. The summary and the report are drawn from it alone.
 type result struct {
-	Format      int           `json:"format"`
-	Scenario    string        `json:"scenario"`
-	Load        string        `json:"load"`
-	Target      targetResult  `json:"target"`
-	Started     time.Time     `json:"started"`
-	Seconds     float64       `json:"seconds"`
-	Interrupted bool          `json:"interrupted"`
-	Planned     int           `json:"planned"`
-	Requests    traffic       `json:"requests"`
-	Line        *line         `json:"line,omitempty"`
-	Script      *scriptResult `json:"script,omitempty"`
-	Origin      origin        `json:"origin"`
-	Harness     harness       `json:"harness"`
-	Thresholds  []verdict     `json:"thresholds"`
-	StepSeconds float64       `json:"step_seconds"`
-	Timeline    []step        `json:"timeline"`
+	Format         int               `json:"format"`
+	Scenario       string            `json:"scenario"`
+	Load           string            `json:"load"`
+	Target         targetResult      `json:"target"`
+	Started        time.Time         `json:"started"`
+	Seconds        float64           `json:"seconds"`
+	Interrupted    bool              `json:"interrupted"`
+	Verdict        verdict           `json:"verdict"`
+	Planned        int               `json:"planned"`
+	Requests       traffic           `json:"requests"`
+	SuccessLatency *latency          `json:"success_latency_ms"`
+	Unanswered     int               `json:"unanswered"` // requests without a whole answer
+	Line           *line             `json:"line,omitempty"`
+	Script         *scriptResult     `json:"script,omitempty"`
+	Origin         origin            `json:"origin"`
+	Harness        harness           `json:"harness"`
+	Checks         []check           `json:"checks"`
+	Thresholds     []thresholdResult `json:"thresholds"`
+	StepSeconds    float64           `json:"step_seconds"`
+	Timeline       []step            `json:"timeline"`
 }
 
 type targetResult struct {
@@ -70,11 +73,11 @@ type line struct {
 
 // estimates say how the estimates that visitors were shown compare with the waits that followed.
 type estimates struct {
-	Checked   int     `json:"checked"`
-	Unchecked int     `json:"unchecked"` // those of visitors who were never admitted
-	Missing   int     `json:"missing"`   // waiting answers that had none, and were not paused
-	InRange   percent `json:"in_range_percent"`
-	TooShort  percent `json:"too_short_percent"` // the wait outlasted the range
+	Checked   int      `json:"checked"`
+	Unchecked int      `json:"unchecked"` // those of visitors who were never admitted
+	Missing   int      `json:"missing"`   // waiting answers that had none, and were not paused
+	InRange   *percent `json:"in_range_percent"`
+	TooShort  *percent `json:"too_short_percent"` // the wait outlasted the range
 	// Error is the distance from the real wait, and ErrorShare is that as a share of the real wait.
 	Error      *latency `json:"error_ms"`
 	ErrorShare *spread  `json:"error_percent"`
@@ -91,13 +94,18 @@ type spread struct {
 	Max percent `json:"max"`
 }
 
+// origin says how often the load made the origin work. A figure that is unknown is null.
 type origin struct {
-	Fetches int  `json:"fetches"`
-	Counted bool `json:"counted"` // by the origin itself, and not inferred from the answers
+	Fetches *int    `json:"fetches"`
+	AtLeast int     `json:"at_least"`
+	AtMost  *int    `json:"at_most"`
+	Counted bool    `json:"counted"` // by the origin itself, and not inferred from the answers
+	Doubts  []doubt `json:"unknown_because,omitempty"`
 }
 
 type harness struct {
 	LateSends   int          `json:"late_sends"`
+	HeldBack    int          `json:"held_back"` // requests that waited for a slot, went unsent or were far too late
 	WorstLag    millis       `json:"worst_lag_ms"`
 	BusiestCPU  float64      `json:"busiest_cpu"`
 	Bottlenecks []bottleneck `json:"bottlenecks"`
@@ -114,33 +122,6 @@ type step struct {
 	Ended    map[kind]int `json:"ended"`
 	Arrived  int          `json:"arrived,omitempty"`
 	Admitted int          `json:"admitted,omitempty"`
-}
-
-// Success is the share of the planned requests, or of the visitors, that succeeded.
-// No-shows do not count, since they never try to buy.
-func (r *result) Success() percent {
-	planned := r.Planned
-	if r.Line != nil {
-		planned -= r.Line.Visitors[noShow]
-	}
-	return percentOf(r.Requests.Kinds[served]+r.Requests.Kinds[cached], planned)
-}
-
-// Refused is the share of the requests that Seawall turned down.
-func (r *result) Refused() percent { return percentOf(r.Requests.Kinds[refused], r.Requests.Count) }
-
-// Errors is the share of all requests, the line's too, that failed or went unsent.
-func (r *result) Errors() percent {
-	bad, all := r.Requests.Kinds[failed]+r.Requests.Kinds[unsent], r.Requests.Count
-	if r.Line != nil {
-		bad, all = bad+r.Line.Calls.Kinds[failed]+r.Line.Calls.Kinds[unsent], all+r.Line.Calls.Count
-	}
-	return percentOf(bad, all)
-}
-
-// Failed reports whether any threshold did.
-func (r *result) Failed() bool {
-	return slices.ContainsFunc(r.Thresholds, func(v verdict) bool { return !v.Passed })
 }
 
 func (r *result) writeJSON(w io.Writer) error {

@@ -16,7 +16,11 @@ const (
 // saturation collects the signs that the harness itself, and not the target, limited the load.
 // Lateness is measured before a request waits for a slot, so a slow target cannot cause it.
 type saturation struct {
+	// tolerance is how late a request may be, and still count as a part of the planned load.
+	tolerance time.Duration
+
 	sends, late, queued, noSocket int
+	heldBack                      int
 	worstLag                      time.Duration
 }
 
@@ -29,13 +33,16 @@ func (s *saturation) add(x *exchange) {
 	if x.queued {
 		s.queued++
 	}
+	if x.queued || x.kind == unsent || x.lag > s.tolerance {
+		s.heldBack++
+	}
 	if x.outcome == (outcome{unsent, noSocket}) {
 		s.noSocket++
 	}
 }
 
 func (s *saturation) result(cpu float64) harness {
-	h := harness{LateSends: s.late, WorstLag: toMillis(s.worstLag), BusiestCPU: cpu, Bottlenecks: []bottleneck{}}
+	h := harness{LateSends: s.late, HeldBack: s.heldBack, WorstLag: toMillis(s.worstLag), BusiestCPU: cpu, Bottlenecks: []bottleneck{}}
 	found := func(cause, format string, args ...any) {
 		h.Bottlenecks = append(h.Bottlenecks, bottleneck{Cause: cause, Message: fmt.Sprintf(format, args...)})
 	}

@@ -143,14 +143,14 @@ func (s *script) keep(ctx context.Context, answer pollAnswer) {
 		var session struct {
 			SecondsLeft *float64 `json:"seconds_left"`
 		}
-		if x := v.sendWithToken(ctx, req); x == nil || x.status == http.StatusForbidden {
+		if x := v.sendWithToken(ctx, req, expectation{}); x == nil || x.status == http.StatusForbidden {
 			return
 		} else if json.Unmarshal(x.body, &session) == nil && session.SecondsLeft != nil && *session.SecondsLeft <= keepAliveEvery.Seconds() {
 			sleepUntil(ctx, x.due.Add(time.Duration(*session.SecondsLeft*float64(time.Second))))
 			return
 		}
 		sleepUntil(ctx, time.Now().Add(keepAliveEvery))
-		v.sendWithToken(ctx, s.target.request())
+		v.sendWithToken(ctx, s.target.request(), expectation{})
 	}
 }
 

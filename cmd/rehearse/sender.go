@@ -29,6 +29,7 @@ type exchange struct {
 	due, ended time.Time
 	lag        time.Duration // how late the harness began to send it
 	queued     bool          // whether it then had to wait for a slot
+	read       bool          // whether its method is one that a cache answers
 	status     int           // 0 if no whole answer came
 	header     http.Header
 	body       []byte
@@ -36,15 +37,6 @@ type exchange struct {
 
 // latency counts from when the request was due, and not from when it was sent.
 func (x *exchange) latency() time.Duration { return x.ended.Sub(x.due) }
-
-// fetched reports whether the request seems to have reached the origin. A timeout counts,
-// since an overloaded origin would otherwise seem to have had no requests.
-func (x *exchange) fetched() bool {
-	if x.status == 0 {
-		return x.outcome == outcome{failed, timedOut}
-	}
-	return x.kind != refused && fromCache(x.header) == ""
-}
 
 // newTransport sends to the named host and no other, so it knows no proxy. It
 // speaks HTTP/1.1, since HTTP/2 would put the whole crowd on one connection,
@@ -74,10 +66,15 @@ func (s *sender) inFlight() int { return len(s.slots) }
 // send makes a request that is due. It returns nil if ctx cut the request
 // short, since that says nothing about the target.
 func (s *sender) send(ctx context.Context, due time.Time, req *http.Request) *exchange {
-	x := &exchange{due: due, lag: time.Since(due)}
+	return s.sendExpecting(ctx, due, req, expectation{})
+}
+
+// sendExpecting is send for the user's own request.
+func (s *sender) sendExpecting(ctx context.Context, due time.Time, req *http.Request, expected expectation) *exchange {
+	x := &exchange{due: due, lag: time.Since(due), read: req.Method == http.MethodGet || req.Method == http.MethodHead}
 	timed, cancel := context.WithDeadline(ctx, due.Add(s.timeout))
 	defer cancel()
-	x.outcome = s.attempt(req.WithContext(timed), x)
+	x.outcome = s.attempt(req.WithContext(timed), x, expected)
 	x.ended = time.Now()
 	if ctx.Err() != nil {
 		return nil
@@ -85,7 +82,7 @@ func (s *sender) send(ctx context.Context, due time.Time, req *http.Request) *ex
 	return x
 }
 
-func (s *sender) attempt(req *http.Request, x *exchange) outcome {
+func (s *sender) attempt(req *http.Request, x *exchange, expected expectation) outcome {
 	if x.lag >= s.timeout {
 		return outcome{unsent, tooLate}
 	}
@@ -104,15 +101,18 @@ func (s *sender) attempt(req *http.Request, x *exchange) outcome {
 		return outcomeOfError(err)
 	}
 	defer resp.Body.Close()
-	x.body, err = io.ReadAll(io.LimitReader(resp.Body, maxBodyKept))
+	text := &finder{text: []byte(expected.text)}
+	body := io.TeeReader(resp.Body, text)
+	x.body, err = io.ReadAll(io.LimitReader(body, maxBodyKept))
 	if err == nil {
-		_, err = io.Copy(io.Discard, resp.Body)
+		_, err = io.Copy(io.Discard, body)
 	}
 	if err != nil {
 		return outcomeOfError(err)
 	}
 	x.status, x.header = resp.StatusCode, resp.Header
-	return outcomeOf(resp.StatusCode, resp.Header)
+	x.outcome = outcomeOf(resp.StatusCode, resp.Header)
+	return expected.apply(req, x, text.found)
 }
 
 func (s *sender) awaitSlot(ctx context.Context) bool {

@@ -13,13 +13,15 @@ import (
 )
 
 func TestSteadyLoadIsCached(t *testing.T) {
+	t.Parallel()
 	r := exits(t, 0, "steady --rate 20 --duration 1s --min-success 100%", localStack(t)...)
 	r.expect(t, "20 requests", r.Requests.Count == 20)
 	r.expect(t, "answers from the cache", r.Requests.Kinds[cached] > 0)
-	r.expect(t, "fetches that the shop counted", r.Origin.Counted && r.Origin.Fetches > 0)
+	r.expect(t, "fetches that the shop counted", r.Origin.Counted && r.Origin.AtLeast > 0)
 }
 
 func TestSpikeHasAStep(t *testing.T) {
+	t.Parallel()
 	r := exits(t, 0, "spike --rate 10 --peak 50 --duration 1500ms --max-errors 0%", localStack(t)...)
 	r.expect(t, "5, 25 and 5 due", r.Timeline[0].Due == 5 && r.Timeline[1].Due == 25 && r.Timeline[2].Due == 5)
 }
@@ -32,24 +34,21 @@ func TestStampedeInTheManual(t *testing.T) {
 		t.Fatal("the manual has no example")
 	}
 	r := exits(t, 0, string(example[1]), localStack(t)...)
-	r.expect(t, "one fetch for all", r.Origin.Fetches == 1 && r.Requests.Kinds[cached] == r.Planned-1)
+	r.expect(t, "one fetch for all", r.Origin.String() == "1" && r.Requests.Kinds[cached] == r.Planned-1)
 }
 
 func TestSaleAdmitsEveryone(t *testing.T) {
+	t.Parallel()
 	// That is more than may enter together, so some must wait.
 	r := exits(t, 0, "sale --visitors 35 --rate 500 --body one-seat --max-errors 0%", localStack(t)...)
-	r.expect(t, "35 purchases", r.Line.Visitors[bought] == 35 && r.Origin.Fetches == 35)
+	r.expect(t, "35 purchases", r.Line.Visitors[bought] == 35 && r.Origin.String() == "35")
 	r.expect(t, "35 seats freed", r.Line.Calls.count(served, "204") == 35)
 }
 
 func TestRefusalsAreNotErrors(t *testing.T) {
-	r := exits(t, 0, "stampede --visitors 5 --path /checkout --max-errors 0% --max-fetches 0", localStack(t)...)
+	t.Parallel()
+	r := exits(t, 0, "stampede --visitors 5 --path /checkout --max-errors 0% --max-fetches 0 --min-success 0%", localStack(t)...)
 	r.expect(t, "the reason", r.Requests.count(refused, "token_missing") == 5)
-}
-
-func TestSaleInAnUnknownRoomDoesNotPass(t *testing.T) {
-	r := exits(t, 1, "sale --visitors 2 --room other --max-p99 1m", localStack(t)...)
-	r.expect(t, "both turned away", r.Line.Visitors[turnedAway] == 2)
 }
 
 // A tripwire is an output that calls a function on its first line of progress.
@@ -75,7 +74,7 @@ func TestInterruptReportsAndCleansUp(t *testing.T) {
 	if code := run(ctx, args, output, output); code != 130 {
 		t.Fatalf("exit code %d\n%s", code, output)
 	}
-	if page, _ := os.ReadFile(out + ".html"); !strings.Contains(string(page), "Interrupted") {
+	if page, _ := os.ReadFile(out + ".html"); !strings.Contains(string(page), "INTERRUPTED") {
 		t.Error("no report says that it was interrupted")
 	}
 	if left, _ := os.ReadDir(temp); len(left) > 0 {

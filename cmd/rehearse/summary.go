@@ -18,26 +18,35 @@ func (r *result) summarize(out io.Writer) error {
 	if r.Script != nil {
 		fmt.Fprintf(w, "\n%v\n", r.Script)
 	}
-	fmt.Fprintf(w, "\nSucceeded: %v. Refused: %v. Errors: %v. Origin fetches: %d", r.Success(), r.Refused(), r.Errors(), r.Origin.Fetches)
-	if !r.Origin.Counted {
+	fmt.Fprintf(w, "\nSucceeded: %v. Refused: %v. Errors: %v. Origin fetches: %v", r.Success(), r.Refused(), r.Errors(), r.Origin)
+	if !r.Origin.Counted && r.Origin.Fetches != nil {
 		fmt.Fprint(w, ", as far as the answers tell")
 	}
 	fmt.Fprintln(w, ".")
-
-	if len(r.Harness.Bottlenecks) == 0 {
+	if why := r.Origin.Explanation(); why != "" {
+		fmt.Fprintln(w, why)
+	}
+	if r.KeptUp() {
 		fmt.Fprintln(w, "The harness kept up.")
 	}
 	for _, b := range r.Harness.Bottlenecks {
 		fmt.Fprintln(w, "THE HARNESS WAS A BOTTLENECK:", b.Message)
 	}
-	for _, v := range r.Thresholds {
-		word := "FAILED"
-		if v.Passed {
-			word = "passed"
-		}
-		fmt.Fprintf(w, "%s\t--%s %s\tmeasured %s\n", word, v.Flag, v.Limit, v.Measured)
+
+	fmt.Fprintln(w)
+	for _, c := range r.Checks {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", c.Verdict.Word(), c.Name, c.Message)
 	}
+	for _, t := range r.Thresholds {
+		fmt.Fprintf(w, "%s\t--%s %s\tmeasured %s\n", t.Verdict.Word(), t.Flag, t.Limit, t.Measured)
+	}
+	fmt.Fprintf(w, "\n%s\n", r.Conclusion())
 	return w.Flush()
+}
+
+// KeptUp reports whether the harness had a whole load to send, and was no bottleneck for it.
+func (r *result) KeptUp() bool {
+	return len(r.Harness.Bottlenecks) == 0 && r.Harness.HeldBack == 0 && r.Requests.Count > 0 && !r.Interrupted
 }
 
 func (t traffic) summarize(w io.Writer, title string) {

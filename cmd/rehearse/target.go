@@ -18,6 +18,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
+// roomsPath is where the calls of every line are.
+const roomsPath = "/.seawall/rooms/"
+
 // A target is the request that a rehearsal repeats. Its URL and headers may
 // hold secrets, so no error quotes them.
 type target struct {
@@ -26,10 +29,12 @@ type target struct {
 	header http.Header
 	body   []byte
 	roots  *x509.CertPool // nil for the system's
+
+	expected expectation
 }
 
 func newTarget(o *options) (t *target, err error) {
-	t = &target{method: strings.ToUpper(cmp.Or(o.method, http.MethodGet)), body: []byte(o.body)}
+	t = &target{method: strings.ToUpper(cmp.Or(o.method, http.MethodGet)), body: []byte(o.body), expected: o.expected}
 	if o.method == "" && o.body != "" {
 		t.method = http.MethodPost
 	}
@@ -119,7 +124,7 @@ func (t *target) request() *http.Request {
 // roomRequest returns a call of the line's protocol, such as poll. It has the
 // user's headers too, since they may name the host or hold a login.
 func (t *target) roomRequest(room, call string) *http.Request {
-	u := &url.URL{Scheme: t.url.Scheme, User: t.url.User, Host: t.url.Host, Path: "/.seawall/rooms/" + room + "/" + call}
+	u := &url.URL{Scheme: t.url.Scheme, User: t.url.User, Host: t.url.Host, Path: roomsPath + room + "/" + call}
 	return t.newRequest(http.MethodPost, u)
 }
 

@@ -18,31 +18,55 @@ type thresholds struct {
 	given           func(flag string) bool
 }
 
-// A verdict compares one threshold with what was measured.
-type verdict struct {
-	Flag     string `json:"flag"`
-	Limit    string `json:"limit"`
-	Measured string `json:"measured"`
-	Passed   bool   `json:"passed"`
+// A thresholdResult compares one threshold with what was measured.
+type thresholdResult struct {
+	Flag     string  `json:"flag"`
+	Limit    string  `json:"limit"`
+	Measured string  `json:"measured"`
+	Verdict  verdict `json:"verdict"`
+	Passed   bool    `json:"passed"`
 }
 
-func (t thresholds) judge(r *result) []verdict {
-	verdicts := []verdict{}
-	judge := func(flag string, limit, measured any, passed bool) {
+func (t thresholds) judge(r *result) []thresholdResult {
+	results := []thresholdResult{}
+	add := func(flag string, limit, measured any, v verdict) {
+		text := fmt.Sprint(measured)
+		switch {
+		case r.Interrupted:
+			text, v = "only a part of the run", unknown
+		case r.Harness.HeldBack > 0 && v == pass:
+			text, v = text+", under less than the planned load", unknown
+		}
 		if t.given(flag) {
-			verdicts = append(verdicts, verdict{Flag: flag, Limit: fmt.Sprint(limit), Measured: fmt.Sprint(measured), Passed: passed})
+			results = append(results, thresholdResult{Flag: flag, Limit: fmt.Sprint(limit), Measured: text, Verdict: v, Passed: v == pass})
 		}
 	}
-	if l := r.Requests.Latency; l != nil {
-		judge("max-p99", t.p99, l.P99, l.P99 <= toMillis(t.p99))
-	} else {
-		// A sale in which nobody got in must not pass for a fast one.
-		judge("max-p99", t.p99, "no request", false)
+	p99, fast := t.judgeP99(r)
+	add("max-p99", t.p99, p99, fast)
+	bad, good, o := r.Errors(), r.Success(), r.Origin
+	add("max-errors", t.errors, bad, verdictOf(bad.known && bad.most <= t.errors, bad.least <= t.errors))
+	add("min-success", t.success, good, verdictOf(good.known && good.least >= t.success, !good.known || good.most >= t.success))
+	add("max-fetches", t.fetches, o, verdictOf(o.AtMost != nil && *o.AtMost <= t.fetches, o.AtLeast <= t.fetches))
+	return results
+}
+
+// judgeP99 holds the successes to the limit too, since quick refusals and errors would hide how slow they are.
+func (t thresholds) judgeP99(r *result) (measured string, _ verdict) {
+	if r.Requests.Latency == nil {
+		return "no request", unknown
 	}
-	judge("max-errors", t.errors, r.Errors(), r.Errors() <= t.errors)
-	judge("min-success", t.success, r.Success(), r.Success() >= t.success)
-	judge("max-fetches", t.fetches, r.Origin.Fetches, r.Origin.Fetches <= t.fetches)
-	return verdicts
+	p99 := r.Requests.Latency.P99
+	if r.SuccessLatency != nil {
+		p99 = max(p99, r.SuccessLatency.P99)
+	}
+	switch {
+	case p99 > toMillis(t.p99):
+		return p99.String(), fail
+	case 100*r.Unanswered > r.Unanswered+r.Requests.succeeded():
+		// Nobody knows how long these would have taken, and they are enough to set the percentile.
+		return fmt.Sprintf("unknown, since %d requests got no answer", r.Unanswered), unknown
+	}
+	return p99.String(), pass
 }
 
 // A percent is a share from 0 to 100, and a flag's value.

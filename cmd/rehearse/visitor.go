@@ -12,14 +12,15 @@ import (
 type visitResult string
 
 const (
-	bought         visitResult = "bought"
-	purchaseFailed visitResult = "purchase_failed"
-	turnedAway     visitResult = "turned_away" // a poll failed in a way that is not retried
-	lapsed         visitResult = "lapsed"
-	closed         visitResult = "closed"
-	stillWaiting   visitResult = "still_waiting"
-	noShow         visitResult = "no_show"
-	challenged     visitResult = "challenged" // the room's Turnstile has a real secret, which no program passes
+	bought          visitResult = "bought"
+	purchaseFailed  visitResult = "purchase_failed"
+	purchaseUnknown visitResult = "purchase_unknown" // the answer was a redirect, and none was expected
+	turnedAway      visitResult = "turned_away"      // a poll failed in a way that is not retried
+	lapsed          visitResult = "lapsed"
+	closed          visitResult = "closed"
+	stillWaiting    visitResult = "still_waiting"
+	noShow          visitResult = "no_show"
+	challenged      visitResult = "challenged" // the room's Turnstile has a real secret, which no program passes
 )
 
 // turnstileTestToken is the token that Cloudflare's test secrets accept.
@@ -122,20 +123,23 @@ func (v *visitor) buy(ctx context.Context) visitResult {
 	if !sleepUntil(ctx, time.Now().Add(v.habit.stay)) {
 		return purchaseFailed
 	}
-	x := v.sendWithToken(ctx, v.target.request())
+	x := v.sendWithToken(ctx, v.target.request(), v.target.expected)
 	v.recorder.request(x)
 	if !v.habit.idler {
-		v.recorder.call(v.sendWithToken(ctx, v.target.roomRequest(v.room, "leave")))
+		v.recorder.call(v.sendWithToken(ctx, v.target.roomRequest(v.room, "leave"), expectation{}))
 	}
-	if x == nil || !x.succeeded() {
-		return purchaseFailed
+	switch {
+	case x != nil && x.succeeded():
+		return bought
+	case x != nil && x.kind == redirected:
+		return purchaseUnknown
 	}
-	return bought
+	return purchaseFailed
 }
 
-func (v *visitor) sendWithToken(ctx context.Context, req *http.Request) *exchange {
+func (v *visitor) sendWithToken(ctx context.Context, req *http.Request, expected expectation) *exchange {
 	req.Header.Set("Seawall-Token", v.token)
-	x := v.sender.send(ctx, time.Now(), req)
+	x := v.sender.sendExpecting(ctx, time.Now(), req, expected)
 	if x != nil {
 		v.token = cmp.Or(x.header.Get("Seawall-Token"), v.token)
 	}
