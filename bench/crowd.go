@@ -124,7 +124,7 @@ func (v *visitor) send(call caller, method, path, cookie string, want int) ([]by
 	for _, line := range cookies {
 		switch pair, _, _ := strings.Cut(line, ";"); {
 		case v.behaviour == cookieless, strings.HasSuffix(pair, "="):
-		case strings.HasPrefix(pair, "seawall_sale="):
+		case !strings.Contains(pair[:strings.IndexByte(pair, '=')], "."): // only a ticket's name has a dot
 			v.token = strings.Clone(pair)
 		default:
 			v.ticket = strings.Clone(pair)

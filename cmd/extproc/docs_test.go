@@ -29,7 +29,9 @@ func blocks(page, language string) []string {
 // exampleFile writes an example beside the files that examples name, and returns its path.
 func exampleFile(t *testing.T, example string) string {
 	path := folder(t, example)
-	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "admin.token"), strings.Repeat("a", 64)+"\n")
+	for _, name := range []string{"admin.token", "ops.token", "box.token"} {
+		rig.WriteFile(t, filepath.Join(filepath.Dir(path), name), strings.Repeat(name, 4)+"\n")
+	}
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "logo.svg"), `<svg xmlns="http://www.w3.org/2000/svg"/>`)
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "turnstile.secret"), "a secret\n")
 	rig.WriteFile(t, filepath.Join(filepath.Dir(path), "fans.csv"), "code\n")

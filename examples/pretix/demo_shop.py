@@ -1,4 +1,4 @@
-"""An unchanged pretix with one event on sale. start-pretix serves it with gunicorn."""
+"""An unchanged pretix with two events on sale. start-pretix serves it with gunicorn."""
 
 from datetime import timedelta
 from wsgiref.types import WSGIApplication
@@ -12,13 +12,13 @@ from pretix.base.models import Event, Organizer
 from whitenoise import WhiteNoise
 
 
-def create_event() -> None:
+def create_event(organizer: Organizer, name: str, slug: str) -> None:
     """Puts 100 tickets on sale, which are paid for by hand."""
     with scopes_disabled():
         event = Event.objects.create(
-            organizer=Organizer.objects.create(name="Demo", slug="demo"),
-            name="Concert",
-            slug="concert",
+            organizer=organizer,
+            name=name,
+            slug=slug,
             date_from=timezone.now() + timedelta(days=90),
             currency="EUR",
             live=True,
@@ -32,6 +32,8 @@ def create_event() -> None:
 def create_application() -> WSGIApplication:
     """Fills the empty database, and returns pretix with its static files."""
     settings.EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"  # Mail is printed, not sent.
-    create_event()
+    organizer = Organizer.objects.create(name="Demo", slug="demo")
+    create_event(organizer, "Concert", "concert")
+    create_event(organizer, "Gala", "gala.2027")
     connections.close_all()  # The worker is forked from this process, and must open its own.
     return WhiteNoise(pretix.wsgi.application, root=settings.STATIC_ROOT, prefix=settings.STATIC_URL)

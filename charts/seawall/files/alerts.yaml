@@ -74,7 +74,7 @@ groups:
           summary: "No replica can read {{ $labels.signal }} of {{ $labels.workload }}."
       - alert: SeawallShedding
         expr: |
-          sum by (route) (rate(seawall_refusals_total{job="seawall", reason=~"too_many_waiters|wait_expired|origin_failing|origin_busy|no_pod|too_many_held|line_full|challenge_unavailable|keys_unavailable|limits_unavailable|internal_error"}[2m]))
+          sum by (route) (rate(seawall_refusals_total{job="seawall", reason=~"too_many_waiters|wait_expired|origin_failing|origin_busy|no_pod|too_many_held|line_full|challenge_unavailable|keys_unavailable|room_unavailable|limits_unavailable|internal_error"}[2m]))
           > 0.01 * sum by (route) (rate(seawall_requests_total{job="seawall"}[2m]))
         for: 2m
         labels: {severity: critical}

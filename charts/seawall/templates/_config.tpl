@@ -20,10 +20,11 @@
 {{ toYaml $c }}
 {{- end -}}
 
-{{/* Gives some text if a room has a line and no Redis to keep it in. The pod then keeps it on a volume. */}}
+{{/* Gives some text if a room has a line, or can be made, and there is no Redis to keep it in. The pod then keeps it on a volume. */}}
 {{- define "seawall.keepsLines" -}}
 {{- if not .Values.config.redis -}}
   {{- range .Values.config.rooms }}{{ if or (.).capacity (.).rate }}yes{{ end }}{{ end -}}
+  {{- if .Values.config.room_templates }}yes{{ end -}}
 {{- end -}}
 {{- end -}}
 
