@@ -2,7 +2,6 @@ package filter
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +41,8 @@ func ownPath(req *web.Request) (string, bool) {
 	return strings.TrimPrefix(rest, "/"), ok && (rest == "" || rest[0] == '/')
 }
 
-var roomActions = []string{"poll", "leave", "join", "account", "session"}
+// roomActions holds the method of each URL in a room's folder. The join URL takes any, since a form is redirected to it.
+var roomActions = map[string]string{"poll": "POST", "leave": "POST", "account": "GET", "session": "GET", "join": "any"}
 
 // answerEndpoint hands a path under /.seawall/ to the stage that serves it.
 func (x *Exchange) answerEndpoint(now time.Time, path string) step {
@@ -66,17 +66,17 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 		return decide(x.refuse(&roomUnavailable, problem{}))
 	case underRooms && rm == nil && action == "join" && !x.policy.DeletedRooms()[name].IsZero():
 		return decide(x.room.answerJoinOfDeletedRoom())
-	case !underRooms || rm == nil || rm.Line == nil || !slices.Contains(roomActions, action):
+	case !underRooms || rm == nil || rm.Line == nil || roomActions[action] == "":
 		return decide(x.refuse(&notFound, problem{}))
 	case action == "join":
 		return x.room.answerJoin(now, rm)
+	case x.req.Method != roomActions[action]:
+		x.responseHeader.Add("allow", roomActions[action])
+		return decide(x.refuse(&wrongMethod, problem{}))
 	case action == "account":
 		return decide(x.answerAccount(now, rm))
 	case action == "session":
 		return decide(x.answerSession(now, rm))
-	case x.req.Method != "POST":
-		x.responseHeader.Add("allow", "POST")
-		return decide(x.refuse(&wrongMethod, problem{}))
 	case action == "leave":
 		return decide(x.session.leave(now, rm))
 	default:

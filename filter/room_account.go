@@ -38,10 +38,6 @@ func (c *call) isAnotherAccounts(now time.Time, a *admission) bool {
 
 // answerAccount tells an app whose login cookie it has. Unlike a poll, it takes no place and no seat.
 func (c *call) answerAccount(now time.Time, rm *services.Room) Decision {
-	if c.req.Method != "GET" {
-		c.responseHeader.Add("allow", "GET")
-		return c.refuse(&wrongMethod, problem{})
-	}
 	c.nameAccount(now, rm)
 	return c.answer(http.StatusNoContent, "", nil)
 }

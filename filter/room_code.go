@@ -8,7 +8,6 @@ import (
 	"seawall/internal/config"
 	"seawall/internal/page"
 	"seawall/internal/services"
-	"seawall/internal/web"
 	"seawall/limiter"
 	"seawall/room"
 )
@@ -97,14 +96,4 @@ func (lr lineResponder) codeForm(back page.Return, d detour) *page.CodeForm {
 		form.Error = page.CodeInvalid
 	}
 	return form
-}
-
-// isOwnHost reports whether a page on a host belongs to the site: the request's own, or one that cors.origins allows.
-func (c *call) isOwnHost(hostname string) bool {
-	for _, origin := range c.policy.File.CORS.Origins {
-		if origin == "*" || origin.Hostname() == hostname {
-			return true
-		}
-	}
-	return hostname == web.Hostname(c.req.Host)
 }

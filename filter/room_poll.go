@@ -191,3 +191,13 @@ func reference(visitor string) string {
 	}
 	return visitor[:4] + "-" + visitor[4:8] + "-" + visitor[8:12] + "-" + visitor[12:]
 }
+
+// isOwnHost reports whether a page on a host belongs to the site: the request's own, or one that cors.origins allows.
+func (c *call) isOwnHost(hostname string) bool {
+	for _, origin := range c.policy.File.CORS.Origins {
+		if origin == "*" || origin.Hostname() == hostname {
+			return true
+		}
+	}
+	return hostname == web.Hostname(c.req.Host)
+}

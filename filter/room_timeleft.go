@@ -36,10 +36,6 @@ func (a *admission) identity(to web.Header) web.Header {
 // answerSession tells an app how long its session can go on. Unlike any other request it
 // does not renew the session, so that a countdown on the screen keeps no idle seat.
 func (c *call) answerSession(now time.Time, rm *services.Room) Decision {
-	if c.req.Method != "GET" {
-		c.responseHeader.Add("allow", "GET")
-		return c.refuse(&wrongMethod, problem{})
-	}
 	a := tokenReader{call: c, looking: true}.verify(now, rm)
 	if a.refusal != nil {
 		return c.refuse(a.refusal, problem{Room: rm.Name, PollURL: rm.PollPath()})

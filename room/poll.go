@@ -174,7 +174,7 @@ func (p *poll) run() (Answer, error) {
 	if err == nil && a.State != Lapsed && p.visitor != "" {
 		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""
 		if p.visit.Code != "" && p.ticket.code != 0 && linestate.LaneNumber(p.ticket.position) == 0 {
-			a.Voucher = p.setup.ticketSigner.seal(ticket{code: p.ticket.code})
+			a.Voucher = p.setup.voucher(p.ticket.code)
 		}
 		if a.Reissued {
 			a.Ticket = p.setup.ticketSigner.seal(p.ticket)
@@ -289,7 +289,7 @@ func (p *poll) firstContact() (Answer, error) {
 	switch err := p.keepCode(); {
 	case err != nil:
 		return Answer{}, err
-	case p.ticket.code != 0 && (p.visit.Code != "" || p.CodesOnly) && !p.setup.RequireLogin && p.line.codes.standing(p.ticket.code).seated:
+	case p.ticket.code != 0 && (p.visit.Code != "" || p.CodesOnly) && !p.setup.RequireLogin && p.line.codes.status(p.ticket.code).seated:
 		return Answer{}, ErrCodeInvalid
 	case p.needsCode() && !p.setup.RequireLogin:
 		return Answer{}, ErrCodeRequired

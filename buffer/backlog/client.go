@@ -64,7 +64,7 @@ func (c *Client) read(ctx context.Context, m *meter) Reading {
 // Paused reports whether an operator is known to have paused the drains.
 func (r Reading) Paused() bool { return r.Control != nil && r.Control.Paused }
 
-// A Status is a Reading as the status page and the commands show it. What is unknown is left out.
+// A Status is a Reading as the console and the commands show it. What is unknown is left out.
 type Status struct {
 	Topic string `json:"topic"`
 	Group string `json:"group"`

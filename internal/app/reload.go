@@ -50,7 +50,8 @@ func (c contents) read(path string) ([]byte, error) {
 func (c contents) again() contents {
 	current := contents{}
 	for path, was := range c {
-		if now := statLarge(path); now.size > 0 && now.size == was.size && now.modified == was.modified && was.hash != now.hash {
+		wasRead := was.hash != [sha256.Size]byte{}
+		if now := statLarge(path); wasRead && now.size > 0 && now.size == was.size && now.modified == was.modified {
 			current[path] = was
 		} else {
 			_, _ = current.read(path) // a file that has gone is a change too

@@ -69,7 +69,7 @@ Things to try:
   # waits, and goes in by itself when the first has paid.
   $URL/checkout
 
-  # Watch it on the status page, and steer it.
+  # Watch it in the console, and steer it.
   $ADMIN/
   $EXTPROC room pause sale -c $FILE --message "Back in a moment"
   $EXTPROC room resume sale -c $FILE

@@ -124,7 +124,7 @@ func (e *examination) compare(f fleet) {
 	degradations := f.group(func(s replicaSample) string { return s.Degraded })
 	delete(degradations, "")
 	if len(degradations) > 0 {
-		e.fail("degraded", "The status page of each replica shows whether it still is.",
+		e.fail("degraded", "The console of each replica shows whether it still is.",
 			"%s", strings.Join(slices.Sorted(maps.Keys(degradations)), "; "))
 	}
 

@@ -43,6 +43,8 @@ func TestOnlyALineWithoutRedisNeedsAVolume(t *testing.T) {
 		{"istio-ext-authz", "rooms: {sale: {capacity: 5}}", true},
 		{"envoy-gateway", "rooms: {sale: {capacity: 5}}", true},
 		{"edge", "{rooms: {sale: {capacity: 5}}, redis: {url: 'redis://redis:6379'}}", false},
+		{"edge", `{room_templates: {event: {}}, admins: {box: {role: viewer, token_file: ../secrets/box/token}},
+			routes: [{match: {path: "/{e}"}, entrance: {name: "{e}", otherwise: false}, ends_session: {name: "{e}", otherwise: false}}]}`, true},
 		{"edge", "rooms: {passes: {}, more: null}", false},
 		{"edge", "{}", false},
 	} {
