@@ -12,6 +12,7 @@ import (
 	"seawall/internal/loop"
 	"seawall/internal/redisbatch"
 	"seawall/room/internal/board"
+	"seawall/room/internal/linestate"
 )
 
 const (
@@ -20,6 +21,10 @@ const (
 	// vouchTime is how long, in milliseconds, a replica without a list waits for another to
 	// vouch for a board that is new, since Redis may just have lost the real one.
 	vouchTime = 3000
+	// vouchTimeAfterOutage leaves the others time to connect again.
+	vouchTimeAfterOutage = linestate.DoubtTime
+	// missedFor is how long the replicas that a lost board knew of count as silent. board.lua has it as FORGOTTEN.
+	missedFor = time.Minute
 	// inForceTimeout is longer than the board counts a replica that has died as running.
 	inForceTimeout = 5 * time.Second
 )
@@ -43,6 +48,9 @@ type Board struct {
 	last   board.Reply
 	since  time.Time     // when last.ID was first seen
 	unsent []board.Entry // those that Redis may have lost
+	// replicasBefore is the size of the fleet under the last ID, and hasFailed says that any exchange has failed.
+	replicasBefore int
+	hasFailed      bool
 	// enforcedUpTo is the number of the last change that is in force here. It becomes
 	// nextEnforced once the lines have all that was changed before nextReadAt.
 	enforcedUpTo, nextEnforced int64
@@ -209,7 +217,9 @@ func (b *Board) AwaitInForce(ctx context.Context) (InForce, error) {
 		if reply.ID != mark.ID {
 			mark = board.Reply{}
 		}
-		if result.Behind == 0 || time.Now().After(deadline) || !loop.Sleep(ctx, postPause) {
+		// Just after a loss, the silent may only have yet to connect again.
+		settled := result.Behind == 0 && (result.Silent == 0 || reply.Age > vouchTimeAfterOutage)
+		if settled || time.Now().After(deadline) || !loop.Sleep(ctx, postPause) {
 			return result, nil
 		}
 	}
@@ -247,16 +257,22 @@ func (b *Board) exchangeOnceLocked(post board.Post) (more bool, err error) {
 	reply, err := b.store.Exchange(ctx, &post)
 	if err != nil {
 		b.syncer.news.add(post.News...)
-		b.noteFailure(err)
+		b.noteFailureLocked(err)
 		return false, err
 	}
 
 	isNew := reply.ID != b.last.ID
 	b.unsent = b.unsent[len(restored):]
 	if isNew {
+		b.replicasBefore = len(b.last.Enforced) + b.last.Silent
 		b.since, b.unsent, b.enforcedUpTo, b.nextEnforced = began, list.allEntries(), 0, 0
 	}
 	b.last = *reply
+	if missed := b.replicasBefore - len(reply.Enforced) - reply.Silent; missed > 0 && time.Since(b.since) < missedFor {
+		b.last.Silent += missed
+	} else {
+		b.replicasBefore = 0
+	}
 	b.syncer.hear(reply.News)
 	list = list.without(post.Forget).with(reply.Entries...)
 	more = reply.Cursor < reply.Last
@@ -276,14 +292,15 @@ func (b *Board) completeLocked(list *List, began time.Time) *List {
 	if b.nextEnforced == b.enforcedUpTo {
 		b.nextEnforced, b.nextReadAt = b.last.Cursor, time.Now()
 	}
-	if !list.Known && (b.last.Vouched || b.last.Age >= vouchTime) {
+	if !list.Known && (b.last.Vouched || b.last.Age >= vouchTimeAfterOutage || b.last.Age >= vouchTime && !b.hasFailed) {
 		list = list.clone()
 		list.Known = true
 	}
 	return list
 }
 
-func (b *Board) noteFailure(cause error) {
+func (b *Board) noteFailureLocked(cause error) {
+	b.hasFailed = true
 	if h := *b.syncer.hearing.Load(); h.failedAt.IsZero() {
 		b.log.Warn("cannot reach the board of rooms; the last list of rooms stays in force", "error", cause)
 		h.failedAt = time.Now()

@@ -70,6 +70,9 @@ func (p *poll) mayAskToJoin() error {
 
 func (p *poll) sendJoin(old int64) (reply, error) {
 	op := linestate.Op{Kind: linestate.Join, ID: p.visitor, Position: old, WalkIn: p.visit.Intent == WalkIn, Wait: p.waited()}
+	if old != 0 {
+		op.Rank = p.rank(ticket{generation: p.Generation, position: old})
+	}
 	if p.ticket.code == 0 && p.line.turnedAway.Contains(p.ticket.id) {
 		return p.retryCrowded(op)
 	}
@@ -150,7 +153,7 @@ func (l *Line) GiveUp(tickets []string, allow func(visitor string) bool) {
 		}
 		if allow(t.id.String()) {
 			l.crowded.Remove(t.address)
-			l.send(linestate.Op{Kind: linestate.GiveUp, ID: t.id.String(), Epoch: t.epoch, Position: t.position})
+			l.send(linestate.Op{Kind: linestate.GiveUp, ID: t.id.String(), Epoch: t.epoch, Position: t.position, Rank: m.rank(t)})
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -158,8 +159,11 @@ func (l *Line) awaitReports() {
 
 // Configure puts new rules in force. Nobody loses a place or a session by it.
 func (l *Line) Configure(rules Rules) {
-	l.setup.Store(&setup{Rules: rules, ticketSigner: newTicketSigner(l.name, rules.Keys), storeLanes: storeLanes(rules.Lanes)})
-	l.ask()
+	next := &setup{Rules: rules, ticketSigner: newTicketSigner(l.name, rules.Keys), storeLanes: storeLanes(rules.Lanes)}
+	// The store of a resting line can wait for all else.
+	if old := l.setup.Swap(next); old != nil && (!old.OpensAt.Equal(next.OpensAt) || !slices.Equal(old.storeLanes, next.storeLanes)) {
+		l.ask()
+	}
 }
 
 // Close sends what is still unsent, and stops the line.
@@ -191,7 +195,7 @@ func (l *Line) Close() {
 func (l *Line) Now() time.Time { return time.UnixMilli(l.view.Load().now()) }
 
 // Mode returns what the line is doing.
-func (l *Line) Mode() Mode { return l.snapshot().mode }
+func (l *Line) Mode() Mode { return l.visitorsSnapshot().mode }
 
 // EntranceOpen reports whether the pages that lead to the room are open to all.
 // They are while it could admit a newcomer at once, and until shortly before its

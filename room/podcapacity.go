@@ -72,7 +72,7 @@ func (l *Line) Demand() Demand {
 	read, reachable := l.freshness(&m)
 	d := Demand{Inside: m.Inside, Capacity: cmp.Or(m.settings.Capacity, m.setup.Capacity), Read: read, Partial: !reachable || m.Recovering}
 	d.Shut = m.time < m.FirstOpening() || !m.Calling && !m.starved
-	if !m.mode.isOver() && m.mode != Off {
+	if !m.mode.IsOver() && m.mode != Off {
 		d.Waiting = m.waiting() + m.Reserved + m.AwaitingSeat
 		if opens := m.nextOpening(); opens != 0 {
 			d.OpensAt = time.UnixMilli(opens).UTC()

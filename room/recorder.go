@@ -111,9 +111,10 @@ func (r *recorder) addCounts(text string, now int64) {
 	if json.Unmarshal([]byte(text), &counts) != nil {
 		return
 	}
-	tally, waits := report.Tally{At: now, ResetAt: counts.ResetAt, Since: counts.CountedSince, Completed: counts.Completed}, report.WaitRun{}
+	tally := report.Tally{At: now, Generation: counts.Generation, ResetAt: counts.ResetAt, Since: counts.CountedSince, Completed: counts.Completed}
+	waits := report.WaitRun{}
 	for _, l := range counts.Lanes {
-		tally.Lanes = append(tally.Lanes, report.LaneTally(l))
+		tally.Lanes = append(tally.Lanes, report.LaneTally{Name: l.Name, Joined: l.Joined, Admitted: l.Admitted, InLine: l.InLine})
 	}
 	tally.Lanes[0].Name = generalLane
 	for field, count := range counts.Waits {

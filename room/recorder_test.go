@@ -156,3 +156,30 @@ func TestTheReportAgreesWithAnObserver(t *testing.T) {
 		})
 	}
 }
+
+func TestALossAfterTheSaleChangesNoCount(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 2}, func(f *fleet) {
+		f.join(2, Admitted)
+		f.join(3, Waiting)[0].giveUp()
+		f.steer(func(s *Settings) { s.Mode = SoldOut })
+		f.reports(5, 2, 0, 1, 2)
+		f.lose()
+		f.after(time.Hour)
+		f.reports(5, 2, 0, 1, 2)
+	})
+}
+
+func TestALeaverCountsOnceInAShuffle(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 1, Session: time.Hour, OpensAt: opening}, func(f *fleet) {
+		visitors := f.join(20, Early)
+		f.after(time.Until(opening) + time.Second)
+		admitted(visitors)
+		f.after(5 * time.Minute)
+		for _, v := range visitors {
+			if v.State == Waiting && *v.Ahead%2 == 1 {
+				v.giveUp()
+			}
+		}
+		f.reports(20, 1, 0, 9, 10)
+	})
+}

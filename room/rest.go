@@ -2,12 +2,8 @@ package room
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"sync"
 	"time"
-
-	"seawall/internal/loop"
 )
 
 // A line that is idle rests: its replica sends no batch for it, and hears from the Board when another
@@ -29,9 +25,10 @@ type need int
 
 const (
 	notNeeded need = iota
-	// refresh is for a line that has rested for long. It keeps the sweeper away, and lets the store drop what has expired.
+	// refresh is for a line that has rested for long. It keeps the sweeper away, and lets the store drop
+	// what has expired. A tick takes one such line.
 	refresh
-	// check is for a quiet line whose view may be wrong: it is down, or is being rebuilt, or the board cannot vouch for it.
+	// check is for a quiet line whose view may be wrong: it is down, or is being rebuilt, or has not been read since the board failed.
 	check
 	// asked is for a quiet line that a visitor, a reload or another replica's news has asked for.
 	asked
@@ -51,67 +48,68 @@ func (l *Line) mayRest(v *view) bool {
 // ask has a quiet line read soon. It never blocks.
 func (l *Line) ask() { l.sync.asks.Add(1) }
 
+// isAsked reports whether ask has been called since the batch that brought a view.
+func (l *Line) isAsked(v *view) bool { return l.sync.asks.Load() != v.asks }
+
 // visitorsSnapshot is snapshot for a visitor's request.
 func (l *Line) visitorsSnapshot() snapshot {
 	m := l.snapshot()
-	if m.isQuiet() && (m.down || !m.resting || m.time-m.Now > trustFor.Milliseconds()) && l.sync.asks.Load() == m.asks {
+	if m.isQuiet() && !l.isAsked(m.view) && (m.down || !l.isVouchedFor(m.view) || m.time-m.Now > trustFor.Milliseconds()) {
 		l.ask()
 	}
 	return m
 }
 
-// need may be called only by the line's group.
+// need may be called only by the line's group. It also notes how long the board has vouched for the line.
 func (l *Line) need() need {
-	lines, m := l.syncer.count.Load(), l.snapshot()
+	lines, m, h := l.syncer.count.Load(), l.snapshot(), l.syncer.hearing.Load()
+	opened, mayCall := m.sinceRest()
 	switch {
-	case lines <= alwaysAwake, l.sync.due.Load(), !m.isQuiet(), m.mayCallAgain(), l.file != nil && l.file.isStale(l.sync.seen):
+	case lines <= alwaysAwake, l.sync.due.Load(), !m.isQuiet(), mayCall, l.file != nil && l.file.isStale(l.sync.seen):
 		return awake
-	case l.sync.asks.Load() != m.asks:
+	case opened, l.isAsked(m.view):
 		return asked
-	case m.down || !l.isVouchedFor(m.view):
+	case m.down, !m.resting, m.sent.Before(h.since), m.sent.Before(h.failedAt):
 		return check
-	case time.Since(m.read) > time.Duration(lines)*syncEvery:
+	case !l.isVouchedFor(m.view):
+		return refresh // the board's shard is down, and the line's own is not
+	}
+	l.sync.vouchedAt.Store(&h.at)
+	if time.Since(m.read) > time.Duration(lines)*syncEvery {
 		return refresh
 	}
 	return notNeeded
 }
 
-// mayCallAgain reports whether a lane with visitors has opened, or got its pods, since the line began to rest.
-func (m *snapshot) mayCallAgain() bool {
+// sinceRest reports whether a lane has opened since the line began to rest, and whether one may now have visitors to call.
+func (m *snapshot) sinceRest() (opened, mayCall bool) {
 	for _, l := range m.AllLanes() {
 		opens := m.Opening(l.Name)
-		if m.resting && l.Joined > l.Lapsed && (m.Calling && !m.calling || m.Now < opens && opens <= m.time) {
-			return true
-		}
+		itOpened := m.resting && m.Now < opens && opens <= m.time
+		opened = opened || itOpened
+		mayCall = mayCall || m.resting && l.Joined > l.Lapsed && (itOpened || m.Calling && !m.calling)
 	}
-	return false
+	return opened, mayCall
 }
 
 // chooseLines returns the lines of a group that its next tick syncs.
 func chooseLines(lines []*Line) (chosen []*Line) {
 	var quiet []*Line
-	needs, refreshing := map[*Line]need{}, false
+	needs := map[*Line]need{}
 	for _, l := range lines {
-		switch n := l.need(); {
-		case n == awake:
+		if n := l.need(); n == awake {
 			chosen = append(chosen, l)
-		case n > refresh, n == refresh && !refreshing:
-			quiet, needs[l], refreshing = append(quiet, l), n, refreshing || n == refresh
+		} else if n != notNeeded {
+			quiet, needs[l] = append(quiet, l), n
 		}
 	}
 	slices.SortFunc(quiet, func(a, b *Line) int {
 		return cmp.Or(cmp.Compare(needs[b], needs[a]), a.sync.triedAt.Compare(b.sync.triedAt))
 	})
+	if first := slices.IndexFunc(quiet, func(l *Line) bool { return needs[l] == refresh }); first >= 0 {
+		quiet = quiet[:first+1]
+	}
 	return append(chosen, quiet[:min(len(quiet), quietPerTick)]...)
-}
-
-// hearing is what the replica's last exchange with the board has shown.
-type hearing struct {
-	// The replica has heard all news from since until at. Lines that were read before since may have changed unheard.
-	since, at time.Time
-	// failedAt is when the exchanges began to fail, or zero.
-	failedAt time.Time
-	replicas int64
 }
 
 // isVouchedFor reports whether a line rests, and this replica would have heard of any change to it.
@@ -123,15 +121,17 @@ func (l *Line) isVouchedFor(v *view) bool {
 // freshness returns the time until which a view is known to be true, and whether the store can be reached.
 // A resting line finds out nothing by itself, so the board speaks for it.
 func (l *Line) freshness(m *snapshot) (trueAt time.Time, reachable bool) {
-	switch h := l.syncer.hearing.Load(); {
-	case !m.resting || l.sync.asks.Load() != m.asks:
+	switch vouchedAt := l.sync.vouchedAt.Load(); {
+	case !m.resting:
 		return m.read, !m.down
 	case l.syncer.redis == nil:
-		return time.Now(), !m.down
-	case m.sent.After(h.since) && m.read.Before(h.at):
-		return h.at, !m.down && h.failedAt.IsZero()
+		trueAt = time.Now()
+	case vouchedAt != nil && vouchedAt.After(m.read):
+		trueAt = *vouchedAt
+	default:
+		trueAt = m.read
 	}
-	return m.read, !m.down
+	return trueAt, !m.down && !m.sent.Before(l.syncer.hearing.Load().failedAt)
 }
 
 // replicas returns the size of the fleet. The store of a resting line does not know it.
@@ -140,48 +140,4 @@ func (l *Line) replicas(v *view) int64 {
 		return max(l.syncer.hearing.Load().replicas, 1)
 	}
 	return v.Replicas
-}
-
-// hear asks for the lines that the board has named.
-func (s *Syncer) hear(rooms []string) {
-	if len(rooms) == 0 {
-		return
-	}
-	slices.Sort(rooms)
-	for _, l := range s.lines() {
-		if _, named := slices.BinarySearch(rooms, l.name); named {
-			l.ask()
-		}
-	}
-}
-
-// hasCaughtUp reports whether every line has the changes that were made before some time, given that the board was read then.
-func (s *Syncer) hasCaughtUp(t time.Time) bool {
-	return !slices.ContainsFunc(s.lines(), func(l *Line) bool {
-		v := l.view.Load()
-		return !v.sent.After(t) && (!l.isVouchedFor(v) || l.sync.asks.Load() != v.asks)
-	})
-}
-
-// news holds the rooms that this replica has changed, until the board has been told.
-type news struct {
-	mu    sync.Mutex // guards rooms
-	rooms map[string]bool
-	added chan struct{}
-}
-
-func (n *news) add(rooms ...string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, room := range rooms {
-		n.rooms[room] = true
-		loop.Wake(n.added)
-	}
-}
-
-func (n *news) take() []string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	defer clear(n.rooms)
-	return slices.Collect(maps.Keys(n.rooms))
 }

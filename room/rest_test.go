@@ -82,6 +82,14 @@ func TestARestingLineOpensOnTime(t *testing.T) {
 	})
 }
 
+func TestAnEmptyRestingLineOpensToo(t *testing.T) {
+	onBothStores(t, Rules{Capacity: 5, OpensAt: opening}, func(f *fleet) {
+		defer f.letLinesRest()()
+		f.after(time.Until(opening) + syncEvery)
+		(&visitor{f: f, intent: WalkIn}).is(New).is(Admitted)
+	})
+}
+
 func TestARestingLineStillFreesItsPlaces(t *testing.T) {
 	onRedis(t, Rules{Capacity: 5}, func(f *fleet) {
 		defer f.letLinesRest()()
@@ -132,7 +140,7 @@ func (r *replica) awaitRest(t *testing.T) {
 	rig.Eventually(t, "every line rests", func() bool {
 		return !slices.ContainsFunc(r.lines, func(l *Line) bool {
 			v := l.view.Load()
-			return !l.isVouchedFor(v) || l.sync.asks.Load() != v.asks
+			return !l.isVouchedFor(v) || l.isAsked(v)
 		})
 	})
 }
@@ -145,7 +153,8 @@ func plainRules(t *testing.T) Rules {
 func TestAThousandIdleRoomsAreNearlyFree(t *testing.T) {
 	t.Parallel()
 	d := rig.StartRedis(t)
-	startReplica(t, d, plainRules(t), 1000, false).awaitRest(t)
+	r := startReplica(t, d, plainRules(t), 1000, false)
+	r.awaitRest(t)
 	commands := func() int {
 		n, err := strconv.Atoi(regexp.MustCompile(`total_commands_processed:(\d+)`).FindStringSubmatch(d.Servers[0].Info(t.Context(), "stats").Val())[1])
 		rig.Must(t, err)
@@ -156,6 +165,14 @@ func TestAThousandIdleRoomsAreNearlyFree(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		return commands()-before < 400
 	})
+
+	// A visitor has a line read again, which does not make its figures old meanwhile.
+	visited := slices.MinFunc(r.lines, func(a, b *Line) int { return a.view.Load().read.Compare(b.view.Load().read) })
+	lastRead := visited.view.Load().read
+	visited.ask()
+	if !visited.Demand().Read.After(lastRead) {
+		t.Error("the demand is as old as the line's last batch")
+	}
 }
 
 func TestTheBoardSpeaksForRestingLines(t *testing.T) {

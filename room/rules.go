@@ -47,7 +47,8 @@ const (
 	Observing Mode = "observing" // everyone is forwarded, and the line runs unseen
 )
 
-func (m Mode) isOver() bool { return m == Shut || m == SoldOut }
+// IsOver reports whether the sale has ended.
+func (m Mode) IsOver() bool { return m == Shut || m == SoldOut }
 
 // usualMode returns the mode of a room that no operator has given one.
 func (r *Rules) usualMode() Mode {
@@ -81,14 +82,14 @@ func (r *setup) resolve(s *Settings, pods podCapacity, version, now int64) effec
 		Lanes:      r.storeLanes, CodesOnly: r.CodesOnly, PlacesPerAddress: r.PlacesPerAddress,
 	}}
 	switch t.closesAt = unixMilli(cmp.Or(s.ClosesAt, r.ClosesAt)); {
-	case t.mode == Off, t.mode == Observing, t.mode.isOver():
+	case t.mode == Off, t.mode == Observing, t.mode.IsOver():
 	case s.OutOfStock:
 		t.mode = SoldOut
 	case t.closesAt != 0 && now >= t.closesAt:
 		t.mode = Shut
 	}
-	t.Joining = t.mode != Draining && !t.mode.isOver()
-	t.Calling = t.mode != Paused && !t.mode.isOver() && t.mode != Off
+	t.Joining = t.mode != Draining && !t.mode.IsOver()
+	t.Calling = t.mode != Paused && !t.mode.IsOver() && t.mode != Off
 	if s.Open.activeAt(now) {
 		t.Capacity, t.Rate, t.Calling = 0, s.Open.Rate, true
 	} else if r.Supplied {
@@ -98,4 +99,4 @@ func (r *setup) resolve(s *Settings, pods podCapacity, version, now int64) effec
 }
 
 // closed reports whether those in line will never be called.
-func (t effectiveRules) closed() bool { return t.mode.isOver() && !t.Calling }
+func (t effectiveRules) closed() bool { return t.mode.IsOver() && !t.Calling }

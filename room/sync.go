@@ -27,6 +27,8 @@ type syncState struct {
 	group atomic.Pointer[syncGroup] // nil before the line has started, and once it is closing
 	due   atomic.Bool               // the line has something to send or to read
 	asks  atomic.Int64              // counts the calls of ask
+	// vouchedAt is the last time at which the board showed that the resting line had not changed.
+	vouchedAt atomic.Pointer[time.Time]
 
 	// mu is held for the whole of a round trip, so that views follow each other in
 	// the store's own order. It guards the fields below, and the line's state file.

@@ -139,7 +139,7 @@ func (l *loader) checkRoomRef(key string, ref *RoomRef, r *Route, needsLine bool
 	}
 	for _, text := range sortedKeys(l.namePatterns) {
 		l.require(!pattern.Collides(l.namePatterns[text]), key+".name",
-			"expected a name that %q cannot make too, since two events could then share a room", text)
+			"expected a name that %q cannot make too, or that very text, since two events could then share a room", text)
 	}
 	l.namePatterns[ref.Name] = pattern
 }

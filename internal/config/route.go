@@ -30,7 +30,9 @@ func (r *Route) Compile() route.Route {
 
 func (r *Route) guards() route.Guards {
 	guards := route.Guards{Entrance: r.Entrance.String(), Limits: r.Limits, Buffer: r.Buffer != nil}
+	guards.MayLackRoom = r.Entrance.Pattern != nil
 	for _, ref := range r.Rooms {
+		guards.MayLackRoom = ref.Pattern != nil
 		guards.Rooms = append(guards.Rooms, ref.String())
 	}
 	return guards

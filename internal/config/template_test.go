@@ -25,7 +25,8 @@ func loadWithFiles(text string) (*File, error) {
 func TestMistakesInARoomsName(t *testing.T) {
 	const path = `match: {path: "/{org}/{event}/buy/**"}, `
 	for route, want := range map[string]string{
-		path + `room: "e-{event}"`:                                                                                `expected {name: "e-{event}", otherwise: ROOM}`,
+		path + `room: "e-{event}"`: `expected {name: "e-{event}", otherwise: ROOM}`,
+		path + `room: {name: "e-{event}", otherwise: no}, ends_session: {name: "e-{org}", otherwise: no}`: `or that very text`,
 		path + `room: {name: "e-{event}"}`:                                                                        `otherwise: missing; expected the room that applies`,
 		path + `room: {otherwise: false}`:                                                                         `name: missing`,
 		path + `room: {name: e-{event}, otherwise: false}`:                                                        `expected quotes around e-{event},`,

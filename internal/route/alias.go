@@ -52,6 +52,9 @@ func (t *Table) findWithAliases(path string, s *attributes) (Result, bool) {
 		var other Result
 		other, ok = t.findVariant(original, s)
 		if !ok || t.precedes(own, other) {
+			if ok && t.guards(own.Route).MayLackRoom {
+				result = t.addOthers(result, other)
+			}
 			continue
 		}
 		// If the two rooms conflict, the earlier route wins, as it does for the original path.

@@ -58,7 +58,8 @@ func (n NamePattern) Makes(name string) bool {
 
 // Collides reports whether two patterns that are not alike can make the same name.
 func (n NamePattern) Collides(other NamePattern) bool {
-	return !slices.Equal(n.texts, other.texts) && newPattern(n.segments()).Overlaps(newPattern(other.segments()))
+	alike := slices.Equal(n.texts, other.texts) && slices.Equal(n.captures, other.captures)
+	return !alike && newPattern(n.segments()).Overlaps(newPattern(other.segments()))
 }
 
 // segments returns the pattern as that of a path, with a star for each capture.
@@ -84,6 +85,12 @@ func (p Pattern) HasCapture(name string) (has, fixed bool) {
 
 // FoldCase returns text in the case that captures have.
 func FoldCase(text string) string { return foldCase(text) }
+
+// OnlyPath returns the request's path with its escapes decoded, if no origin could take it for another.
+func (t *Table) OnlyPath(req *web.Request) (_ string, ok bool) {
+	path := decodeWithinSegments(req.Path())
+	return path, isPlain(path) && len(t.overridesOf(req).targets) == 0
+}
 
 // A Spelling is a path that an origin may take a request to have.
 type Spelling struct {

@@ -50,8 +50,10 @@ func (m Match) parameterKeys() []string {
 type Guards struct {
 	Rooms    []string // a seat in any of them admits
 	Entrance string
-	Limits   []string
-	Buffer   bool
+	// MayLackRoom says that the room depends on the request, and that there may be none.
+	MayLackRoom bool
+	Limits      []string
+	Buffer      bool
 }
 
 // HasRoom reports whether a room can turn a request away.

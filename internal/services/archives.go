@@ -51,13 +51,17 @@ func (s *Services) Archive(ctx context.Context, text string) (name string, _ rep
 }
 
 // sweepArchives removes from the disk the archives of the rooms that have long been gone, until ctx ends.
+// A file's time says when its room last existed.
 func (s *Services) sweepArchives(ctx context.Context, folder string) {
 	for {
 		entries, _ := os.ReadDir(folder) // there is none until a room has something to keep
 		for _, entry := range entries {
-			info, err := entry.Info()
-			if name := strings.TrimSuffix(entry.Name(), ".json"); err == nil && s.Policy().Rooms[name] == nil && time.Since(info.ModTime()) > room.KeepFor {
-				_ = os.Remove(filepath.Join(folder, entry.Name())) // the next sweep tries again
+			// After an error, the next sweep tries again.
+			path := filepath.Join(folder, entry.Name())
+			if s.Policy().Rooms[strings.TrimSuffix(entry.Name(), ".json")] != nil {
+				_ = os.Chtimes(path, time.Time{}, time.Now())
+			} else if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > room.KeepFor {
+				_ = os.Remove(path)
 			}
 		}
 		if !loop.Sleep(ctx, time.Hour) {

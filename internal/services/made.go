@@ -52,8 +52,12 @@ func (s *Services) listFor(file *config.File) *room.List {
 func (s *Services) prepareList(file *config.File) error {
 	old := s.Policy()
 	for _, name := range slices.Sorted(maps.Keys(old.Rooms)) {
-		if made := old.Rooms[name].Made; made != nil && old.Rooms[name].Line != nil && file.RoomTemplates[made.Template] == nil && file.Rooms[name] == nil {
-			return fmt.Errorf("room_templates: expected %s, from which the room %s was made; delete its rooms first", made.Template, name)
+		rm := old.Rooms[name]
+		if rm.Made == nil || rm.Line == nil || file.Rooms[name] != nil {
+			continue
+		}
+		if _, err := instantiate(file, name, *rm.Made); err != nil {
+			return fmt.Errorf("room_templates: expected %s, from which the room %s was made, to suit it until it is deleted: %w", rm.Made.Template, name, err)
 		}
 	}
 	s.board.Use(len(file.Rooms)+len(old.Rooms) > 0 || usesList(file))
@@ -118,7 +122,10 @@ func (s *Services) enforceList(started lines) {
 	defer s.reloading.Unlock()
 	old, latest := s.Policy(), s.board.List()
 	defer s.board.Enforced(latest)
-	defer func() { closeAllBut(started, s.Policy().lines, s.Log) }()
+	defer func() {
+		maps.DeleteFunc(started, func(name string, line *room.Line) bool { return s.Policy().lines[name] == line })
+		closeAllBut(started, nil, s.Log)
+	}()
 	if latest == old.list || !usesList(old.File) || s.linesClosed {
 		return
 	}
@@ -280,6 +287,8 @@ func (s *Services) DeleteRoom(ctx context.Context, text string, force bool) (*Ro
 		return nil, ErrNoSuchRoom
 	case rm.Made == nil:
 		return nil, ErrRoomInFile
+	case rm.Line == nil && !force:
+		return nil, errors.New("this replica cannot run the room, and so cannot tell whether it has visitors; ask another, or force it")
 	case rm.Line != nil:
 		if err := rm.Line.Refresh(ctx); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package services
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"seawall/internal/config"
 	"seawall/internal/route"
@@ -19,6 +20,11 @@ type roomChooser struct {
 // withChosenRooms returns a copy of the request's route, with the rooms that the request leads to.
 func (p *Policy) withChosenRooms(own *Route, found route.Result, req *web.Request) (*Route, error) {
 	c := roomChooser{Policy: p, matched: []*Route{own}, spellings: p.Table.Spellings(req)}
+	onlyPath, unambiguous := p.Table.OnlyPath(req)
+	if unambiguous && !p.list.Known {
+		// The spelling with escapes would name a second room that may exist.
+		c.spellings = slices.DeleteFunc(c.spellings, func(s route.Spelling) bool { return s.Path != onlyPath && strings.Contains(s.Path, "%") })
+	}
 	for _, i := range found.Others {
 		c.matched = append(c.matched, p.Routes[i])
 	}
@@ -35,10 +41,10 @@ func (p *Policy) withChosenRooms(own *Route, found route.Result, req *web.Reques
 		chosen.Entrance = nil
 	}
 
-	// These guard nothing, so only the path that the route was chosen for counts.
-	c.matched, c.spellings = c.matched[:1], []route.Spelling{{Path: found.Variant}}
 	chosen.EndsSession = c.running(own.Config.EndsSession.RoomRef, own.EndsSession)
-	chosen.ReportsStock = c.running(own.Config.ReportsStock, own.ReportsStock)
+	if unambiguous { // or else the origin's word on one event could close the room of another
+		chosen.ReportsStock = c.running(own.Config.ReportsStock, own.ReportsStock)
+	}
 	return &chosen, nil
 }
 

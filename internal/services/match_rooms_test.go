@@ -37,6 +37,9 @@ routes:
   - {match: {path: "/events/{event}/done"}, ends_session: {name: "e-{event}", otherwise: false}}
   - {match: {path: "/events/{event}"}, entrance: {name: "e-{event}", otherwise: false}}
   - {match: {path: "/orgs/{org}/{event}/**"}, room: {name: "o/{org}/{event}", otherwise: sale}}
+  - {match: {path: "/stock/{event}/**"}, reports_stock: {name: "e-{event}", otherwise: false}}
+  - {match: {path: "/{event}/checkout"}, room: {name: "e-{event}", otherwise: false}}
+  - {match: {path: /checkout}, room: sale}
   - {match: {prefix: /, query: add-to-cart}, room: sale}
 `, t.TempDir()), nil
 	})
@@ -70,6 +73,8 @@ func (p *Policy) roomFor(target string, header ...web.Field) string {
 		return "entrance " + title(r.Entrance)
 	case r.EndsSession != nil:
 		return "ends " + title(r.EndsSession)
+	case r.ReportsStock != nil:
+		return "stock " + title(r.ReportsStock)
 	}
 	return "open"
 }
@@ -100,6 +105,10 @@ func TestAPathFindsItsRoom(t *testing.T) {
 		"/events/tour/":                 "entrance e-tour",
 		"/events/tour.2028/":            "open",
 		"/events/tour/done":             "ends e-tour",
+		"/events/m%C3%BCnchen/done":     "ends e-münchen",
+		"/stock/m%C3%BCnchen":           "stock e-münchen",
+		"/stock/tour/../other":          "open",
+		"/index.php/checkout":           "sale",
 		"/events/other/done":            "open",
 		"/orgs/a-b/c/":                  "o/a-b/c",
 		"/orgs/a/b-c/":                  "sale",

@@ -52,14 +52,14 @@ func (s *Services) exportLimiterRedis() {
 		func() float64 { return float64(s.Limiter.RedisStats().DebtOverflows) })
 }
 
-// roomsWithMetrics leaves out the rooms that were made at run time while they rest with nobody in them,
+// roomsWithMetrics leaves out the rooms that were made at run time while they rest with nobody to serve,
 // so that a thousand past events add no series.
 func (s *Services) roomsWithMetrics() (all []room.Status) {
 	for _, rm := range s.Policy().Rooms {
 		if rm.Line == nil {
 			continue
 		}
-		if status := rm.Line.Status(); rm.Made == nil || !status.Idle || !status.Resting {
+		if status := rm.Line.Status(); rm.Made == nil || !status.Resting || !status.Idle && !status.Mode.IsOver() {
 			all = append(all, status)
 		}
 	}

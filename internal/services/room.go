@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"strings"
 
 	"seawall/internal/config"
@@ -46,8 +47,17 @@ func newRoom(name string, c *config.Room, ownKeys keyring.Set, r running) *Room 
 	return rm
 }
 
+// unavailableRoom has to guess the room's cookie. It takes the one that all templates agree on, or else the default.
 func unavailableRoom(name string, file *config.File) *Room {
-	rm := newRoom(name, &config.Room{Cookie: config.CookieName(config.CookiePrefix + name)}, file.Keys, running{})
+	var prefix config.CookieName
+	for _, template := range file.RoomTemplates {
+		if prefix != "" && prefix != template.Cookie {
+			prefix = ""
+			break
+		}
+		prefix = template.Cookie
+	}
+	rm := newRoom(name, &config.Room{Cookie: cmp.Or(prefix, config.CookiePrefix) + config.CookieName(name)}, file.Keys, running{})
 	rm.Unavailable = true
 	return rm
 }

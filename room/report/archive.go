@@ -8,7 +8,6 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -17,10 +16,10 @@ import (
 )
 
 const (
-	archiveFormat = 1
-	// The history keeps the latest actions that fit both of these.
-	maxActions, maxHistoryBytes = 1000, 256 << 10
-	maxSales                    = 3
+	archiveFormat        = 1
+	maxActions, maxSales = 1000, 3
+	// Values longer than shortValues are kept only for the latest actions, up to maxLongValues in all.
+	shortValues, maxLongValues = 256, 128 << 10
 )
 
 // An Archive is a room's history, and the record of its latest sales. It is a stored format.
@@ -51,6 +50,8 @@ type Sale struct {
 // A Tally is what had become of a sale's visitors at some time.
 type Tally struct {
 	At int64 `json:"at"`
+	// Generation changes whenever the line may have lost data.
+	Generation int64 `json:"generation"`
 	// ResetAt is 0 for a room's first sale.
 	ResetAt int64 `json:"reset_at,omitempty"`
 	// Since is later than the sale's beginning if that was under a release which did not count.
@@ -65,6 +66,32 @@ type LaneTally struct {
 	Joined   int64  `json:"joined"`
 	Admitted int64  `json:"admitted"`
 	InLine   int64  `json:"in_line"`
+	// GaveUpBefore is the number who had given up before the last loss.
+	GaveUpBefore int64 `json:"gave_up_before,omitempty"`
+}
+
+// visitors allows for a loss, after which the line can have missed a join, and takes some who have gone for still in line.
+func (l LaneTally) visitors() Visitors {
+	v := Visitors{Joined: max(l.Joined, l.Admitted), Admitted: l.Admitted}
+	v.InLine = max(min(l.InLine, v.Joined-v.Admitted-l.GaveUpBefore), 0)
+	v.GaveUp = v.Joined - v.Admitted - v.InLine
+	return v
+}
+
+// merge returns the later of two, with what the earlier knows of those who gave up.
+func (t Tally) merge(other Tally) Tally {
+	earlier, later := t, other
+	if other.At < t.At {
+		earlier, later = other, t
+	}
+	later.Lanes = slices.Clone(later.Lanes)
+	for i, l := range earlier.Lanes[:min(len(earlier.Lanes), len(later.Lanes))] {
+		if earlier.Generation != later.Generation {
+			l.GaveUpBefore = l.visitors().GaveUp
+		}
+		later.Lanes[i].GaveUpBefore = max(later.Lanes[i].GaveUpBefore, l.GaveUpBefore)
+	}
+	return later
 }
 
 // Decode reads a stored Archive. One that is absent or damaged is empty.
@@ -106,9 +133,7 @@ func (a Archive) Merge(b Archive) Archive {
 }
 
 func (s Sale) merge(other Sale) Sale {
-	if other.Tally.At >= s.Tally.At {
-		s.Tally = other.Tally
-	}
+	s.Tally = s.Tally.merge(other.Tally)
 	s.Waits, s.Stretches = s.Waits.merge(other.Waits), mergeStretches(s.Stretches, other.Stretches)
 	s.MostWaiting = max(s.MostWaiting, other.MostWaiting)
 	return s
@@ -120,15 +145,21 @@ func (s Sale) isEmpty() bool {
 
 func mergeHistories(a, b []Action) []Action {
 	compare := func(x, y Action) int {
-		return cmp.Or(x.At.Compare(y.At), cmp.Compare(x.By, y.By), cmp.Compare(x.Action, y.Action), bytes.Compare(x.Values, y.Values))
+		return cmp.Or(x.At.Compare(y.At), cmp.Compare(x.By, y.By), cmp.Compare(x.Action, y.Action))
 	}
 	all := slices.Concat(a, b)
-	slices.SortFunc(all, compare)
+	slices.SortStableFunc(all, compare)
 	all = slices.CompactFunc(all, func(x, y Action) bool { return compare(x, y) == 0 })
+	all = all[max(len(all)-maxActions, 0):]
 
-	first, size := len(all), 0
-	for ; first > 0 && len(all)-first < maxActions && size < maxHistoryBytes; first-- {
-		size += len(all[first-1].Values)
+	size := 0
+	for i, action := range slices.Backward(all) {
+		if len(action.Values) > shortValues {
+			size += len(action.Values)
+		}
+		if len(action.Values) > shortValues && size > maxLongValues {
+			all[i].Values = json.RawMessage(`{"note":"the values were too long to keep"}`)
+		}
 	}
-	return all[first:]
+	return all
 }

@@ -85,10 +85,7 @@ func moment(unixMilli int64) time.Time { return time.UnixMilli(unixMilli).UTC() 
 
 func (r *Report) addLanes(sale Sale) {
 	for _, l := range sale.Tally.Lanes {
-		// After a loss the line can have missed a join, and takes some who were admitted for still in line.
-		v := Visitors{Joined: max(l.Joined, l.Admitted), Admitted: l.Admitted}
-		v.InLine = min(max(l.InLine, 0), v.Joined-v.Admitted)
-		v.GaveUp = v.Joined - v.Admitted - v.InLine
+		v := l.visitors()
 		v.WaitSeconds = sale.Waits.percentiles(func(lane string) bool { return lane == l.Name })
 		r.Lanes = append(r.Lanes, Lane{l.Name, v})
 
@@ -123,7 +120,8 @@ func (r *Report) addStretches(stretches []Stretch) {
 
 func (r *Report) noteWhatIsMissing(sale Sale) {
 	if sale.Tally.Since > sale.Epoch {
-		r.lacks("The sale began under a release that kept no report, so those who were called before the upgrade are left out.")
+		r.lacks("The sale began under a release that kept no report, so the counts lack its beginning. " +
+			"Those whom its replicas admitted during the upgrade count as having given up.")
 	}
 	if slices.ContainsFunc(sale.Stretches, Stretch.isBlind) {
 		r.lacks("The line could not be read for some of the time, which the charts leave blank.")

@@ -164,8 +164,8 @@ func TestAnArchiveIsBounded(t *testing.T) {
 	for i := range int64(200) {
 		archive = archive.Merge(Archive{History: []Action{{At: moment(2000 + i), Action: "set", Values: long}}})
 	}
-	if size := len(archive.Encode()); size > 300<<10 {
-		t.Errorf("long messages take %d bytes", size)
+	if size := len(archive.Encode()); size > 300<<10 || len(archive.History) != maxActions {
+		t.Errorf("long messages take %d bytes, and leave %d actions", size, len(archive.History))
 	}
 }
 

@@ -54,8 +54,12 @@ func (r WaitRun) combine(other WaitRun, with func(a, b int64) int64) WaitRun {
 func (w Waits) merge(other Waits) Waits {
 	merged := Waits{}
 	maps.Copy(merged, w)
+	var oldest int64 // any earlier run has been added to this one
+	if len(w) == maxWaitRuns {
+		oldest = slices.Min(slices.Collect(maps.Keys(w)))
+	}
 	for since, run := range other {
-		if len(run) > 0 {
+		if len(run) > 0 && since >= oldest {
 			merged[since] = merged[since].combine(run, func(a, b int64) int64 { return max(a, b) })
 		}
 	}

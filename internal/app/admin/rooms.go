@@ -110,9 +110,22 @@ func (s server) steer(r *http.Request, rm *services.Room) (any, error) {
 	if local {
 		outcome.Line = rm.Line.Brief()
 	}
-	change.Line = nil // it is long, and holds the secret of the shuffle
-	s.audit(r, rm, r.PathValue("action"), change, err)
+	s.audit(r, rm, r.PathValue("action"), change.usedBy(r.PathValue("action")), err)
 	return outcome, err
+}
+
+// usedBy returns the values that an action reads. It leaves out Line, which holds the secret of the shuffle.
+func (c Change) usedBy(action string) Change {
+	switch action {
+	case "reset":
+		return Change{}
+	case "open":
+		return Change{Rate: c.Rate, For: c.For, Replicas: c.Replicas}
+	case "clear":
+		return Change{Settings: c.Settings}
+	}
+	c.For, c.Settings, c.Line, c.Replicas = "", nil, nil, 0
+	return c
 }
 
 // audit logs a change, and adds it to the room's history if it was made. rm and values may be nil.

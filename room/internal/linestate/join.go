@@ -65,7 +65,7 @@ func (m *Memory) join(op Op) Outcome {
 		return Outcome{Code: Unheard}
 	}
 	if op.Lane != "" {
-		if old := m.LaneOf(op.Position); m.giveUp(place{op.ID, op.Position}) && old != nil && op.Position > old.Lapsed {
+		if old, unused := m.LaneOf(op.Position), m.giveUp(op); unused && old != nil && op.Rank > old.Lapsed {
 			old.Uncounted++
 		}
 		m.uncount(op)
@@ -135,12 +135,12 @@ func (m *Memory) claim(op Op) Outcome {
 
 // giveUp marks a place as one that can no longer be claimed. The mark lasts as long as the place would have.
 // It reports whether the place had yet to be used.
-func (m *Memory) giveUp(p place) (unused bool) {
-	sets := m.sets(p.position)
+func (m *Memory) giveUp(op Op) (unused bool) {
+	p, sets := place{op.ID, op.Position}, m.sets(op.Position)
 	if p.position == 0 || sets.givenUp.has(p) {
 		return false
 	}
-	unused = m.countLeaver(p)
+	unused = m.countLeaver(p, op.Rank)
 	sets.givenUp.add(p.position, p)
 	sets.awaitingSeat.remove(p)
 	sets.lastClaim.remove(p)

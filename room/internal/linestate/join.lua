@@ -31,9 +31,10 @@ local function stopAwaitingSeat(name)
   s.standing = s.standing - redis.call('ZREM', AWAITING_SEAT, name)
 end
 
-local function giveUp(id, position)
+local function giveUp(op)
+  local id, position = op.id, op.position
   if position ~= 0 and redis.call('ZADD', PLACES, int(position), member(id, position)) == 1 then
-    local unused = countLeaver(member(id, position), position)
+    local unused = countLeaver(member(id, position), op.rank)
     stopAwaitingSeat(member(id, position))
     logCode('~', position)
     return unused
@@ -81,8 +82,8 @@ function ops.join(op)
     return outcome('unheard')
   end
   if op.lane then
-    local old = laneOf(op.position)
-    if giveUp(op.id, op.position) and old and op.position > old.lapsed then
+    local old, unused = laneOf(op.position), giveUp(op)
+    if unused and old and op.rank > old.lapsed then
       old.uncounted = old.uncounted + 1
     end
     uncountAddress(op)
@@ -135,7 +136,7 @@ end
 
 function ops.give_up(op)
   if op.epoch == s.epoch then
-    giveUp(op.id, op.position)
+    giveUp(op)
   end
   return outcome('done')
 end

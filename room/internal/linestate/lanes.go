@@ -178,7 +178,7 @@ func (r *Rules) Share(lane string) float64 {
 type laneSets struct {
 	places       sortedSet[string]     // by position
 	givenUp      sortedSet[place]      // the places whose visitors have left, by position
-	left         sortedSet[place]      // those of them that had not been answered for
+	left         sortedSet[place]      // those of them that had not been answered for, by rank
 	answered     sortedSet[place]      // the called who came, by rank
 	awaitingSeat sortedSet[place]      // those of them who have no seat yet, by rank
 	lastClaim    sortedSet[place]      // the same, by the Clock of their last claim

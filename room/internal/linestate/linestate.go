@@ -122,11 +122,11 @@ const (
 	// A place in the general lane counts for Address. Text lists the positions of an earlier
 	// Crowded that have lapsed.
 	//
-	// A place in another Lane takes a Code, and gives up any place at Position. The replica has
+	// A place in another Lane takes a Code, and gives up any place at Position and Rank. The replica has
 	// found the code free in the first Heard bytes of the log of this Epoch and of the generation
 	// Stamp. Replaces is the last place that the code had there.
 	Join Kind = "join"
-	// GiveUp takes away a place that has had no seat yet: Epoch, Position.
+	// GiveUp takes away a place that has had no seat yet: Epoch, Position, Rank.
 	GiveUp Kind = "give_up"
 	// Recount counts a place for its Address again, after a loss: Epoch, Position.
 	Recount Kind = "recount"

@@ -24,7 +24,7 @@ func (m *Memory) do(op Op) Outcome {
 		}
 	case GiveUp:
 		if op.Epoch == m.Epoch {
-			m.giveUp(place{op.ID, op.Position})
+			m.giveUp(op)
 		}
 	case Recount:
 		if op.Epoch == m.Epoch {

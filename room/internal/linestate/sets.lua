@@ -19,7 +19,7 @@ local RETURNED = KEYS[12]     -- the sessions that have been heard of since a lo
 local BEGAN = KEYS[13]        -- when the session of each lease began, by visitor
 local ADDRESSES = KEYS[14]    -- the visitors who joined from each address; see addresses.lua
 local CODE_LOG = KEYS[15]     -- what has become of the presale codes
-local LEFT = KEYS[16]         -- "visitor:position" of the places that were given up unanswered, by position
+local LEFT = KEYS[16]         -- "visitor:position" of the places that were given up unanswered, by rank
 local WAITS = KEYS[17]        -- Counts.Waits, and its WaitsSince under "since"
 -- The last key is the room's archive, which only a sweep touches from here.
 

@@ -9,6 +9,7 @@ import (
 // Counts are what has become of the visitors of one epoch. They are the Outcome.Text of a Tally, as JSON.
 type Counts struct {
 	Epoch        int64        `json:"epoch"`
+	Generation   int64        `json:"generation"`
 	ResetAt      int64        `json:"reset_at"`
 	CountedSince int64        `json:"counted_since"`
 	Completed    int64        `json:"completed"`
@@ -24,14 +25,15 @@ type LaneCounts struct {
 	Name     string `json:"name"`
 	Joined   int64  `json:"joined"`
 	Admitted int64  `json:"admitted"`
-	// InLine is the number whose places are still good for a seat. It is too high for one call window after a loss.
+	// InLine is the number whose places are still good for a seat. After a loss it also
+	// has those who were admitted or left shortly before, until their ranks lapse.
 	InLine int64 `json:"in_line"`
 }
 
 func (m *Memory) tally() Outcome {
 	m.waitsSince = cmp.Or(m.waitsSince, m.now)
 	counts := Counts{
-		Epoch: m.Epoch, ResetAt: m.ResetAt, CountedSince: m.CountedSince, Completed: m.Completed, Waits: m.waits, WaitsSince: m.waitsSince,
+		Epoch: m.Epoch, Generation: m.Generation, ResetAt: m.ResetAt, CountedSince: m.CountedSince, Completed: m.Completed, Waits: m.waits, WaitsSince: m.waitsSince,
 	}
 	for _, l := range m.AllLanes() {
 		sets := m.sets(l.Joined)
@@ -60,13 +62,14 @@ func (m *Memory) countEmergencyEntry(op Op) {
 }
 
 // countLeaver takes a place that is being given up out of those in line, and reports whether it was among them.
-func (m *Memory) countLeaver(p place) bool {
+// Before an opening the rank is only the position, so the count can be off until that shuffle has lapsed.
+func (m *Memory) countLeaver(p place, rank int64) bool {
 	sets := m.sets(p.position)
 	if sets.answered.has(p) && !sets.awaitingSeat.has(p) {
 		return false
 	}
 	if !sets.answered.has(p) {
-		sets.left.add(p.position, p)
+		sets.left.add(rank, p)
 	}
 	return true
 }

@@ -14,11 +14,11 @@ local function countEmergencyEntry(op)
   end
 end
 
-local function countLeaver(name, position)
+local function countLeaver(name, rank)
   if score(ANSWERED, name) then
     return score(AWAITING_SEAT, name) ~= nil
   end
-  redis.call('ZADD', LEFT, int(position), name)
+  redis.call('ZADD', LEFT, int(rank), name)
   s.any_left = true
   return true
 end
@@ -30,7 +30,10 @@ local function beginCounting()
 end
 
 local function tally()
-  local counts = {epoch = s.epoch, reset_at = s.reset_at, counted_since = s.counted_since, completed = s.completed, lanes = {}, waits = {}}
+  local counts = {
+    epoch = s.epoch, generation = s.generation, reset_at = s.reset_at, counted_since = s.counted_since, completed = s.completed,
+    lanes = {}, waits = {},
+  }
   local stored = redis.call('HGETALL', WAITS)
   for i = 1, #stored, 2 do
     counts.waits[stored[i]] = tonumber(stored[i + 1])
