@@ -88,10 +88,10 @@ lint: lint-js
 		diff -r "$$fresh/internal/gen" internal/gen && rm -r "$$fresh"
 	lint=$$(scripts/tool golangci-lint) && "$$lint" run ./...
 
-# The scripts that run in a visitor's browser.
+# The scripts that run in a visitor's browser, and the console's.
 lint-js:
-	eslint=$$(scripts/tool eslint) && "$$eslint" --config scripts/js/eslint.config.cjs --max-warnings 0 internal/page/*.js internal/page/client/*.js
-	tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js
+	eslint=$$(scripts/tool eslint) && "$$eslint" --config scripts/js/eslint.config.cjs --max-warnings 0 internal/page/*.js internal/page/client/*.js internal/app/admin/console
+	tsc=$$(scripts/tool tsc) && "$$tsc" --project scripts/js && "$$tsc" --project scripts/js/tsconfig.console.json
 	fresh=$$(mktemp -d) && $(call client-types,"$$fresh") && diff internal/page/client.d.ts "$$fresh/client.d.ts" && rm -r "$$fresh"
 
 # client.d.ts is made from the JSDoc of those files in internal/page/client whose exports an app sees.

@@ -8,5 +8,5 @@ module.exports = [
     languageOptions: { sourceType: "script", globals: globals.browser },
     rules: { eqeqeq: "error", "no-implicit-globals": ["error", { lexicalBindings: true }], "no-var": "error", "prefer-const": "error" },
   },
-  { files: ["internal/page/client/*.js", "internal/page/challenge.js"], languageOptions: { sourceType: "module" } },
+  { files: ["internal/page/client/*.js", "internal/page/challenge.js", "internal/app/admin/console/static/*.js"], languageOptions: { sourceType: "module" } },
 ];
