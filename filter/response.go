@@ -3,6 +3,7 @@ package filter
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"seawall/internal/web"
 )
@@ -54,6 +55,7 @@ func (x *Exchange) StopWatching() <-chan struct{} {
 // ResponseHead shows a watching exchange the head of the response. end says
 // that no body follows.
 func (x *Exchange) ResponseHead(status int, header web.Header, end bool) Decision {
+	x.services.Origin.Saw(time.Now(), status)
 	x.session.endIfLoaded(status)
 	sessionEdits := x.session.endIfHeaderSays(header, &x.room.admission)
 	x.session.stopAwaiting()

@@ -44,6 +44,8 @@ type Backlog struct {
 	// Lost is about how many records Kafka has ever removed before they were finished.
 	Lost int64
 
+	// stored counts the records that the topic has ever had.
+	stored  int64
 	topicID uint32
 }
 
@@ -91,7 +93,7 @@ func (m *meter) measure(ctx context.Context) (*Backlog, error) {
 	for number, p := range topic.Partitions {
 		commit := commits[int32(number)]
 		c, _ := checkpoint.Parse(commit.At, commit.Metadata).Within(topic.ID(), p.Start, p.End)
-		b.Lost += c.Lost
+		b.Lost, b.stored = b.Lost+c.Lost, b.stored+p.End
 		if records := c.Backlog(p.End); records > 0 {
 			b.Records, heads[int32(number)] = b.Records+records, c.Offset()
 		}

@@ -41,6 +41,8 @@ type Reading struct {
 	Err error
 	// Control is nil if it cannot be read.
 	Control *Control
+	// Pace is nil unless a Watcher has made two measurements in a row.
+	Pace *Pace
 
 	controlStored bool
 }
@@ -81,6 +83,7 @@ type Figures struct {
 	Drains           int      `json:"drains"`
 	Halted           string   `json:"halted,omitzero"`
 	Lost             int64    `json:"lost"`
+	Pace             *Pace    `json:"pace,omitzero"`
 	// AgeSeconds is the time since the measurement.
 	AgeSeconds float64 `json:"age_seconds"`
 }
@@ -92,7 +95,7 @@ func (r Reading) Status() Status {
 		s.Problem = r.Err.Error()
 	}
 	if b := r.Backlog; b != nil {
-		s.Figures = &Figures{Backlog: b.Records, Drains: b.Members, Halted: b.Halt, Lost: b.Lost, AgeSeconds: time.Since(r.Time).Seconds()}
+		s.Figures = &Figures{Backlog: b.Records, Drains: b.Members, Halted: b.Halt, Lost: b.Lost, Pace: r.Pace, AgeSeconds: time.Since(r.Time).Seconds()}
 		if age, known := b.Age(); known {
 			s.OldestAgeSeconds = new(age.Seconds())
 		}

@@ -23,6 +23,7 @@ type Watcher struct {
 	// a topic's commits with it, so only a process that saw them can tell.
 	// lastBacklog is what the latest of them held when it was last measured.
 	deleted, lastBacklog int64
+	pace                 paceMeter
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -60,7 +61,8 @@ func (w *Watcher) note(next Reading) {
 		if (last.Err == nil || errors.Is(last.Err, errNotYet)) && !errors.Is(next.Err, ErrOtherConsumer) {
 			w.log.Warn("cannot measure the backlog", "error", next.Err)
 		}
-		last.Err = next.Err
+		w.pace.restart()
+		last.Err, last.Pace = next.Err, nil
 		w.last.Store(&last)
 		return
 	}
@@ -80,5 +82,6 @@ func (w *Watcher) note(next Reading) {
 	} else if next.Backlog.Lost > lostBefore {
 		w.log.Warn("before this process started, Kafka removed writes that were not delivered", "writes", next.Backlog.Lost)
 	}
+	next.Pace = w.pace.add(next.Time, *next.Backlog)
 	w.last.Store(&next)
 }

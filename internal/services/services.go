@@ -38,6 +38,8 @@ type Services struct {
 	Writes atomic.Int64
 	// Endings counts the forwarded requests whose response may end a session.
 	Endings atomic.Int64
+	// Origin counts the responses that the request path sees.
+	Origin OriginWatch
 
 	backends    *backends
 	meters      *backlog.Client // nil without Kafka
@@ -51,6 +53,8 @@ type Services struct {
 
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
+
+	deadReadings sync.Map // a *deadReading for each topic that has been asked about
 
 	stopped        context.Context
 	stop           context.CancelFunc
