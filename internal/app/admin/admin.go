@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 
+	"seawall/internal/app/admin/console"
 	"seawall/internal/config"
 	"seawall/internal/probe"
 	"seawall/internal/services"
@@ -37,7 +38,10 @@ func Handler(opts Options) http.Handler {
 	mux.Handle("GET /metrics", opts.Services.Metrics.Handler())
 	mux.Handle("GET /healthz", healthCheck(func() bool { return true }))
 	mux.Handle("GET /readyz", healthCheck(opts.Ready))
-	mux.HandleFunc("GET /{$}", statusPage)
+	page := console.Handler()
+	mux.Handle("GET /{$}", page)
+	mux.Handle("GET /console/", page)
+	mux.HandleFunc("GET /buffers/{topic}/dead", s.require(config.Viewer, s.deadWrites))
 	mux.HandleFunc("GET /whoami", s.whoami)
 	mux.HandleFunc("GET /status", s.reading(s.status))
 	mux.HandleFunc("GET /replica", s.reading(func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, opts.Describe()) }))

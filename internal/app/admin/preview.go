@@ -23,6 +23,6 @@ func (s server) preview(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Language", p.Lang)
 	w.Header().Set("Cache-Control", "no-store")
 	// The sandbox keeps the scripts of a shop's own template away from the admin port.
-	w.Header().Set("Content-Security-Policy", cmp.Or(p.Policy, "sandbox allow-scripts"))
+	w.Header().Set("Content-Security-Policy", cmp.Or(p.Policy, "sandbox allow-scripts")+"; frame-ancestors 'none'")
 	_, _ = w.Write(p.Body) // it fails only if the client has gone
 }

@@ -12,9 +12,9 @@ export interface Room {
   own_capacity: number; own_rate: number; seats?: number; configured: Settings; overrides: Overrides;
   waiting: number; standing: number; held: number; inside: number; presumed: number; joined: number; admitted: number; lanes?: Lane[];
   no_show_share: number; wait_seconds: number; oldest_wait_seconds: number;
-  replicas: number; reachable: boolean; recovering: boolean; unknown?: boolean; idle?: boolean; age_seconds?: number; clock_offset_seconds: number;
+  replicas: number; reachable: boolean; recovering: boolean; unknown?: boolean; idle: boolean; age_seconds?: number; clock_offset_seconds: number;
   challenge_failing?: boolean; redis_full?: boolean; unsaved?: string;
-  template?: string; created_at?: string; created_by?: string; unrouted?: boolean;
+  template?: string; title?: string; created_at?: string; created_by?: string; unrouted?: boolean;
 }
 export interface DeletedRoom { room: string; deleted_at: string }
 export interface Templates { templates: { name: string; capacity?: number; rate?: number }[]; names: string[]; max_rooms: number }
@@ -24,7 +24,7 @@ export interface HistoryEntry { at: string; by: string; action: string; values?:
 
 export interface Waits { p50: number; p95: number }
 export interface Report {
-  sales: number; from?: string; until?: string; partial?: string;
+  sales: number; from: string; until: string; partial?: string;
   joined: number; admitted: number; completed: number; gave_up: number; in_line: number;
   wait_seconds?: Waits; held_back_seconds?: Record<string, number>;
   lanes?: { name: string; joined: number; admitted: number; gave_up: number; in_line: number; wait_seconds?: Waits }[];

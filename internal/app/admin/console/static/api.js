@@ -69,7 +69,8 @@ export async function fetchBody(path, { method, body, headers, signal, token: be
   }
   if (response.ok) return content;
   const detail = parse(content)?.detail;
-  if (typeof detail === "string") throw new Failure(response.status, sentence(detail));
+  // A last clause that quotes a command is advice for the command line.
+  if (typeof detail === "string") throw new Failure(response.status, sentence(detail.replace(/;[^;]*`[^;]*$/, "")));
   // Such an error comes from a proxy, which cannot say what Seawall has done.
   throw response.status >= 500 ? asFailure(null) : new Failure(response.status, `The request was refused with the status ${response.status}.`);
 }

@@ -10,7 +10,8 @@ const exactDayAndTime = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", t
 const timeOfDay = new Intl.DateTimeFormat(LOCALE, { timeStyle: "long" });
 
 /** The browser's time zone, in which every time is shown and typed. */
-export const zone = timeOfDay.resolvedOptions().timeZone.replaceAll("_", " ");
+export const zoneId = timeOfDay.resolvedOptions().timeZone;
+export const zone = zoneId.replaceAll("_", " ");
 
 /** @param {number} n */
 export const number = (n) => (n < 10 ? small : whole).format(n);

@@ -72,7 +72,9 @@ async function identify() {
   } catch (error) {
     if (asked !== turn) return;
     const failure = asFailure(error);
-    if (failure.status === 401) {
+    if (failure.status === 403 && hasToken()) {
+      signOut(); // The file has no tokens any more, so the console can be read without one.
+    } else if (failure.status === 401) {
       const why = hasToken() ? "Your token is no longer accepted." : "";
       keepToken("");
       endSession();

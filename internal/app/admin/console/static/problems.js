@@ -1,5 +1,5 @@
 // Shows, on every view, whether the figures are live and what is wrong.
-import { byId, render } from "./dom.js";
+import { byId, html, render } from "./dom.js";
 import { count, duration, number, sentence } from "./format.js";
 import { feedOldness } from "./page.js";
 import { notice } from "./parts.js";
@@ -18,6 +18,8 @@ const HEADLINES = {
   redis_misconfigured: "The configuration does not suit Redis.",
   prefix_taken: "Another installation is using this Redis.",
   challenge_failing: "The challenge cannot be checked, so nobody can join.",
+  rooms_unknown: "This replica has not learnt the list of rooms yet.",
+  room_not_running: "Some rooms cannot be run, and are missing from the list.",
   keys_stale: "The keys for checking tokens cannot be fetched.",
   limits_local: "The limits are working without Redis.",
   cache_redis_down: "The cache is working without Redis.",
@@ -29,6 +31,14 @@ const HEADLINES = {
 // With many rooms, a fault of Redis has a detail for each of them.
 const MAX_DETAILS = 2, MAX_DETAIL_LENGTH = 300;
 
+let detailed = false;
+
+function toggleDetails() {
+  detailed = !detailed;
+  byId("problems").classList.toggle("brief", !detailed);
+  byId("problem-details").ariaExpanded = String(detailed);
+}
+
 byId("problem-count").addEventListener("click", () => {
   scrollTo({ top: 0 });
   byId("problems").focus({ preventScroll: true });
@@ -38,7 +48,12 @@ byId("problem-count").addEventListener("click", () => {
 export function paintProblems(fleet, ofView) {
   const pulse = byId("pulse"), counter = byId("problem-count");
   const problems = fleet?.status.value ? list(fleet.status.value) : [];
-  render(byId("problems"), ...problems);
+  // One fault often causes several problems, and their details would push the controls off a phone's screen.
+  const several = problems.length > 1;
+  byId("problems").classList.toggle("brief", several && !detailed);
+  render(byId("problems"), ...problems, several && html("button", {
+    id: "problem-details", class: "plain", type: "button", "aria-expanded": String(detailed), onclick: toggleDetails,
+  }, "Details"));
   render(counter, count(problems.length, "problem"));
   counter.hidden = problems.length === 0;
   pulse.hidden = !fleet;

@@ -46,13 +46,14 @@ export function room(page, name, tabKey) {
   const chosen = TABS.find(({ key }) => key === tabKey) ?? TABS[0];
   const tab = chosen.needsToken && !page.may("viewer")
     ? { element: html("p", { class: "card" }, `Sign in to see the ${chosen.key}.`) } : chosen.open({ page, name, feed, steer });
-  const mode = html("span"), faults = html("div", { class: "stack tight" }), body = html("div", { id: `tab-body-${chosen.key || "overview"}` }, tab.element);
+  const heading = title(name), mode = html("span"), faults = html("div", { class: "stack tight" }), body = html("div", { id: `tab-body-${chosen.key || "overview"}` }, tab.element);
 
   const isGone = () => feed.failure?.status === 404;
   const oldness = () => isGone() ? undefined : feed.value ? roomOldness(feed.value, feed) : feedOldness(feed);
 
   function paint() {
     const status = isGone() ? undefined : feed.value;
+    render(heading, status?.title ?? name);
     render(mode, status && badge(...modeLabel(status, Boolean(oldness())), "mode"));
     render(faults,
       isGone() ? notice("gone", "warn", "There is no such room now.", "If it was deleted, its history and report are kept for 30 days.")
@@ -66,7 +67,7 @@ export function room(page, name, tabKey) {
   return {
     name, paint, oldness,
     element: html("div", { class: "stack", id: "room", "data-room": name },
-      html("div", { class: "heading" }, title(name), mode),
+      html("div", { class: "heading" }, heading, mode),
       html("nav", { "aria-label": "This room" }, ...TABS.map(({ key, label }) => navLink(label, roomLink(name, key), key === chosen.key, `tab-${key || "overview"}`))),
       faults, body),
   };

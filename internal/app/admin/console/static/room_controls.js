@@ -1,5 +1,5 @@
 // The buttons that change a room's mode, and those that reset and delete it.
-import { call, roomPath } from "./api.js";
+import { asFailure, call, Failure, roomPath } from "./api.js";
 import { change } from "./change.js";
 import { html } from "./dom.js";
 import { number } from "./format.js";
@@ -46,7 +46,7 @@ export function ownerControls({ page, name, feed, steer }) {
   /** Returns who is there now, as a sentence, or "" if nobody is known to be. */
   function visitors() {
     const room = feed.value;
-    return room && inLine(room) + room.inside + room.held > 0 ? `It has ${number(inLine(room))} in line and ${number(room.inside + room.held)} with a seat. ` : "";
+    return room && !room.unknown && !room.idle ? `It has ${number(inLine(room))} in line and ${number(room.inside + room.held)} with a seat. ` : "";
   }
 
   async function reset() {
@@ -59,7 +59,10 @@ export function ownerControls({ page, name, feed, steer }) {
     const present = visitors();
     const consequence = `${present}Its line is lost, and this room no longer guards the event. This cannot be undone. The history and the report are kept for 30 days.`;
     if (!await ask(`Delete ${name}?`, consequence, "Delete the room")) return;
-    const answer = await change(() => call(roomPath(name) + (present ? "?force=true" : ""), { method: "DELETE" }), () => `The room ${name} is deleted.`);
+    const send = () => call(roomPath(name) + (present ? "?force=true" : ""), { method: "DELETE" }).catch((error) => {
+      throw asFailure(error).status === 409 ? new Failure(409, "Visitors have come meanwhile. To delete the room all the same, press the button again.") : error;
+    });
+    const answer = await change(send, () => `The room ${name} is deleted.`);
     if (answer !== undefined) page.goTo("#/");
   }
 

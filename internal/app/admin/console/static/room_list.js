@@ -47,7 +47,7 @@ export function roomList(page) {
 
   function paint() {
     const all = rooms.value ?? [], sought = plain(filter.text);
-    const found = all.filter((room) => plain(room.room).includes(sought) && (!filter.busyOnly || room.unknown || inLine(room) + room.inside + room.held > 0));
+    const found = all.filter((room) => plain(room.room + (room.title ?? "")).includes(sought) && !(filter.busyOnly && room.idle));
     const unrouted = all.filter((room) => room.unrouted).map((room) => room.room);
     render(faults,
       rooms.failure?.status ? notice("failure", "bad", "The rooms cannot be listed.", rooms.failure.message) : undefined,
@@ -68,26 +68,28 @@ export function roomList(page) {
   /** @param {Room} room */
   function row(room) {
     const old = Boolean(roomOldness(room, rooms));
-    /** @param {string} label @param {string} value */
-    const cell = (label, value) => html("div", { class: old && "old" },
-      html("span", { class: "label" }, old && !room.unknown && value !== "Unknown" ? `${label} (old)` : label), html("span", { class: "value" }, room.unknown ? "Unknown" : value));
+    /** @param {string} label @param {string} value @param {string | false} [note] */
+    const cell = (label, value, note) => html("div", { class: old && "old" },
+      html("span", { class: "label" }, old && !room.unknown && value !== "Unknown" ? `${label} (old)` : label),
+      html("span", { class: "value" }, room.unknown ? "Unknown" : value),
+      note && html("span", { class: "label" }, note));
     const { capacity, rate, opens_at, closes_at } = room.overrides;
     return html("li", { id: `row-${room.room}` },
       html("div", { class: "heading" },
-        html("a", { id: `open-${room.room}`, href: roomLink(room.room) }, room.room), badge(...modeLabel(room, old)),
+        html("a", { id: `open-${room.room}`, href: roomLink(room.room) }, room.title ?? room.room), badge(...modeLabel(room, old)),
         Boolean(capacity || rate || opens_at || closes_at) && badge("Changed"), room.unrouted && badge("Guards nothing", "bad")),
       cell("In line", number(inLine(room))),
-      cell("Inside", number(room.inside) + (room.seats === undefined ? "" : ` of ${number(room.seats)}`) + (room.held ? `, ${number(room.held)} held` : "")),
+      cell("Inside", number(room.inside) + (room.seats === undefined ? "" : ` of ${number(room.seats)}`), room.held > 0 && `${number(room.held)} more held`),
       cell("Wait", old ? "Unknown" : wait(room, page.fleet.now())));
   }
 
   return {
     name: "Rooms", paint,
-    oldness: () => feedOldness(rooms) ?? rooms.value?.map((room) => roomOldness(room, rooms)).find(Boolean),
+    // An idle room looks old for the moment in which it is read again. Its row says so, which is enough.
+    oldness: () => feedOldness(rooms) ?? rooms.value?.map((room) => room.idle && room.reachable ? undefined : roomOldness(room, rooms)).find(Boolean),
     element: html("div", { class: "stack" },
       html("div", { class: "heading spread" }, title("Rooms"), page.may("owner") && html("a", { id: "new-room", class: "button solid", href: "#/new" }, "New room")),
-      faults,
       html("div", { class: "buttons", role: "search" }, search, html("label", { class: "check" }, busyOnly, "Only with visitors")),
-      summary, list, html("div", {}, more), gone),
+      faults, summary, list, html("div", {}, more), gone),
   };
 }

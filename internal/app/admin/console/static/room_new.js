@@ -15,7 +15,7 @@ export function newRoom(page) {
   /** @type {Feed<Templates>} */
   const templates = page.follow("templates", 30_000);
   const name = html("input", { id: "new-name", required: true, autocomplete: "off", autocapitalize: "none", spellcheck: "false", "aria-describedby": "new-name-hint" });
-  const template = html("select", { id: "new-template", required: true, onchange: paint });
+  const template = html("select", { id: "new-template", onchange: paint });
   const capacity = countInput({ id: "new-capacity" }), rateCount = countInput({ id: "new-rate" }), period = periodSelect("new-rate-period");
   const opens = html("input", { id: "new-opens-at", type: "datetime-local" }), closes = html("input", { id: "new-closes-at", type: "datetime-local" });
   const nameHint = Object.assign(hint(""), { id: "new-name-hint" }), templateHint = hint(""), faults = html("div", { class: "stack tight" });
@@ -25,7 +25,7 @@ export function newRoom(page) {
     field("Template", template, templateHint),
     field("Capacity (optional)", capacity, hint("How many visitors may be inside at once.")),
     html("div", { class: "field" }, html("label", { for: rateCount.id }, "Rate (optional)"), html("div", { class: "buttons" }, rateCount, period), hint("How fast visitors are admitted.")),
-    field("Opening time (optional)", opens, hint(`In ${zone} time. Without one here or in the template, the room is open at once.`)),
+    field("Opening time (optional)", opens, hint(`The time zone is ${zone}. Without a time here or in the template, the room is open at once.`)),
     field("Closing time (optional)", closes),
     html("div", { class: "buttons" }, html("button", { id: "create", class: "solid" }, "Create the room"), html("a", { class: "button", href: "#/" }, "Cancel")));
 

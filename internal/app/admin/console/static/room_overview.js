@@ -28,7 +28,7 @@ export function overview(open) {
     if (!room) return;
     const old = Boolean(roomOldness(room, feed)), now = page.fleet.now();
     if (old) timeline.add(feed.at, undefined);
-    else timeline.add(feed.at - (room.idle ? 0 : 1000 * (room.age_seconds ?? 0)), room);
+    else timeline.add(feed.at - 1000 * (room.age_seconds ?? 0), room);
 
     render(explanation, room.unknown ? "Nothing is known of this room until its line can be read."
       : old && room.limited_by !== "redis" ? "What the room is doing now is not known." : why(room, now));
@@ -63,7 +63,7 @@ function keyFigures(room, old, now) {
     known("inside", "Inside", number(room.inside)),
     known("held", "Seats held", number(room.held), "Called, and yet to come"),
     known("seats", "Seats", room.seats === undefined ? "No limit" : number(room.seats),
-      reduced && `Pods and guards allow ${room.own_capacity ? `this of ${number(room.own_capacity)}` : "this"}`),
+      reduced && (room.own_capacity ? `Cut from ${number(room.own_capacity)} by pods or a guard` : "What the pods can carry")),
     known("admitted", "Admitted", number(room.admitted), "In all sales"));
 }
 
@@ -82,7 +82,7 @@ const recent = (timeline, room) => html("section", { class: "stack tight", "data
   html("h2", {}, "The last two minutes"),
   hint("The charts fill while this page is open. A gap is a time without live figures."),
   charts(
-    chart("chart-line", "In line", { "In line": timeline.level(inLine), "Of those, at the door": timeline.level((r) => r.standing) }),
+    chart("chart-line", "In line", { "In line": timeline.level(inLine), "Called, without a seat": timeline.level((r) => r.standing) }),
     chart("chart-seats", "Seats", {
       Inside: timeline.level((r) => r.inside), Held: timeline.level((r) => r.held), Seats: room.seats !== undefined && timeline.level((r) => r.seats),
     }),
@@ -90,8 +90,9 @@ const recent = (timeline, room) => html("section", { class: "stack tight", "data
 
 /** @param {Room} room */
 const facts = (room) => [
-  room.rate > 0 && room.rate < room.own_rate && `A guard holds the rate to ${pace(room.rate)}.`,
-  room.admitted > 0 && `About ${percent(Math.round(100 * room.no_show_share) / 100)} of those who are called do not come.`,
+  room.rate > 0 && room.rate < 0.999 * room.own_rate && `A guard holds the rate to ${pace(room.rate)}.`,
+  room.admitted > 0 && room.no_show_share >= 0.005 && `About ${percent(Math.round(100 * room.no_show_share) / 100)} of those who are called do not come.`,
+  room.title && `Its name in commands and metrics is ${room.room}.`,
   room.replicas > 0 && `The room runs on ${count(room.replicas, "replica")}.`,
   room.template && room.created_at && `It was created from the template ${room.template} by ${room.created_by} on ${moment(room.created_at)}.`,
 ].filter(Boolean).join(" ");

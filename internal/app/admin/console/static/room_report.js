@@ -1,7 +1,7 @@
 // The tab that gives a sale's key numbers, and the whole report as a file.
 import { asFailure, fetchBody, roomPath } from "./api.js";
 import { html, render } from "./dom.js";
-import { duration, moment, number, sentence } from "./format.js";
+import { duration, moment, number, sentence, zoneId } from "./format.js";
 import { button, card, field, figure, figures, hint, notice, table } from "./parts.js";
 
 /** @import { Report } from "../types.js" */
@@ -28,9 +28,11 @@ export function report({ page, name }) {
     const earlier = Number(sale.value);
     error.textContent = "";
     try {
+      // A zone that Seawall does not know gives way to UTC.
+      const url = `${path}?format=${format}&sale=${earlier}`;
+      const content = await fetchBody(`${url}&zone=${encodeURIComponent(zoneId)}`).catch((thrown) => asFailure(thrown).status === 400 ? fetchBody(url) : Promise.reject(thrown));
       // With this type, a browser saves even the HTML, and never shows it in the console's origin.
-      const file = new Blob([await fetchBody(`${path}?format=${format}&sale=${earlier}`)], { type: "application/octet-stream" });
-      const href = URL.createObjectURL(file);
+      const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
       html("a", { href, download: `${name}-report${earlier ? `-earlier-${earlier}` : ""}.${format}` }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     } catch (thrown) {
@@ -65,15 +67,15 @@ function describe(report, old) {
   const waited = (seconds) => seconds === undefined ? "None measured" : duration(seconds);
   return [
     report.partial && notice("partial", "warn", "Some of this report is missing.", sentence(report.partial)),
-    report.from && report.until && hint(`From ${moment(report.from)} to ${moment(report.until)}.`),
+    report.joined > 0 && hint(`From ${moment(report.from)} to ${moment(report.until)}.`),
     figures(
       figure("report-joined", "Joined", number(report.joined), { old }),
       figure("report-admitted", "Admitted", number(report.admitted), { old }),
       figure("report-completed", "Completed", number(report.completed), { old }),
       figure("report-gave-up", "Gave up", number(report.gave_up), { old }),
       figure("report-in-line", "Still in line", number(report.in_line), { old }),
-      figure("report-p50", "Usual wait", waited(waits?.p50), { old, note: waits && "Half waited no longer" }),
-      figure("report-p95", "Long wait", waited(waits?.p95), { old, note: waits && "95% waited no longer" })),
+      figure("report-p50", "Usual wait", waited(waits?.p50), { old, note: waits && "Half of the admitted waited no longer" }),
+      figure("report-p95", "Long wait", waited(waits?.p95), { old, note: waits && "95% of them waited no longer" })),
     heldBack.length > 0 && card("What held the line back", table("held-back", "What held the line back", ["Cause", "For"],
       heldBack.map(([cause, seconds]) => ({ key: cause, cells: [CAUSES[cause] ?? cause, duration(seconds)] })))),
     report.lanes && report.lanes.length > 1 && card("Lanes", table("report-lanes", "Lanes", ["Lane", "Joined", "Admitted", "Gave up", "In line", "Usual wait", "Long wait"],

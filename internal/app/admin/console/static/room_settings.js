@@ -41,13 +41,13 @@ export function settings(open) {
       typed: () => `${rateCount.valueAsNumber}/${period.value}`, present: (room) => room.own_rate, words: (value) => value ? rate(value) : "no limit",
     },
     {
-      key: "opens_at", label: "Opening time", help: `In ${zone} time.`, input: opens,
+      key: "opens_at", label: "Opening time", help: `The time zone is ${zone}.`, input: opens,
       typed: () => new Date(opens.value).toISOString(), present: (room) => room.opens_at, words: (value) => value ? moment(value) : "none",
       agreed: async (value) => isAhead(value) || !isAhead(feed.value?.opens_at) ||
         ask(`Open ${name} now?`, "With this change the room opens at once. Those who are admitted cannot be called back.", "Open the room now"),
     },
     {
-      key: "closes_at", label: "Closing time", help: `In ${zone} time.`, input: closes,
+      key: "closes_at", label: "Closing time", help: `The time zone is ${zone}.`, input: closes,
       typed: () => new Date(closes.value).toISOString(), present: (room) => room.closes_at, words: (value) => value ? moment(value) : "none",
       agreed: async (value) => !value || isAhead(value) ||
         ask(`Close ${name} now?`, "That time has passed, so everyone in line is told at once that the room is closed.", "Close the room now"),

@@ -7,15 +7,15 @@ import { feedOldness } from "./page.js";
 /** @import { Oldness } from "./page.js" */
 /** @import { Tone } from "./parts.js" */
 
-// A replica reads a line that is in use several times in this time.
+// A replica reads a line, or hears that it is unchanged, several times in this time.
 const OLD_SECONDS = 5;
 
 /** @param {Room} room @param {Feed<any>} feed which has brought it @returns {Oldness | undefined} */
 export function roomOldness(room, feed) {
   if (room.unknown) return { why: "This replica has not read the line yet." };
   const age = room.age_seconds ?? 0, seconds = age + feed.ageSeconds, ofFeed = feedOldness(feed);
-  if (ofFeed) return { why: ofFeed.why, seconds: room.idle && room.reachable ? feed.ageSeconds : seconds };
-  if (!room.reachable || age > OLD_SECONDS && !room.idle) return { why: "The line cannot be read.", seconds };
+  if (ofFeed) return { why: ofFeed.why, seconds };
+  if (!room.reachable || age > OLD_SECONDS) return { why: "The line cannot be read.", seconds };
   return room.recovering ? { why: "The line is being rebuilt." } : undefined;
 }
 
