@@ -28,6 +28,7 @@ func TestOperatingTheBuffer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, topic){
 		"fleet": testSteeringDrains, "deleted": testPauseOutlastsItsTopic, "halt": testHaltIsShown, "reload": testDrainReload,
 		"letters": testLetterCommands, "old-letters": testLettersOfVersion1, "abandoned": testBacklogWithoutADrain,
+		"console": testConsoleShowsABuffer,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -402,14 +403,14 @@ func testBacklogWithoutADrain(t *testing.T, top topic) {
 	o.awaitGauge(o.AdminPort, "buffer_lost_writes", 2)
 	awaitDrainLog(t, o.Sidecar.Output, "Kafka has removed writes that were not delivered")
 	o.says("status", "abandoned: no drain is running", "backlog  3\n", "lost     about 2")
-	tab := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + o.Admin.Address + "/")
-	tab.Shows("Buffer abandoned: 3 waiting", "the oldest has waited", "No drain is running.", "removed about 2 writes").Screenshot("backlog")
+	tab := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + o.Admin.Address + "/#/buffers")
+	tab.Shows("Backlog 3 The oldest has waited", "No drain is running.", "removed about 2 writes").Screenshot("backlog")
 
 	// Without an entry in drains, and before any commit, another consumer may be reading.
 	text, err := os.ReadFile(o.File)
 	rig.Must(t, err)
 	o.Reloading("ok", func() { rig.WriteFile(t, o.File, strings.Replace(string(text), "\ndrains:", "\n# drains:", 1)) })
-	tab.Shows("Buffer abandoned: backlog unknown", "another consumer may be reading")
+	tab.Shows("Backlog Unknown", "another consumer may be reading")
 	o.says("status", "abandoned: unknown")
 	if _, page := o.AdminGet("/metrics"); strings.Contains(page, "seawall_buffer_backlog{") {
 		t.Error("an unknown backlog is exported")
@@ -428,7 +429,7 @@ func testBacklogWithoutADrain(t *testing.T, top topic) {
 	o.awaitGauge(o.AdminPort, "buffer_drains", 0)
 	_, err = kadm.NewClient(top.Dial(t)).DeleteTopic(t.Context(), top.name)
 	rig.Must(t, err)
-	tab.Shows("Buffer abandoned: 4 waiting, ", "These figures are old")
+	tab.Shows("Backlog (old) 4", "These figures are old")
 	top.Create(t, top.name)
 	o.StartDrain(o.drains)
 	o.awaitGauge(o.AdminPort, "buffer_lost_writes", 6)

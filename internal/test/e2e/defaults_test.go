@@ -51,7 +51,7 @@ func TestASiteStaysUpWithoutItsStateFolder(t *testing.T) {
 	wantText(t, rig.Extproc(t, "room", "status", "sale", "-c", s.File), "a restart would empty the line")
 	report, _ := rig.Output(exec.CommandContext(t.Context(), rig.Tool(t, "extproc"), "doctor", "-c", s.File, "--url", "http://"+s.Address, "--streams", "0"))
 	wantText(t, report, "a restart would empty the line of sale")
-	browser.Chromium.Open(t, browser.Options{}).Visit("http://" + s.Admin.Address).Shows("Degraded: a restart would empty the line of sale")
+	browser.Chromium.Open(t, browser.Options{}).Visit("http://"+s.Admin.Address).Shows("The lines cannot be saved to disk.", "A restart would empty the line of sale")
 
 	rig.Must(t, os.Remove(filepath.Join(s.Dir, "xdg")))
 	s.AwaitMetric(degraded("state_not_saved"), 0)

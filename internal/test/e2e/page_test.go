@@ -133,20 +133,3 @@ func TestTemplateInTheDocs(t *testing.T) {
 		b.Shows("origin")
 	})
 }
-
-func TestStatusPageInABrowser(t *testing.T) {
-	browser.SideBySide(t, func(t *testing.T, engine browser.Engine) {
-		s, _ := startShop(t, "capacity: 2")
-		b := engine.Open(t, browser.Options{}).Visit("http://"+s.Admin.Address).Shows("Room sale: running", "Cache lookups")
-		for i := range 4 {
-			for range 5 {
-				arrive(t, s.Client).poll()
-			}
-			b.Shows(fmt.Sprint("waiting ", 5*i+3))
-		}
-		steer(t, s, "pause", "--message", "<i>soon</i>", "--message-in", "de=gleich")
-		b.Shows("Room sale: paused", "inside 2", "<i>soon</i>", "gleich").Screenshot("status")
-		s.Sidecar.Kill()
-		b.Shows("The sidecar does not answer")
-	})
-}

@@ -144,14 +144,14 @@ func TestClosedLoop(t *testing.T) {
 	p.Store(1)
 	wantInside(t, apps, 2)
 	b.keeps(4, time.Second)
-	status := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + fleet[1].Admin.Address + "/")
-	status.Shows("admission is limited by ready pods", "Workload shop: 4 pods wanted", "why: 7 visitors, at 2 a pod", "1 ready")
+	status := browser.Chromium.Open(t, browser.Options{}).Visit("http://" + fleet[1].Admin.Address + "/#/workloads")
+	status.Shows("Pods wanted 4 7 visitors, at 2 a pod", "Pods ready 1").Click("#nav-rooms").Click("#open-sale").Shows("The ready pods can carry no more")
 	if fleet[0].Metric(`seawall_room_oldest_wait_seconds{room="sale"}`) < 2 {
 		t.Error("the oldest wait is too short")
 	}
 	p.Store(4)
 	wantInside(t, apps, 7)
-	status.Shows("admission is limited by its capacity")
+	status.Shows("Every seat is taken")
 
 	p.Store(1)
 	fleet[0].AwaitMetric(gauge("pods_ready"), 1)

@@ -20,16 +20,27 @@ const clickable = `(selector) => {
 // it with the mouse. It does not wait for a page that the click loads.
 func (tab *Tab) Click(selector string) *Tab {
 	tab.t.Helper()
+	return tab.click(selector, 1)
+}
+
+// DoubleClick is Click with a second press at the same spot, whatever is there by then.
+func (tab *Tab) DoubleClick(selector string) *Tab {
+	tab.t.Helper()
+	return tab.click(selector, 2)
+}
+
+func (tab *Tab) click(selector string, times int) *Tab {
+	tab.t.Helper()
 	var element remoteValue
 	tab.await("a chance to click "+selector, func() (err error) {
 		element, err = tab.evaluate("(" + clickable + ")(" + quote(selector) + ")")
 		return err
 	})
-	return tab.perform("pointer", []object{
-		{"type": "pointerMove", "x": 0, "y": 0, "origin": object{"type": "element", "element": object{"sharedId": element.SharedID}}},
-		{"type": "pointerDown", "button": 0},
-		{"type": "pointerUp", "button": 0},
-	})
+	actions := []object{{"type": "pointerMove", "x": 0, "y": 0, "origin": object{"type": "element", "element": object{"sharedId": element.SharedID}}}}
+	for range times {
+		actions = append(actions, object{"type": "pointerDown", "button": 0}, object{"type": "pointerUp", "button": 0})
+	}
+	return tab.perform("pointer", actions)
 }
 
 // Type clicks a field, and replaces its text by pressing keys.
