@@ -20,7 +20,7 @@ const (
 
 	lineConfig = `
 admin_token_file: admin.token
-rooms: {sale: {capacity: %d, rate: 250/s, session: %s, opens_at: 2100-01-01T00:00:00Z%s}}
+rooms: {sale: {capacity: %d, rate: 250/s, session: %s, max_waiting: 20000000, opens_at: 2100-01-01T00:00:00Z%s}}
 routes: [{match: {prefix: /buy}, room: sale}]
 `
 )
@@ -28,12 +28,13 @@ routes: [{match: {prefix: /buy}, room: sale}]
 // lineSuite sends crowds through two replicas on one Redis. Each joins before
 // the opening, waits while the room is paused, and then has two minutes of sale.
 func lineSuite(ctx context.Context, l *lab) error {
-	table := [][]string{}
+	table, runs := [][]string{}, 0
 	for _, run := range []*sale{
 		{name: "10,000", size: 10_000},
 		{name: "20,000 through Envoy", size: 20_000, envoy: true},
 		{name: "140,000 with a cap and lanes", size: 140_000, fair: true},
 		{name: "1,000,000", size: 1_000_000},
+		{name: "ten million", size: 100_000, silent: 9_900_000},
 	} {
 		if !strings.Contains(run.name, l.only) {
 			continue
@@ -45,10 +46,11 @@ func lineSuite(ctx context.Context, l *lab) error {
 		l.KillAll()
 		for i, row := range run.rows {
 			if i == len(table) {
-				table = append(table, []string{row[0]})
+				table = append(table, append([]string{row[0]}, make([]string, runs)...))
 			}
 			table[i] = append(table[i], row[1])
 		}
+		runs++
 	}
 	fmt.Println()
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -60,10 +62,12 @@ func lineSuite(ctx context.Context, l *lab) error {
 
 // A sale is one crowd's run. Any failure cancels its context, with the cause.
 type sale struct {
-	name  string
-	size  int
-	envoy bool
-	fair  bool // each visitor counts for an address of its own, which takes more memory than a code
+	name string
+	size int
+	// silent visitors join beside those, and never poll, since two cores cannot carry their polls.
+	silent int
+	envoy  bool
+	fair   bool // each visitor counts for an address of its own, which takes more memory than a code
 
 	*lab
 	*crowd
@@ -86,7 +90,7 @@ func (s *sale) must(value float64, err error) float64 {
 }
 
 func (s *sale) play(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute+time.Duration(s.silent)*200*time.Microsecond)
 	defer cancel()
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	callers, err := s.start()
@@ -100,6 +104,7 @@ func (s *sale) play(ctx context.Context) error {
 	go func() { s.run(acting, callers, s.fail); close(stopped) }()
 
 	s.row("visitors", "%s", s.name)
+	s.joinSilently(callers)
 	s.arrive()
 	s.idle(empty)
 	s.selling.Store(int64(s.now()))
@@ -107,7 +112,11 @@ func (s *sale) play(ctx context.Context) error {
 	loop.Sleep(s.ctx, saleTime)
 	stop()
 	<-stopped
-	return errors.Join(context.Cause(s.ctx), s.judge())
+	err = s.judge()
+	if s.silent > 0 {
+		s.strain(callers[0])
+	}
+	return errors.Join(context.Cause(s.ctx), err)
 }
 
 // start runs Redis and the replicas, and returns the crowd's connections.
@@ -163,12 +172,17 @@ func (s *sale) idle(emptyRedis float64) {
 	loop.Sleep(s.ctx, idleTime)
 	commands = s.must(s.store.commands(s.ctx)) - commands
 	s.row("idle: polls a second, asked for and made", "%.0f, %.0f",
-		float64(s.asked.Load())/1e6, float64(s.polls.Load()-polls)/time.Since(began).Seconds())
+		s.pollsAsked(), float64(s.polls.Load()-polls)/time.Since(began).Seconds())
 	s.row("idle: Redis commands a second", "%.1f", commands/time.Since(began).Seconds())
-	s.row("idle: Redis bytes a waiter", "%.0f", (s.must(s.store.info(s.ctx, "Memory", "used_memory"))-emptyRedis)/float64(s.size))
+	s.row("idle: Redis bytes a waiter", "%.0f", (s.must(s.store.info(s.ctx, "Memory", "used_memory"))-emptyRedis)/float64(s.size+s.silent))
 
 	live, peak, err := s.replicas[0].memory(s.ctx)
 	s.row("idle: a replica's live heap, peak resident, MiB", "%.1f, %d", s.must(live, err)/mib, peak/mib)
+}
+
+// pollsAsked returns the polls a second that all waiters were asked for. The shuffle makes those who poll a fair sample.
+func (s *sale) pollsAsked() float64 {
+	return float64(s.asked.Load()) / 1e6 * float64(s.size+s.silent) / float64(s.size)
 }
 
 func (s *sale) judge() error {

@@ -26,7 +26,7 @@ func (l *lab) startRedis(ctx context.Context) (*redisServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(l.redis, "--bind", "127.0.0.1", "--port", port(address), "--save", "", "--dir", l.Dir)
+	cmd := exec.Command(l.redis, "--bind", "127.0.0.1", "--port", port(address), "--save", "", "--slowlog-log-slower-than", "2000", "--slowlog-max-len", "10000", "--dir", l.Dir)
 	p, err := l.Keep(proc.Start(ctx, cmd, address))
 	return &redisServer{p, address}, err
 }
@@ -34,9 +34,13 @@ func (l *lab) startRedis(ctx context.Context) (*redisServer, error) {
 // config is the section of a Seawall file that names the store.
 func (s *redisServer) config() string { return fmt.Sprintf("redis: {url: 'redis://%s'}\n", s.address) }
 
+func (s *redisServer) client() *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: s.address.Address, DisableIdentity: true})
+}
+
 // info returns a number from INFO.
 func (s *redisServer) info(ctx context.Context, section, name string) (float64, error) {
-	client := redis.NewClient(&redis.Options{Addr: s.address.Address, DisableIdentity: true})
+	client := s.client()
 	defer client.Close()
 	info := client.InfoMap(ctx)
 	if err := info.Err(); err != nil {

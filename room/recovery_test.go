@@ -397,7 +397,7 @@ func TestASnapshotGivesNoAccountItsUsedPlaceBack(t *testing.T) {
 }
 
 func TestALateReportRestoresWhatAnEarlierOneLacked(t *testing.T) {
-	for name, opensAt := range map[string]time.Time{"places": {}, "the draw": opening.Add(-59 * time.Minute)} {
+	for name, opensAt := range map[string]time.Time{"places": {}, "after a rush": {}, "the draw": opening.Add(-59 * time.Minute)} {
 		t.Run(name, func(t *testing.T) {
 			onRedis(t, Rules{Capacity: 1, OpensAt: opensAt}, func(f *fleet) {
 				links, both := f.linkReplicas(2), f.lines
@@ -429,12 +429,23 @@ func TestALateReportRestoresWhatAnEarlierOneLacked(t *testing.T) {
 				f.lose()
 				links[0].cut.Store(false)
 				f.after(7 * time.Second)
+				if name == "after a rush" { // too many have joined meanwhile to be removed one by one
+					f.outside(func() {
+						const rush = `for i = 1, 30000 do redis.call('ZADD', KEYS[1], 100 + i, i) end return 1`
+						rig.Must(t, f.redis.Eval(context.Background(), rush, []string{"test:v1:room:{sale}:places"}).Err())
+					})
+				}
 				links[1].cut.Store(false)
 				f.lines = both
 				f.after(3 * time.Second)
 				if after := order(); len(before) < 7 || !slices.Equal(before, after) {
 					f.Errorf("the numbers ahead were %v, and are %v", before, after)
 				}
+				f.outside(func() {
+					if n := f.redis.ZCard(context.Background(), "test:v1:room:{sale}:places").Val(); n > int64(len(crowd)) {
+						t.Errorf("%d places are on record", n)
+					}
+				})
 			})
 		})
 	}

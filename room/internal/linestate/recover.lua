@@ -45,13 +45,28 @@ local function isSuperseded(generation)
   return s.superseded_from <= generation and generation < s.superseded_until
 end
 
+-- Redis removes this many members in about 10 ms.
+local MAX_REMOVED = 20000
+
+-- dropNewPlaces removes the places that were given since the recovery. If that would hold Redis up, the record
+-- of all places goes, as it does in a flush. Tickets are signed, so nobody loses a place by that.
+local function dropNewPlaces()
+  local budget = MAX_REMOVED
+  for _, lane in ipairs(allLanes()) do
+    local last = base(lane) + LANE_SPAN - 1
+    budget = budget - count(PLACES, lane.mark - 1, last)
+    if budget < 0 then
+      return redis.call('UNLINK', PLACES)
+    end
+    redis.call('ZREMRANGEBYSCORE', PLACES, int(lane.mark), int(last))
+  end
+end
+
 -- reopen resumes a recovery that ended without some who were in line. Those who have
 -- joined since then are behind them, and will be given new places.
 local function reopen()
   if not s.settling then
-    for _, lane in ipairs(allLanes()) do
-      redis.call('ZREMRANGEBYSCORE', PLACES, int(lane.mark), int(base(lane) + LANE_SPAN - 1))
-    end
+    dropNewPlaces()
     s.superseded_from = max(s.known_since, s.generation)
     s.settling, s.generation = true, max(now, s.generation + 1)
     s.superseded_until = s.generation
