@@ -1,4 +1,4 @@
-// Package admin serves the operator's port: metrics, probes, the status page,
+// Package admin serves the operator's port: metrics, probes, the console,
 // and the API that steers rooms and purges the cache.
 package admin
 

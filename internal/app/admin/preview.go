@@ -7,8 +7,8 @@ import (
 
 // preview shows one of a room's pages, with figures that are made up and the message that is in force.
 func (s server) preview(w http.ResponseWriter, r *http.Request) {
-	rm := s.Services.Policy().Rooms[r.PathValue("room")]
-	if rm == nil || rm.Line == nil {
+	rm, err := s.Services.FindRoom(r.PathValue("room"))
+	if err != nil || rm.Line == nil {
 		reply(w, http.StatusNotFound, Problem{Detail: "there is no such room with a line"})
 		return
 	}

@@ -29,7 +29,7 @@ func wantUsable(t *testing.T, c *boxoffice.Console, name string) {
 	t.Helper()
 	// axe is large, so it is loaded once. A preview's frame cannot answer it, and those pages have their own test.
 	if c.Eval(`"axe" in window`) == "false" {
-		axeFindings(t, c.Tab)
+		c.AxeFindings()
 	}
 	const run = `axe.run({iframes: false}).then((r) => r.passes.length ? r.violations.map((v) => v.id + ": " + v.nodes[0].html).join("\n") : "nothing was checked")`
 	if found := c.Eval(run); found != "" {

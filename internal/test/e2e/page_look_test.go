@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,15 +11,6 @@ import (
 )
 
 const logoSVG = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 120 40"><circle cx="20" cy="20" r="18" fill="#c40"/><text x="44" y="27" font-size="20">Tickets</text></svg>`
-
-// axeFindings returns what axe finds fault with on the page.
-func axeFindings(t *testing.T, tab *browser.Tab) string {
-	t.Helper()
-	source, err := os.ReadFile(filepath.Join(rig.Tool(t, "node_modules"), "axe-core/axe.min.js"))
-	rig.Must(t, err)
-	tab.Eval("(function () {" + string(source) + "\n}).call(window)")
-	return tab.Eval(`axe.run().then((r) => r.passes.length ? r.violations.map((v) => v.id + ": " + v.nodes[0].html).join("\n") : "nothing was checked")`)
-}
 
 // Each browser takes one colour scheme, and the states take turns with the languages.
 func TestEveryStateIsAccessible(t *testing.T) {
@@ -40,7 +29,7 @@ func TestEveryStateIsAccessible(t *testing.T) {
 			if got, want := tab.Eval(shape), lang+","+map[bool]string{true: "rtl", false: "ltr"}[lang == "ar"]+",true,true,grid"; got != want {
 				t.Errorf("%s is %s, want %s", state, got, want)
 			}
-			if found := axeFindings(t, tab); found != "" {
+			if found := tab.AxeFindings(); found != "" {
 				t.Errorf("in %s (%s), axe finds:\n%s", state, lang, found)
 			}
 		}
@@ -58,7 +47,7 @@ func TestTheShopsOwnLook(t *testing.T) {
 		tab.Until(`document.images[0].naturalWidth > 0 && performance.getEntriesByType("resource").some((r) => r.initiatorType == "fetch")`)
 		wantText(t, tab.Text(), "Gleich geht es los", "<b>Gleich</b>")
 		wantText(t, tab.Eval(`getComputedStyle(document.querySelector("main")).borderTopColor`), "rgb(10, 107, 92)")
-		if found := axeFindings(t, tab); found != "" {
+		if found := tab.AxeFindings(); found != "" {
 			t.Errorf("axe finds:\n%s", found)
 		}
 

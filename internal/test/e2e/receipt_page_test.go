@@ -176,7 +176,7 @@ var formCases = append([]clientCase{
 		if heard := tab.Until(polled + " >= 2").Eval("heard"); heard != "" {
 			c.t.Errorf("a screen reader has heard %s", heard)
 		}
-		if found := axeFindings(c.t, tab); found != "" {
+		if found := tab.For(c.t).AxeFindings(); found != "" {
 			c.t.Errorf("axe finds:\n%s", found)
 		}
 

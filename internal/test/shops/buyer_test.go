@@ -33,13 +33,14 @@ func eachWay(t *testing.T, test func(t *testing.T, w way, tab *browser.Tab)) {
 // step waits for the page that it needs, however long a line holds it back.
 type buyer struct {
 	shop  *pretix
+	event string // the URL of its page
 	email string
 	way   way
 	tab   *browser.Tab // where the next step happens: a tab, or the widget's frame
 }
 
 func (p *pretix) newBuyer(email string, w way, tab *browser.Tab) *buyer {
-	return &buyer{shop: p, email: email, way: w, tab: tab}
+	return &buyer{shop: p, event: p.eventURL, email: email, way: w, tab: tab}
 }
 
 // open visits the event page, or the other site's page with the widget.
@@ -48,7 +49,7 @@ func (b *buyer) open() *buyer {
 	if b.way == inWidget {
 		b.tab.Visit(b.shop.widgetURL)
 	} else {
-		b.tab.Visit(b.shop.eventURL)
+		b.tab.Visit(b.event)
 	}
 	return b
 }

@@ -5,6 +5,7 @@ package shops
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -25,22 +26,24 @@ type pretix struct {
 	// The stack's Origin passes each request on to pretix, and so has a record of them.
 	*rig.Stack
 	eventURL  string
-	widgetURL string // a page of another site, which embeds the widget
+	tokens    map[string]string // by the name of the file
+	widgetURL string            // a page of another site, which embeds the widget
 
 	t        *testing.T
 	database string
 }
 
 // startPretix runs a shop until the test ends. config is Seawall's file, without
-// its listen and redis sections. A keys.json and an admin.token lie beside it.
+// its listen and redis sections. A keys.json and the tokens of the examples lie beside it.
 func startPretix(t *testing.T, config string) *pretix {
 	t.Helper()
 	rig.Tool(t, "pretix") // the installation takes longer than a server may take to start
 	redis, listen, folder := rig.StartRedis(t), rig.FreeAddress(t), t.TempDir()
+	tokens := map[string]string{"admin.token": rand.Text(), "ops.token": rand.Text(), "box.token": rand.Text()}
 	stack := rig.Start(t, rig.Options{
 		HTTPS:   true,
 		Config:  redis.Config + config,
-		Files:   map[string]string{"admin.token": rand.Text()},
+		Files:   maps.Clone(tokens),
 		Handler: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: listen.Address}).ServeHTTP,
 	})
 	shop := stack.URL("tickets.example")
@@ -56,26 +59,27 @@ func startPretix(t *testing.T, config string) *pretix {
 			<pretix-widget event="%[1]s%[2]s"></pretix-widget>`, shop, eventPath)
 	})
 	return &pretix{
-		Stack: stack, eventURL: shop + eventPath, widgetURL: blog.URL("band.example") + "/",
+		Stack: stack, eventURL: shop + eventPath, tokens: tokens, widgetURL: blog.URL("band.example") + "/",
 		t: t, database: filepath.Join(folder, "db.sqlite3"),
 	}
 }
 
-// orders returns the e-mail address of each order in pretix's own database, oldest first.
-func (p *pretix) orders() []string {
+// orders returns the e-mail address of each order for an event in pretix's own database, oldest first.
+func (p *pretix) orders(event string) []string {
 	p.t.Helper()
 	const script = `import sqlite3, sys
-for (email,) in sqlite3.connect(sys.argv[1]).execute("SELECT email FROM pretixbase_order ORDER BY id"):
+query = "SELECT email FROM pretixbase_order o JOIN pretixbase_event e ON e.id = o.event_id WHERE e.slug = ? ORDER BY o.id"
+for (email,) in sqlite3.connect(sys.argv[1]).execute(query, sys.argv[2:]):
     print(email)`
-	out, err := rig.Output(exec.Command(rig.Tool(p.t, "pretix"), "-c", script, p.database))
+	out, err := rig.Output(exec.Command(rig.Tool(p.t, "pretix"), "-c", script, p.database, event))
 	rig.Must(p.t, err)
 	return strings.Fields(out)
 }
 
-// wantOrders fails the test unless the shop's orders are from these addresses, in this order.
+// wantOrders fails the test unless the concert's orders are from these addresses, in this order.
 func (p *pretix) wantOrders(emails ...string) {
 	p.t.Helper()
-	if got := p.orders(); !slices.Equal(got, emails) {
+	if got := p.orders("concert"); !slices.Equal(got, emails) {
 		p.t.Errorf("the orders are from %q, want %q", got, emails)
 	}
 }
