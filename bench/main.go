@@ -52,7 +52,7 @@ func main() {
 	flag.StringVar(&opts.only, "only", "", "run only the contenders whose name holds this text")
 	flag.StringVar(&opts.profiles, "profiles", "", "a folder for a CPU profile of the sidecar, from one more turn")
 	flag.StringVar(&opts.chart, "chart", "", "a file for the SVG of the suite spike")
-	names := flag.String("suites", "module,workers,fills,cpu,limits,stampede,writes,accepting,draining,backlog,growth,patterns,loading,overload,spike,memory,line,codes,rooms", "the suites to run")
+	names := flag.String("suites", "module,workers,fills,cpu,limits,stampede,writes,accepting,draining,backlog,growth,patterns,loading,overload,shedding,spike,memory,line,codes,rooms", "the suites to run")
 	floor := flag.String("floor", "", "serve as the floor at this address, and do nothing else")
 	flag.Parse()
 
@@ -76,7 +76,7 @@ func runSuites(ctx context.Context, opts options, names []string) error {
 		{"cpu", cpuSuite}, {"limits", limitsSuite}, {"stampede", stampedeSuite}, {"writes", writesSuite}, {"growth", growthSuite},
 		{"patterns", patternsSuite}, {"loading", loadingSuite}, {"overload", overloadSuite}, {"spike", spikeSuite},
 		{"memory", memorySuite}, {"line", lineSuite}, {"accepting", acceptingSuite}, {"draining", drainingSuite}, {"backlog", backlogSuite},
-		{"codes", codesSuite}, {"rooms", roomsSuite},
+		{"codes", codesSuite}, {"rooms", roomsSuite}, {"shedding", sheddingSuite},
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })

@@ -22,8 +22,8 @@ routes: [{limits: [user]}]
 
 // module starts an Envoy with Seawall inside. It trusts one hop, as the sidecar's does.
 func (l *lab) module(ctx context.Context, text string, workers int) (*edge, error) {
-	configured, err := l.Configure(keysLine + text)
 	listen, listenErr := l.Ports.Next()
+	configured, err := l.Configure(keysLine + strings.ReplaceAll(text, "$ENVOY", listen.Address))
 	library, libraryErr := filepath.Abs(l.library)
 	if err := errors.Join(err, listenErr, libraryErr); err != nil {
 		return nil, err

@@ -13,9 +13,7 @@ import (
 
 func (b *builder) address(a config.Address) *corev3.Address {
 	if a.Network == "unix" {
-		path, err := filepath.Abs(a.Address)
-		b.fail(err)
-		return &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: path}}}
+		return &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: b.absolute(a.Address)}}}
 	}
 	host, digits, err := net.SplitHostPort(a.Address)
 	b.fail(err)
@@ -25,6 +23,22 @@ func (b *builder) address(a config.Address) *corev3.Address {
 		Address:       host,
 		PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(port)},
 	}}}
+}
+
+// listenAddress is address for a listener. As in Go, [::] takes IPv4 too.
+func (b *builder) listenAddress(a config.Address) *corev3.Address {
+	address := b.address(a)
+	if socket := address.GetSocketAddress(); socket.GetAddress() == "::" {
+		socket.Ipv4Compat = true
+	}
+	return address
+}
+
+// absolute lets Envoy be started in another folder.
+func (b *builder) absolute(path string) string {
+	path, err := filepath.Abs(path)
+	b.fail(err)
+	return path
 }
 
 func isSet(a config.Address) bool { return a.Network != "" }

@@ -5,6 +5,7 @@
 // manager.go (the HTTP connection manager), then filters.go and routes.go, with
 // clusters.go and overload.go beside them. relay.go has the way of large cache hits, and
 // module.go has Seawall inside Envoy.
+// redirect.go, accesslog.go and tracing.go have what their names say.
 // bypass.go and overrides.go work out which requests skip the sidecar.
 // replies.go has what Envoy answers by itself, for the failures in failures.go.
 // [Fit] tells whether a changed file needs a new bootstrap.
@@ -47,7 +48,7 @@ func (b *builder) bootstrap() *bootstrapv3.Bootstrap {
 		bootstrap.BootstrapExtensions = append(bootstrap.BootstrapExtensions, b.moduleExtension())
 	}
 	if b.holds {
-		b.addTunnel(bootstrap)
+		b.addTunnels(bootstrap)
 	}
 	if isSet(b.opts.Admin) {
 		bootstrap.Admin = &bootstrapv3.Admin{Address: b.address(b.opts.Admin), IgnoreGlobalConnLimit: true}

@@ -23,9 +23,13 @@ const (
 )
 
 func (b *builder) clusters() []*clusterv3.Cluster {
-	clusters := []*clusterv3.Cluster{
-		b.cluster(originClusterName, b.opts.Upstream),
-		b.http2Cluster(grpcClusterName, b.opts.Upstream),
+	origin, grpcOrigin := b.cluster(originClusterName, b.opts.Upstream), b.http2Cluster(grpcClusterName, b.opts.Upstream)
+	if b.opts.UpstreamTLS {
+		origin.TransportSocket, grpcOrigin.TransportSocket = b.originTLS("http/1.1"), b.originTLS("h2")
+	}
+	clusters := []*clusterv3.Cluster{origin, grpcOrigin}
+	if isSet(b.opts.OTLP) {
+		clusters = append(clusters, b.http2Cluster(collectorClusterName, b.opts.OTLP))
 	}
 	if b.opts.Module == nil {
 		clusters = slices.Insert(clusters, 0, b.sidecarCluster())

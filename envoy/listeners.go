@@ -4,12 +4,16 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 )
 
 func (b *builder) listeners() []*listenerv3.Listener {
 	listeners := []*listenerv3.Listener{b.edgeListener()}
+	if isSet(b.opts.RedirectHTTP) {
+		listeners = append(listeners, b.redirectListener())
+	}
 	if isSet(b.opts.Stats) {
 		listeners = append(listeners, b.statsListener())
 	}
@@ -20,9 +24,10 @@ func (b *builder) listeners() []*listenerv3.Listener {
 func (b *builder) edgeListener() *listenerv3.Listener {
 	clients := &listenerv3.FilterChain{Name: "clients", Filters: b.networkFilters(b.edgeManager(b.opts.MaxRate.Count > 0))}
 	listener := &listenerv3.Listener{
-		Name:         "edge",
-		Address:      b.address(b.opts.Listen),
-		FilterChains: []*listenerv3.FilterChain{clients},
+		Name:            "edge",
+		Address:         b.listenAddress(b.opts.Listen),
+		ListenerFilters: b.proxyProtocol(),
+		FilterChains:    []*listenerv3.FilterChain{clients},
 	}
 	if b.opts.TLSCert == "" && b.opts.TLSSecret == "" {
 		return listener
@@ -30,11 +35,21 @@ func (b *builder) edgeListener() *listenerv3.Listener {
 	clients.FilterChainMatch = &listenerv3.FilterChainMatch{TransportProtocol: "tls"}
 	clients.TransportSocket = b.edgeTLS()
 	listener.FilterChains = append(listener.FilterChains, b.localChain())
-	listener.ListenerFilters = []*listenerv3.ListenerFilter{{
-		Name:       "envoy.filters.listener.tls_inspector",
-		ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: b.pack(&inspectorv3.TlsInspector{})},
-	}}
+	listener.ListenerFilters = append(listener.ListenerFilters, b.listenerFilter("envoy.filters.listener.tls_inspector", &inspectorv3.TlsInspector{}))
 	return listener
+}
+
+// proxyProtocol also takes a connection without the header, since the sidecar's own requests and the doctor's have none.
+func (b *builder) proxyProtocol() []*listenerv3.ListenerFilter {
+	if !b.opts.ProxyProtocol {
+		return nil
+	}
+	settings := &proxyv3.ProxyProtocol{AllowRequestsWithoutProxyProtocol: true}
+	return []*listenerv3.ListenerFilter{b.listenerFilter("envoy.filters.listener.proxy_protocol", settings)}
+}
+
+func (b *builder) listenerFilter(name string, settings message) *listenerv3.ListenerFilter {
+	return &listenerv3.ListenerFilter{Name: name, ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: b.pack(settings)}}
 }
 
 // localChain lets the sidecar send its own requests, for cache.replay, to a TLS
@@ -73,7 +88,7 @@ func (b *builder) statsListener() *listenerv3.Listener {
 	}
 	return &listenerv3.Listener{
 		Name:         "stats",
-		Address:      b.address(b.opts.Stats),
+		Address:      b.listenAddress(b.opts.Stats),
 		FilterChains: []*listenerv3.FilterChain{{Filters: b.networkFilters(manager)}},
 		// An overloaded Envoy must still pass its probes.
 		IgnoreGlobalConnLimit: true,

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -10,10 +11,15 @@ import (
 	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"seawall/internal/web"
 )
 
-// minStreamIdleTimeout is Envoy's default for stream_idle_timeout.
-const minStreamIdleTimeout = 5 * time.Minute
+const (
+	// minStreamIdleTimeout is Envoy's default for stream_idle_timeout.
+	minStreamIdleTimeout = 5 * time.Minute
+	headersTimeout       = 30 * time.Second
+)
 
 // baseManager returns the settings that Seawall needs in any HTTP connection manager.
 func (b *builder) baseManager() *hcmv3.HttpConnectionManager {
@@ -31,7 +37,7 @@ func (b *builder) baseManager() *hcmv3.HttpConnectionManager {
 func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 	manager := b.baseManager()
 	manager.StatPrefix = "edge"
-	manager.RequestHeadersTimeout = durationpb.New(30 * time.Second)
+	manager.RequestHeadersTimeout = durationpb.New(headersTimeout)
 	// This timer alone bounds uploads, WebSockets and gRPC calls. It also runs while a
 	// request is held, so it must outlast a hold and the origin's time together.
 	manager.StreamIdleTimeout = durationpb.New(max(minStreamIdleTimeout, b.messageTimeout+b.opts.UpstreamTimeout))
@@ -40,6 +46,7 @@ func (b *builder) edgeManager(limitRate bool) *hcmv3.HttpConnectionManager {
 	manager.LocalReplyConfig = b.edgeReplies()
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: b.routeConfig(limitRate)}
 	manager.HttpFilters = b.httpFilters(limitRate)
+	manager.AccessLog, manager.Tracing = b.accessLogs(), b.tracing()
 	return manager
 }
 
@@ -76,9 +83,12 @@ func (b *builder) earlyHeaderMutations() []*corev3.TypedExtensionConfig {
 	if b.opts.TrustedHops == 0 {
 		// Envoy overwrites X-Forwarded-Proto unless it trusts the proxy that ended TLS,
 		// so the sidecar gets a copy of the original.
-		proto := addHeader("seawall-forwarded-proto", "%REQ(x-forwarded-proto)%")
-		proto.AppendAction = corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD
-		mutations = append(mutations, &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Append{Append: proto}})
+		mutations = append(mutations, setHeader("seawall-forwarded-proto", "%REQ(x-forwarded-proto)%"))
+	} else {
+		mutations = append(mutations, setHeader("x-forwarded-for", withoutClientPort(b.opts.TrustedHops)))
+	}
+	if b.wantsNotes() {
+		mutations = append(mutations, setHeader(web.NotesHeader, "1"))
 	}
 	if len(mutations) == 0 {
 		return nil
@@ -87,4 +97,21 @@ func (b *builder) earlyHeaderMutations() []*corev3.TypedExtensionConfig {
 		Name:        "envoy.http.early_header_mutation.header_mutation",
 		TypedConfig: b.pack(&earlyv3.HeaderMutation{Mutations: mutations}),
 	}}
+}
+
+// setHeader leaves the header as it is if the value comes out empty.
+func setHeader(name, value string) *mutationv3.HeaderMutation {
+	option := addHeader(name, value)
+	option.AppendAction = corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD
+	return &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Append{Append: option}}
+}
+
+// withoutClientPort returns the format of an X-Forwarded-For in which the entry that Envoy takes for the client has neither
+// a port nor brackets, or of nothing if it had none. Azure's gateway writes 198.51.100.1:50001, which Envoy cannot
+// read, and Envoy then takes the proxy for the client. \C is any byte, since a client can begin the header with any.
+func withoutClientPort(trustedHops uint) string {
+	const header = "request.headers['x-forwarded-for']"
+	pattern := fmt.Sprintf(`^(\C*,)?\s*(?:([0-9.]+):[0-9]+|\[([0-9A-Fa-f:.]+)\](?::[0-9]+)?)\s*((?:,[^,]*){%d})$`, trustedHops-1)
+	return fmt.Sprintf(`%%CEL('x-forwarded-for' in request.headers && %s.contains(':') && %[1]s.matches(r'%s') ? re.extract(%[1]s, r'%[2]s', r'\1\2\3\4') : '')%%`,
+		header, pattern)
 }

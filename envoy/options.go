@@ -5,18 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"strings"
 	"time"
 
 	"seawall/internal/config"
 )
 
-const defaultUpstreamTimeout = time.Minute
+const (
+	defaultUpstreamTimeout = time.Minute
+	// systemAuthorities is where Debian, Alpine and Envoy's own images keep them.
+	systemAuthorities = "/etc/ssl/certs/ca-certificates.crt"
+)
 
 // Options describe what lies around Envoy. Listen and Upstream are required.
 type Options struct {
 	Listen   config.Address
 	Upstream config.Address
+	// UpstreamTLS has Envoy speak TLS to the origin, whose certificate must be for UpstreamName and come
+	// from an authority in the file UpstreamCA. The defaults are Upstream's host, and the system's authorities.
+	UpstreamTLS              bool
+	UpstreamName, UpstreamCA string
+	// RedirectHTTP opens a listener that redirects to HTTPS.
+	RedirectHTTP config.Address
+	// ProxyProtocol takes the client's address from the header that a network load balancer sends first.
+	ProxyProtocol bool
+	// AccessLog is the file to which Envoy writes a line of JSON for each request.
+	AccessLog string
+	// OTLP is a collector of traces that speaks gRPC, and TraceShare is the share of requests that begin one.
+	OTLP       config.Address
+	TraceShare config.Percentage
 	// Sidecar is where Envoy finds Seawall. The default is listen.grpc.
 	Sidecar config.Address
 	// SidecarCA is the file of the authority that signed the certificate of listen.tls.
@@ -50,7 +68,12 @@ type Options struct {
 // withDefaults fills in what was left out, and spells each address as Envoy needs it.
 func (opts Options) withDefaults(file *config.File) Options {
 	opts.Listen, opts.Admin, opts.Stats = bindable(opts.Listen), bindable(opts.Admin), bindable(opts.Stats)
-	opts.Upstream = opts.Upstream.Dialable()
+	opts.RedirectHTTP = bindable(opts.RedirectHTTP)
+	if opts.UpstreamTLS {
+		host, _, _ := net.SplitHostPort(opts.Upstream.Address) // a Unix socket has none
+		opts.UpstreamName, opts.UpstreamCA = cmp.Or(opts.UpstreamName, host), cmp.Or(opts.UpstreamCA, systemAuthorities)
+	}
+	opts.Upstream, opts.OTLP = opts.Upstream.Dialable(), opts.OTLP.Dialable()
 	if opts.Module == nil {
 		opts.Sidecar = cmp.Or(opts.Sidecar, file.Listen.GRPC).Dialable()
 	}
@@ -68,8 +91,14 @@ func (opts Options) check(file *config.File) error {
 	}
 	jobs := file.JobsForExtProc()
 	switch {
-	case isHostName(opts.Listen) || isHostName(opts.Admin) || isHostName(opts.Stats):
+	case isHostName(opts.Listen) || isHostName(opts.Admin) || isHostName(opts.Stats) || isHostName(opts.RedirectHTTP):
 		return errors.New("a listener needs an IP address, not a host name")
+	case isSet(opts.RedirectHTTP) && opts.RedirectHTTP == opts.Listen:
+		return errors.New("the listener that redirects needs an address of its own")
+	case !opts.UpstreamTLS && opts.UpstreamName+opts.UpstreamCA != "":
+		return errors.New("the origin's name and authority are of no use without TLS to the origin")
+	case opts.UpstreamTLS && opts.UpstreamName == "":
+		return errors.New("an origin on a Unix socket needs the name that its certificate is for")
 	case opts.ExtAuthz && len(jobs) > 0:
 		return fmt.Errorf("ext_authz sees neither a body nor a response, so it cannot do these jobs: %s",
 			strings.Join(jobs, ", "))

@@ -33,6 +33,9 @@ func (b *builder) routeConfig(limitRate bool) *routev3.RouteConfiguration {
 	}
 
 	routeConfig := b.baseRouteConfig()
+	if b.wantsNotes() {
+		routeConfig.RequestHeadersToRemove = []string{web.NotesHeader} // Seawall does that too, but not on a bypass
+	}
 	routeConfig.VirtualHosts = []*routev3.VirtualHost{host}
 	return routeConfig
 }

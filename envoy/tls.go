@@ -2,10 +2,10 @@ package envoy
 
 import (
 	"net"
+	"net/netip"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 )
 
 // edgeTLS returns the TLS settings for connections from clients.
@@ -29,26 +29,39 @@ func (b *builder) edgeTLS() *corev3.TransportSocket {
 
 // sidecarTLS returns the TLS settings for connections to the sidecar.
 func (b *builder) sidecarTLS() *corev3.TransportSocket {
-	validation := &tlsv3.CertificateValidationContext{TrustedCa: fromFile(b.opts.SidecarCA)}
-	// A Unix socket has no host for the certificate to name.
-	if host, _, _ := net.SplitHostPort(b.opts.Sidecar.Address); host != "" {
-		name := &tlsv3.SubjectAltNameMatcher{
-			SanType: tlsv3.SubjectAltNameMatcher_IP_ADDRESS,
-			Matcher: &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: host}},
-		}
-		if isHostName(b.opts.Sidecar) {
-			name.SanType = tlsv3.SubjectAltNameMatcher_DNS
-		}
-		validation.MatchTypedSubjectAltNames = []*tlsv3.SubjectAltNameMatcher{name}
-	}
-	common := &tlsv3.CommonTlsContext{
-		AlpnProtocols:         []string{"h2"},
-		ValidationContextType: &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation},
-	}
+	host, _, _ := net.SplitHostPort(b.opts.Sidecar.Address) // a Unix socket has no host for the certificate to name
+	common := clientTLS(b.opts.SidecarCA, host, "h2")
 	if b.opts.SidecarCert != "" {
 		common.TlsCertificates = certificate(b.opts.SidecarCert, b.opts.SidecarKey)
 	}
 	return b.tlsSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: common})
+}
+
+// originTLS returns the TLS settings for connections to the origin, on which Envoy speaks one protocol.
+func (b *builder) originTLS(protocol string) *corev3.TransportSocket {
+	context := &tlsv3.UpstreamTlsContext{CommonTlsContext: clientTLS(b.absolute(b.opts.UpstreamCA), b.opts.UpstreamName, protocol)}
+	// As a client, Envoy otherwise stops at TLS 1.2.
+	context.CommonTlsContext.TlsParams = &tlsv3.TlsParameters{TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3}
+	if _, err := netip.ParseAddr(b.opts.UpstreamName); err != nil {
+		context.Sni = b.opts.UpstreamName
+	}
+	return b.tlsSocket(context)
+}
+
+// clientTLS accepts a certificate from an authority in a file, which must be for host unless that is empty.
+func clientTLS(caFile, host, protocol string) *tlsv3.CommonTlsContext {
+	validation := &tlsv3.CertificateValidationContext{TrustedCa: fromFile(caFile)}
+	if host != "" {
+		name := &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_IP_ADDRESS, Matcher: matchExactly(host)}
+		if _, err := netip.ParseAddr(host); err != nil {
+			name.SanType = tlsv3.SubjectAltNameMatcher_DNS
+		}
+		validation.MatchTypedSubjectAltNames = []*tlsv3.SubjectAltNameMatcher{name}
+	}
+	return &tlsv3.CommonTlsContext{
+		AlpnProtocols:         []string{protocol},
+		ValidationContextType: &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation},
+	}
 }
 
 func (b *builder) tlsSocket(context message) *corev3.TransportSocket {

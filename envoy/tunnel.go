@@ -26,7 +26,7 @@ import (
 // and reads nothing until it has one. That works for a body of any size, and keeps no copy of it.
 const (
 	tunnelName     = "held"
-	grpcTunnelName = "held-grpc" // the cluster that speaks HTTP/2 through the same tunnel
+	grpcTunnelName = "held-grpc" // for HTTP/2, which TLS to the origin has to announce
 
 	// smallBody is a size that fits in any buffer of Envoy's.
 	smallBody = 16 << 10
@@ -73,35 +73,37 @@ func (b *builder) reroutingSidecarFilter() *hcmv3.HttpFilter {
 	return filter
 }
 
-// addTunnel adds the tunnel's listener, which has no port, and the clusters that lead to it.
-func (b *builder) addTunnel(bootstrap *bootstrapv3.Bootstrap) {
+// addTunnels adds the tunnels' listeners, which have no port, and the clusters that lead to them.
+func (b *builder) addTunnels(bootstrap *bootstrapv3.Bootstrap) {
 	bootstrap.BootstrapExtensions = append(bootstrap.BootstrapExtensions, &corev3.TypedExtensionConfig{
 		Name: "envoy.bootstrap.internal_listener", TypedConfig: b.pack(&internalv3.InternalListener{}),
 	})
+	resources, placeholder := bootstrap.StaticResources, config.Address{Network: "unix", Address: "/"}
+	resources.Listeners = append(resources.Listeners, b.tunnel(tunnelName, originClusterName), b.tunnel(grpcTunnelName, grpcClusterName))
+	for _, cluster := range []*clusterv3.Cluster{b.cluster(tunnelName, placeholder), b.http2Cluster(grpcTunnelName, placeholder)} {
+		cluster.LoadAssignment.Endpoints[0].LbEndpoints[0].GetEndpoint().Address = &corev3.Address{
+			Address: &corev3.Address_EnvoyInternalAddress{EnvoyInternalAddress: &corev3.EnvoyInternalAddress{
+				AddressNameSpecifier: &corev3.EnvoyInternalAddress_ServerListenerName{ServerListenerName: cluster.Name},
+			}},
+		}
+		resources.Clusters = append(resources.Clusters, cluster)
+	}
+}
+
+func (b *builder) tunnel(name, originCluster string) *listenerv3.Listener {
 	retries := heldRequestRetries()
 	proxy := b.pack(&tcpproxyv3.TcpProxy{
-		StatPrefix:         tunnelName,
-		ClusterSpecifier:   &tcpproxyv3.TcpProxy_Cluster{Cluster: originClusterName},
+		StatPrefix:         name,
+		ClusterSpecifier:   &tcpproxyv3.TcpProxy_Cluster{Cluster: originCluster},
 		MaxConnectAttempts: wrapperspb.UInt32(retries.NumRetries.Value + 1),
 		BackoffOptions:     &corev3.BackoffStrategy{BaseInterval: retries.RetryBackOff.BaseInterval, MaxInterval: retries.RetryBackOff.MaxInterval},
 		IdleTimeout:        durationpb.New(max(time.Hour, 2*b.opts.UpstreamTimeout)), // the request's own timers come first
 	})
-	resources := bootstrap.StaticResources
-	resources.Listeners = append(resources.Listeners, &listenerv3.Listener{
-		Name:              tunnelName,
+	return &listenerv3.Listener{
+		Name:              name,
 		ListenerSpecifier: &listenerv3.Listener_InternalListener{InternalListener: &listenerv3.Listener_InternalListenerConfig{}},
 		FilterChains: []*listenerv3.FilterChain{{Filters: []*listenerv3.Filter{{
 			Name: "envoy.filters.network.tcp_proxy", ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: proxy},
 		}}}},
-	})
-
-	placeholder := config.Address{Network: "unix", Address: "/"}
-	for _, cluster := range []*clusterv3.Cluster{b.cluster(tunnelName, placeholder), b.http2Cluster(grpcTunnelName, placeholder)} {
-		cluster.LoadAssignment.Endpoints[0].LbEndpoints[0].GetEndpoint().Address = &corev3.Address{
-			Address: &corev3.Address_EnvoyInternalAddress{EnvoyInternalAddress: &corev3.EnvoyInternalAddress{
-				AddressNameSpecifier: &corev3.EnvoyInternalAddress_ServerListenerName{ServerListenerName: tunnelName},
-			}},
-		}
-		resources.Clusters = append(resources.Clusters, cluster)
 	}
 }

@@ -63,7 +63,7 @@ func (s *cacheStage) applyLookup(result cache.Result, err error) step {
 }
 
 func (c *call) noteLookup(result cache.Result) {
-	c.credentialed = result.Private
+	c.credentialed, c.observed.cacheResult = result.Private, string(result.Outcome)
 	c.services.Metrics.CacheLookups.WithLabelValues(c.route.Name, string(result.Outcome)).Inc()
 }
 

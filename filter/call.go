@@ -36,6 +36,7 @@ type call struct {
 	responseHeader, privateHeader web.Header
 	// credentialed says that the cache has found the response to belong to a credential.
 	credentialed bool
+	observed     observed
 }
 
 // Log returns the logger to which a protocol reports its panics, so that they are counted.

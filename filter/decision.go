@@ -13,6 +13,8 @@ type Decision struct {
 	Reply *web.Response
 	// Reason is set if Reply is a refusal.
 	Reason string
+	// Notes are for Envoy's access log and traces. Only the first Decision about a request has any.
+	Notes web.Header
 
 	// Edits apply to the request or, when that has gone, to the response.
 	Edits web.Edits

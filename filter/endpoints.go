@@ -8,6 +8,7 @@ import (
 	"seawall/internal/config"
 	"seawall/internal/page"
 	"seawall/internal/probe"
+	"seawall/internal/services"
 	"seawall/internal/stranger"
 	"seawall/internal/web"
 )
@@ -19,6 +20,7 @@ func (x *Exchange) answerOwnRequest(now time.Time) step {
 	for _, f := range x.req.Header {
 		if strings.HasPrefix(f.OriginName(), "seawall-") && f.Name != tokenHeader {
 			x.edits.Remove = append(x.edits.Remove, f.Name)
+			x.observed.wanted = x.observed.wanted || f.Name == web.NotesHeader
 		}
 	}
 	if path, ours := ownPath(x.req); ours {
@@ -55,6 +57,8 @@ func (x *Exchange) answerEndpoint(now time.Time, path string) step {
 		return decide(x.answerPreflight(underReceipts))
 	case page.Script(path) != nil && (x.req.Method == "GET" || x.req.Method == "HEAD"):
 		return decide(scriptReply(page.Script(path)))
+	case x.req.Target == services.PulsePath:
+		return decide(x.answer(http.StatusNoContent, "", nil))
 	case path == probe.Path && x.filter.describe != nil:
 		return x.doctor.answer(now)
 	case underReceipts && x.services.Buffer != nil:

@@ -35,7 +35,8 @@ type stage int
 
 // The stages, in their order.
 const (
-	stageEndpoints stage = iota
+	stageGiveWay stage = iota
+	stageEndpoints
 	stageRoute
 	stageReplay
 	stageEarlyLimit
@@ -52,6 +53,9 @@ const (
 func (x *Exchange) runStage(s stage, now time.Time) step {
 	visitor := &x.room.admission
 	switch s {
+	case stageGiveWay:
+		return x.giveWay(now)
+
 	case stageEndpoints:
 		return x.answerOwnRequest(now)
 
@@ -123,10 +127,11 @@ func (x *Exchange) Start(ctx context.Context) (d Decision, decided bool) {
 // Resume goes on from the stage at which Start stopped, and waits as often as it must.
 // It fails only when ctx ends, and the request must then not be forwarded.
 func (x *Exchange) Resume(ctx context.Context) (Decision, error) {
-	s := step{wait: x.wait}
+	s, began := step{wait: x.wait}, time.Now()
 	for s.wait != nil {
 		s = x.advance(s.wait(ctx))
 	}
+	x.observed.held = time.Since(began)
 	if s.err != nil && ctx.Err() != nil {
 		x.record(ctx, Decision{}, s.err)
 		return Decision{}, s.err
@@ -164,6 +169,7 @@ func (x *Exchange) conclude(ctx context.Context, s step) Decision {
 	default:
 		d = *s.decision
 	}
+	d.Notes = x.notes()
 	if !d.WantBody {
 		x.record(ctx, d, nil)
 	}

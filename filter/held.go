@@ -35,6 +35,8 @@ func (x *Exchange) chargeHold(s step) step {
 	last, why := x.next-1, &tooManyWaiters
 	var kind holdKind
 	switch {
+	case last == stageGiveWay:
+		kind, why = heldForCPU, &overloaded
 	case last == stageEarlyLimit, last == stageLimit:
 		return s // The check is on its way to Redis, and ends within redis.timeout.
 	case last == stageEndpoints && x.isProbe():
@@ -55,6 +57,8 @@ func (x *Exchange) chargeHold(s step) step {
 		return s
 	case last == stageCache, last == stageHold:
 		return step{wait: func(ctx context.Context) step { return x.cutShort(ctx, s, why) }}
+	case last == stageGiveWay:
+		return decide(x.refuse(why, problem{RetryAfter: overloadedRetry}))
 	case last == stageBuffer:
 		return decide(x.refuse(why, problem{Outcome: "not_stored"}))
 	}

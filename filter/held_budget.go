@@ -38,6 +38,7 @@ const (
 	heldForWrite             // Its body is to go into Kafka.
 	heldForRedis             // It joins a line, claims a seat or reads a receipt.
 	heldForResponse          // A stage needs to see its response, though not to store it.
+	heldForCPU               // It gives way to those with a session.
 	holdKinds
 )
 
@@ -94,6 +95,9 @@ func (b *HoldBudget) take(charge *holdCharge, kind holdKind, bytes int64, file *
 	b.countLocked(*charge, -1)
 	*charge = holdCharge{}
 	fits := b.total.places < b.limit.places && bytes*freeShare <= b.limit.bytes-b.total.bytes
+	if kind == heldForCPU { // these must leave room for the requests that they give way to
+		fits = fits && b.total.places < b.limit.places*3/4 && b.total.bytes < b.limit.bytes*3/4
+	}
 	if own := b.byKind[kind]; fits || own.places < reservedPlaces && own.bytes+bytes <= reservedBytes {
 		*charge = holdCharge{kind, bytes}
 		b.countLocked(*charge, 1)

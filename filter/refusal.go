@@ -75,6 +75,8 @@ var (
 	limitsUnavailable = refusal{"limits_unavailable", http.StatusServiceUnavailable, page.Unavailable,
 		"The request's limits cannot be checked just now. It was not processed."}
 
+	overloaded = refusal{"overloaded", http.StatusServiceUnavailable, page.Overloaded,
+		"The site is too busy. The request was not processed."}
 	tooManyWaiters = refusal{"too_many_waiters", http.StatusServiceUnavailable, page.Overloaded,
 		"Too many requests are waiting for the origin."}
 	waitExpired = refusal{"wait_expired", http.StatusServiceUnavailable, page.Failing,

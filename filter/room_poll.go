@@ -166,6 +166,7 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 	case err != nil:
 		return q, err
 	default:
+		s.observed.poller = q.Visitor
 		s.services.Metrics.RoomPolls.WithLabelValues(rm.Name, string(q.State)).Inc()
 	}
 	return q, nil

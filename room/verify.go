@@ -93,6 +93,21 @@ func (v *Verifier) Verify(now time.Time, token string, signers []Signer) (a Admi
 	return s.admit(now, signers)
 }
 
+// ClaimedRoom returns the room that a token says it is for, or "". It checks no signature.
+func ClaimedRoom(token string) string {
+	if token == "" || len(token) > maxTokenBytes {
+		return ""
+	}
+	var c jwt.Claims
+	if parsed, err := jwt.ParseSigned(token, keyring.Algorithms()); err != nil || parsed.UnsafeClaimsWithoutVerification(&c) != nil || len(c.Audience) == 0 {
+		return ""
+	}
+	return c.Audience[0]
+}
+
+// IsGuest reports whether the token is a pass that was given because nobody had to queue.
+func (a *Admission) IsGuest() bool { return a.guest }
+
 // Remembers reports whether Verify has checked a token's signature lately, and so is cheap for it.
 func (v *Verifier) Remembers(token string) bool {
 	sum := sha256.Sum256([]byte(token))

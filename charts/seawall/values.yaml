@@ -54,6 +54,12 @@ trustedHops: 0
 edge:
   # The origin, as host:port.
   upstream: ""
+  upstreamTLS:
+    enabled: false
+    # What the origin's certificate must be for. The default is the host of upstream.
+    name: ""
+    # A Secret with the ca.crt of a private authority. The default is the public ones.
+    caSecret: ""
   # Runs Seawall inside Envoy, and not as a sidecar. That needs Envoy 1.39 or later.
   # The one container gets the CPU and the memory of resources and edge.resources together.
   module: false
@@ -61,6 +67,19 @@ edge:
   upstreamTimeout: 60s
   # A Secret of type kubernetes.io/tls. With it the edge serves HTTPS, and without it HTTP.
   tlsSecret: ""
+  # Opens port 80 too, which redirects to HTTPS.
+  redirectHTTP: false
+  # Listens on IPv6 and IPv4. The nodes must not have IPv6 switched off.
+  ipv6: false
+  # Takes the client's address from a network load balancer's PROXY header.
+  proxyProtocol: false
+  # Envoy prints a line of JSON for each request.
+  accessLog: false
+  tracing:
+    # An OpenTelemetry collector's gRPC port, as host:port.
+    collector: ""
+    # The share of requests that begin a trace.
+    share: 1%
   image: {repository: envoyproxy/envoy, version: 1.40.0, tag: ""}
   # Envoy's worker threads.
   concurrency: 2

@@ -18,10 +18,18 @@ import (
 
 func envoyConfigCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "envoy-config [flags] [-- the module's flags]", Short: "Print an Envoy bootstrap that fits a configuration file"}
-	var opts envoy.Options
+	opts := envoy.Options{TraceShare: 1}
 	flags := cmd.Flags()
 	flags.Var(addressFlag{&opts.Listen}, "listen", "where Envoy listens for clients")
 	flags.Var(addressFlag{&opts.Upstream}, "upstream", "the origin")
+	flags.BoolVar(&opts.UpstreamTLS, "upstream-tls", false, "speak TLS to the origin, and check its certificate")
+	flags.StringVar(&opts.UpstreamName, "upstream-name", "", "the `name` that its certificate must be for (default the host of --upstream)")
+	flags.StringVar(&opts.UpstreamCA, "upstream-ca", "", "the `file` of the authorities that may have signed it (default the system's)")
+	flags.Var(addressFlag{&opts.RedirectHTTP}, "redirect-http", "where Envoy listens for plain HTTP, to redirect it to HTTPS (default off)")
+	flags.BoolVar(&opts.ProxyProtocol, "proxy-protocol", false, "take the client's address from a network load balancer's PROXY header")
+	flags.StringVar(&opts.AccessLog, "access-log", "", "write a line of JSON for each request to this `file`, such as /dev/stdout")
+	flags.Var(addressFlag{&opts.OTLP}, "otlp", "send OpenTelemetry traces to this collector, by gRPC (default off)")
+	flags.Func("trace-share", "the `share` of requests that begin a trace (default 100%)", flagParser(&opts.TraceShare, config.ParsePercentage))
 	flags.Var(addressFlag{&opts.Sidecar}, "sidecar", "where Envoy finds the sidecar (default listen.grpc)")
 	flags.Var(addressFlag{&opts.Admin}, "admin", "where Envoy's admin interface listens (default off)")
 	flags.Var(addressFlag{&opts.Stats}, "stats", "where Envoy serves /ready and /stats/prometheus, and nothing else of --admin (default off)")
@@ -48,8 +56,9 @@ func envoyConfigCommand() *cobra.Command {
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsRequiredTogether("sidecar-cert", "sidecar-key")
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "tls-sds")
-	cmd.MarkFlagsMutuallyExclusive("pieces", "max-rate")
-	cmd.MarkFlagsMutuallyExclusive("pieces", "max-memory")
+	for _, ofOurEnvoy := range []string{"max-rate", "max-memory", "upstream-tls", "redirect-http", "proxy-protocol", "access-log", "otlp"} {
+		cmd.MarkFlagsMutuallyExclusive("pieces", ofOurEnvoy)
+	}
 	return withConfig(cmd, func(file *config.File, args []string) (err error) {
 		switch opts.ExtAuthz = *protocol == "extauthz"; {
 		case *protocol == "module":

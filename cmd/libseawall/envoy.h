@@ -35,6 +35,7 @@ bool envoy_dynamic_module_callback_http_get_headers(void *filter, int header, en
 bool envoy_dynamic_module_callback_http_set_header(void *filter, int header, envoy_bytes name, envoy_bytes value);
 bool envoy_dynamic_module_callback_http_add_header(void *filter, int header, envoy_bytes name, envoy_bytes value);
 bool envoy_dynamic_module_callback_http_filter_get_attribute_string(void *filter, int attribute, envoy_bytes *value);
+void envoy_dynamic_module_callback_http_set_dynamic_metadata_string(void *filter, envoy_bytes space, envoy_bytes key, envoy_bytes value);
 void envoy_dynamic_module_callback_http_clear_route_cache(void *filter);
 
 size_t envoy_dynamic_module_callback_http_get_body_size(void *filter, int body);

@@ -107,6 +107,10 @@ func (h host) RemoveField(side module.Side, name string) {
 	C.envoy_dynamic_module_callback_http_set_header(h.s.filter, headerOf(side), textOf(name), C.envoy_bytes{})
 }
 
+func (h host) Note(f web.Field) {
+	C.envoy_dynamic_module_callback_http_set_dynamic_metadata_string(h.s.filter, textOf("seawall"), textOf(f.Name), textOf(f.Value))
+}
+
 func (h host) ClearRoute() { C.envoy_dynamic_module_callback_http_clear_route_cache(h.s.filter) }
 func (h host) Continue()   { C.envoy_dynamic_module_callback_http_filter_continue_decoding(h.s.filter) }
 

@@ -18,10 +18,20 @@ import (
 
 // encode returns the answer that makes Envoy carry out a decision.
 func encode(req *web.Request, d filter.Decision) *authv3.CheckResponse {
-	if d.Reply != nil {
-		return deny(d, d.Reason != "" && req.IsGRPC())
+	if d.Reply == nil {
+		return withNotes(allow(d), d.Notes)
 	}
-	return allow(d)
+	return withNotes(deny(d, d.Reason != "" && req.IsGRPC()), d.Notes)
+}
+
+func withNotes(response *authv3.CheckResponse, notes web.Header) *authv3.CheckResponse {
+	for _, note := range notes {
+		if response.DynamicMetadata == nil {
+			response.DynamicMetadata = &structpb.Struct{Fields: map[string]*structpb.Value{}}
+		}
+		response.DynamicMetadata.Fields[note.Name] = structpb.NewStringValue(note.Value)
+	}
+	return response
 }
 
 func allow(d filter.Decision) *authv3.CheckResponse {

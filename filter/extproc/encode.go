@@ -43,8 +43,8 @@ func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
 			writeChunk(w, d.Body)
 		}
 	})
-	if p == requestHeaders && len(d.Append) > 0 {
-		writeMetadata(w, d.Append, d.Privacy)
+	if p == requestHeaders && len(d.Append)+len(d.Notes) > 0 {
+		writeMetadata(w, append(d.Notes, d.Append...), d.Privacy)
 	}
 	if d.WantBody {
 		writeBodyOverride(w)
@@ -61,6 +61,9 @@ func encode(p phase, d filter.Decision, grpcCall bool) *wire.Out {
 func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 	reply := d.Reply
 	w := wire.NewWriter(64 + sizeOf(reply.Header))
+	if len(d.Notes) > 0 {
+		writeMetadata(w, d.Notes, filter.Shareable) // before the body, which must end the message
+	}
 	w.Message(7, func() { // immediate_response
 		w.Message(1, func() { w.Uint(1, uint64(reply.Status)) }) // status.code
 		w.Message(2, func() { writeFields(w, reply.Header, false) })
@@ -76,7 +79,7 @@ func encodeReply(d filter.Decision, grpcCall bool) *wire.Out {
 }
 
 // encodeRelay returns the answer that has Envoy route a request anew, to the relay.
-func encodeRelay(marker string) *wire.Out {
+func encodeRelay(marker string, notes web.Header) *wire.Out {
 	w := wire.NewWriter(128)
 	w.Message(protowire.Number(requestHeaders-1), func() {
 		w.Message(1, func() { // response
@@ -84,7 +87,7 @@ func encodeRelay(marker string) *wire.Out {
 			w.Bool(5, true)                                                                                 // clear_route_cache
 		})
 	})
-	writeMetadata(w, web.Header{{Name: relay.MetadataKey, Value: "1"}}, filter.Shareable)
+	writeMetadata(w, append(notes, web.Field{Name: relay.MetadataKey, Value: "1"}), filter.Shareable)
 	return w.Out()
 }
 
@@ -136,8 +139,8 @@ func writeFields(w *wire.Writer, fields web.Header, appendAll bool) {
 	}
 }
 
-// writeMetadata writes dynamic_metadata. Envoy copies these values into headers
-// unchecked, so they must never come from a client. A name can have only one
+// writeMetadata writes dynamic_metadata. Envoy copies all but the notes into headers
+// unchecked, so those values must never come from a client. A name can have only one
 // value, and its last line wins.
 func writeMetadata(w *wire.Writer, fields web.Header, privacy filter.Privacy) {
 	entry := func(key string, value func()) {

@@ -84,7 +84,7 @@ func (s *stream) process() (err error) {
 	}
 	if d.Reply != nil && len(d.Reply.Body) > relay.Threshold {
 		if marker := s.offerToRelay(d.Reply); marker != "" {
-			return s.grpc.SendMsg(encodeRelay(marker))
+			return s.grpc.SendMsg(encodeRelay(marker, d.Notes))
 		}
 	}
 	if err := s.send(requestHeaders, d); err != nil {

@@ -46,6 +46,8 @@ type Host interface {
 	RemoveField(s Side, name string)
 	// AddToResponse has fields added to the response when that comes, with no event for the stream.
 	AddToResponse(web.Header)
+	// Note gives Envoy's access log and traces a value, which is not empty.
+	Note(web.Field)
 	// ClearRoute has Envoy choose the request's route again.
 	ClearRoute()
 	// Continue sends on a request that has been held.

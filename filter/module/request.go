@@ -85,6 +85,9 @@ func (s *Stream) decide() Action {
 
 // act carries out the decision about a request.
 func (s *Stream) act(d filter.Decision) Action {
+	for _, note := range d.Notes {
+		s.host.Note(note)
+	}
 	switch {
 	case d.Reply != nil:
 		s.answer(d)

@@ -77,6 +77,7 @@ func (f *fakeStream) SetField(Side, web.Field)      { f.call() }
 func (f *fakeStream) AddField(Side, web.Field)      { f.call() }
 func (f *fakeStream) RemoveField(Side, string)      { f.call() }
 func (f *fakeStream) AddToResponse(web.Header)      { f.call() }
+func (f *fakeStream) Note(web.Field)                { f.call() }
 func (f *fakeStream) ClearRoute()                   { f.call() }
 func (f *fakeStream) DropHeldRequest()              { f.call(); f.held[Request] = nil }
 func (f *fakeStream) ReplacePiece(piece []byte)     { f.call(); f.piece = slices.Clone(piece) }

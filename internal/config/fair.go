@@ -47,14 +47,19 @@ type Lane struct {
 // A Percentage is a share of a whole, which is kept as a number from 0 to 1.
 type Percentage float64
 
-func (p *Percentage) parse(text string) error {
+func (p *Percentage) parse(text string) (err error) {
+	*p, err = ParsePercentage(text)
+	return err
+}
+
+// ParsePercentage reads a share such as 50%. Its error completes "expected ...".
+func ParsePercentage(text string) (Percentage, error) {
 	number, ok := strings.CutSuffix(text, "%")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if inRange := 0 <= n && n <= 100; !ok || err != nil || !inRange {
-		return errors.New("a share from 0% to 100%, with its % sign")
+		return 0, errors.New("a share from 0% to 100%, with its % sign")
 	}
-	*p = Percentage(n / 100)
-	return nil
+	return Percentage(n / 100), nil
 }
 
 // IsFair reports whether the room can ask more of a newcomer than to wait.

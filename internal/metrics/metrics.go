@@ -20,6 +20,7 @@ type Metrics struct {
 	Requests       *prometheus.CounterVec // route, outcome
 	Refusals       *prometheus.CounterVec // route, reason
 	NoAddress      prometheus.Counter
+	Delayed        prometheus.Counter
 	LimitChecks    *prometheus.CounterVec // limit, result
 	QuotaChecks    *prometheus.CounterVec // domain, rule, result
 	CacheLookups   *prometheus.CounterVec // route, result
@@ -49,6 +50,8 @@ func New() *Metrics {
 			"Refused requests, by their Seawall-Reason.", "route", "reason"),
 		NoAddress: counters("requests_without_address_total",
 			"Requests for which Envoy sent no source.address. They share one bucket of each IP limit.").WithLabelValues(),
+		Delayed: counters("overload_delayed_total",
+			"Requests without a session that had to give way, since the edge was short of CPU.").WithLabelValues(),
 		LimitChecks: counters("limit_checks_total",
 			"Checks of a limit: within, over, shadow_over or exempt.", "limit", "result"),
 		QuotaChecks: counters("rls_checks_total",

@@ -8,6 +8,8 @@ import (
 func (s *Services) exportMetrics() {
 	s.exportLimiterAndCache()
 	s.exportLimiterRedis()
+	s.Metrics.Gauge("overload_delay_seconds", "The longest that a request without a session waits now, since the edge is short of CPU.",
+		func() float64 { return s.Pulse.Delay().Seconds() })
 	s.exportRooms()
 	s.exportLanes()
 	s.exportWorkloads()

@@ -26,9 +26,9 @@ type Policy struct {
 	Edges []*scaling.Workload
 
 	running
-	roomCookies  map[string]bool
-	namePatterns []route.NamePattern
-	preloads     []*preload
+	roomsByCookie map[string]*Room
+	namePatterns  []route.NamePattern
+	preloads      []*preload
 }
 
 // A Route is a configured route, with its references resolved.
@@ -66,13 +66,12 @@ func OfflinePolicy(file *config.File) *Policy {
 }
 
 func newPolicy(file *config.File, r running) *Policy {
-	p := &Policy{File: file, running: r, Rooms: map[string]*Room{}, roomCookies: map[string]bool{}}
+	p := &Policy{File: file, running: r, Rooms: map[string]*Room{}}
 	if file.Identity != nil {
 		p.AccountSigners = []room.Signer{r.keySets.signer(&file.Identity.Verify)}
 	}
 	for name, c := range file.Rooms {
 		p.Rooms[name] = newRoom(name, c, file.Keys, r)
-		p.roomCookies[string(c.Cookie)] = true
 	}
 	p.addMadeRooms()
 	p.namePatterns = slices.Collect(maps.Values(file.NamePatterns()))
@@ -107,6 +106,7 @@ func (p *Policy) withRooms(r running) *Policy {
 	return &next
 }
 
+// addMadeRooms completes Rooms, and then indexes them.
 func (p *Policy) addMadeRooms() {
 	for name, d := range p.list.Rooms {
 		switch {
@@ -118,6 +118,10 @@ func (p *Policy) addMadeRooms() {
 			p.Rooms[name] = newRoom(name, p.settings[name], p.File.Keys, p.running)
 		}
 		p.Rooms[name].Made = &d
+	}
+	p.roomsByCookie = make(map[string]*Room, len(p.Rooms))
+	for _, rm := range p.Rooms {
+		p.roomsByCookie[string(rm.Cookie)] = rm
 	}
 }
 
@@ -164,7 +168,7 @@ func (p *Policy) OwnsCookie(name string) bool {
 			return true
 		}
 	}
-	return strings.HasPrefix(name, config.CookiePrefix) || p.roomCookies[name]
+	return strings.HasPrefix(name, config.CookiePrefix) || p.roomsByCookie[name] != nil
 }
 
 // sortedStrings returns names in an order that does not depend on the file's.

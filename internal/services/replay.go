@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ import (
 type replayer struct {
 	scheme    string
 	transport *http.Transport
+	// isLocal says that the listener is on this machine, and so is that of this replica's own Envoy.
+	isLocal bool
 }
 
 // newReplayer returns nil if the file names no listener.
@@ -29,7 +32,8 @@ func newReplayer(listener config.URL) *replayer {
 	}
 	u, _ := url.Parse(string(listener)) // the file has been checked
 	address, dialer := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), net.Dialer{Timeout: time.Second}
-	return &replayer{u.Scheme, &http.Transport{
+	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives none
+	return &replayer{scheme: u.Scheme, isLocal: ip.IsLoopback() || u.Hostname() == "localhost", transport: &http.Transport{
 		// A request names the site, so that TLS asks for and checks the site's
 		// certificate. It goes to the listener whatever it names.
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -62,6 +62,12 @@ func unavailableRoom(name string, file *config.File) *Room {
 	return rm
 }
 
+// RoomOfCookie returns the room whose token a cookie of this name holds, or nil.
+func (p *Policy) RoomOfCookie(name string) *Room { return p.roomsByCookie[name] }
+
+// RoomOfToken returns the room that a token claims to be for, or nil. It checks no signature.
+func (p *Policy) RoomOfToken(token string) *Room { return p.Rooms[room.ClaimedRoom(token)] }
+
 // Asset returns the file of a room's or a template's pages that a path under config.OwnPrefix names, or nil.
 func (p *Policy) Asset(path string) *page.Asset {
 	kind, path, _ := strings.Cut(path, "/")

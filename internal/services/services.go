@@ -38,6 +38,7 @@ type Services struct {
 	Writes atomic.Int64
 	// Endings counts the forwarded requests whose response may end a session.
 	Endings atomic.Int64
+	Pulse   Pulse
 
 	backends    *backends
 	meters      *backlog.Client // nil without Kafka
@@ -102,6 +103,7 @@ func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool
 	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
 	s.keepRunning(s.keepWarm)
+	s.keepRunning(s.takePulse)
 	s.keepRunning(s.followList)
 	s.keepRunning(s.syncer.KeepArchives)
 	if file.StateDir != "" {

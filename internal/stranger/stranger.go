@@ -4,6 +4,7 @@
 package stranger
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,9 @@ func trustedHops(req *web.Request) int {
 
 // ForwardedFor returns the X-Forwarded-For with which a request of ours sets out.
 func ForwardedFor() string { return chainOf(maxHops) }
+
+// IsAt reports whether Envoy has taken an address from such an X-Forwarded-For.
+func IsAt(client netip.Addr) bool { return client.Is4() && strings.HasPrefix(client.String(), network) }
 
 // Sent reports whether a request's X-Forwarded-For is one that ForwardedFor made.
 func Sent(req *web.Request) bool {

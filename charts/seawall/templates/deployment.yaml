@@ -29,6 +29,10 @@ exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
 {{- end -}}
 
 {{- $edge := eq .Values.mode "edge" }}{{ $module := .Values.edge.module -}}
+{{- with .Values.edge -}}
+  {{- if and .redirectHTTP (not .tlsSecret) }}{{ fail "edge.redirectHTTP: give edge.tlsSecret too, since the edge serves no HTTPS without it" }}{{ end -}}
+  {{- if and (not .upstreamTLS.enabled) (or .upstreamTLS.name .upstreamTLS.caSecret) }}{{ fail "edge.upstreamTLS: set enabled too, or the edge would speak plain HTTP" }}{{ end -}}
+{{- end -}}
 {{- $envoyResources := include "seawall.envoyResources" . | fromJson -}}
 {{- $needs := include "seawall.needs" . | fromYaml -}}
 {{- $watches := include "seawall.watched" . | fromJson -}}
@@ -120,8 +124,9 @@ spec:
             - envoy-config
             - --config=/etc/seawall/config/seawall.yaml
             - --output=/run/seawall/envoy.yaml
-            - --listen=0.0.0.0:8080
-            - --stats=0.0.0.0:9006
+            {{- $any := ternary "[::]" "0.0.0.0" .Values.edge.ipv6 }}
+            - --listen={{ $any }}:8080
+            - --stats={{ $any }}:9006
             - --admin=unix:/run/seawall/envoy.sock
             - --upstream={{ .Values.edge.upstream }}
             - --upstream-timeout={{ .Values.edge.upstreamTimeout }}
@@ -135,6 +140,30 @@ spec:
             {{- end }}
             {{- if .Values.edge.tlsSecret }}
             - --tls-sds=/etc/seawall/config/sds.yaml
+            {{- end }}
+            {{- with .Values.edge }}
+            {{- if .redirectHTTP }}
+            - --redirect-http={{ $any }}:8081
+            {{- end }}
+            {{- if .proxyProtocol }}
+            - --proxy-protocol
+            {{- end }}
+            {{- if .accessLog }}
+            - --access-log=/dev/stdout
+            {{- end }}
+            {{- if .upstreamTLS.enabled }}
+            - --upstream-tls
+            {{- with .upstreamTLS.name }}
+            - {{ printf "--upstream-name=%s" . | quote }}
+            {{- end }}
+            {{- if .upstreamTLS.caSecret }}
+            - --upstream-ca=/etc/seawall/origin/ca.crt
+            {{- end }}
+            {{- end }}
+            {{- if .tracing.collector }}
+            - {{ printf "--otlp=%s" .tracing.collector | quote }}
+            - {{ printf "--trace-share=%s" .tracing.share | quote }}
+            {{- end }}
             {{- end }}
             {{- if $module }}
             - --filter=module
@@ -212,6 +241,9 @@ spec:
               {{- end }}
           ports:
             - {name: edge, containerPort: 8080}
+            {{- if .Values.edge.redirectHTTP }}
+            - {name: redirect, containerPort: 8081}
+            {{- end }}
             - {name: stats, containerPort: 9006}
             {{- if $module }}
             {{- include "seawall.ownPorts" . | nindent 12 }}
@@ -240,6 +272,9 @@ spec:
             {{- if .Values.edge.tlsSecret }}
             - {name: edge, mountPath: /etc/seawall/edge, readOnly: true}
             {{- end }}
+            {{- if .Values.edge.upstreamTLS.caSecret }}
+            - {name: origin, mountPath: /etc/seawall/origin, readOnly: true}
+            {{- end }}
       {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ include "seawall.name" . }}}}
@@ -254,6 +289,9 @@ spec:
         {{- end }}
         {{- with .Values.edge.tlsSecret }}
         - {name: edge, secret: {secretName: {{ quote . }}, defaultMode: 288}}
+        {{- end }}
+        {{- with .Values.edge.upstreamTLS.caSecret }}
+        - {name: origin, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
         {{- end }}
         {{- end }}
         {{- if $secure }}

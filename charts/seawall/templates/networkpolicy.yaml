@@ -12,7 +12,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     {{- if eq .Values.mode "edge" }}
-    - ports: [{port: 8080}]
+    - ports: [{port: 8080}{{ if .Values.edge.redirectHTTP }}, {port: 8081}{{ end }}]
     {{- else if eq .Values.mode "envoy-gateway" }}
     - ports: [{port: 9002}]
       from:

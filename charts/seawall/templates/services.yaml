@@ -11,11 +11,17 @@ spec:
   # Otherwise every client would seem to come from a node.
   externalTrafficPolicy: Local
   {{- end }}
+  {{- if .ipv6 }}
+  ipFamilyPolicy: PreferDualStack
+  {{- end }}
   {{- with .service.sourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}
   ports:
     - {name: {{ ternary "http" "https" (not .tlsSecret) }}, port: {{ ternary 80 443 (not .tlsSecret) }}, targetPort: 8080}
+    {{- if .redirectHTTP }}
+    - {name: http, port: 80, targetPort: 8081}
+    {{- end }}
 {{- end }}
 {{- else }}
 spec:

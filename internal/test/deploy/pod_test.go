@@ -107,6 +107,7 @@ func (n node) run(t *testing.T, spec core.PodSpec) *pod {
 			address := rig.FreeAddress(t)
 			p.ports[port.ContainerPort] = address
 			pairs = append(pairs, fmt.Sprint("0.0.0.0:", port.ContainerPort), address.Address, fmt.Sprint("127.0.0.1:", port.ContainerPort), address.Address)
+			pairs = append(pairs, fmt.Sprint("[::]:", port.ContainerPort), "[::]:"+portOf(address.Address))
 		}
 	}
 	p.local = strings.NewReplacer(pairs...)

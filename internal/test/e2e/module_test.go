@@ -18,7 +18,8 @@ func TestThroughTheModule(t *testing.T) {
 		TestNoCDNSharesWhatIsPrivate, TestClientsThatReadNothingCostEnvoyLittle, TestLargeHitOverHTTP2IsLikeAnyOther,
 		TestEachKindOfRequestOverHTTP2, TestTrailersPassBothWays, TestWebSocketAfterAWait, TestHEADGetsNoBody, TestEmptyHeadersAreKept,
 		TestLargeUploadsWaitAndArriveWhole, TestReloadDropsNothing, TestShutdownAnswersTheHeld, TestHealthMetricsAndLogs,
-		TestTheOriginOrTheOperatorEndsTheSale, TestDoctorNamesTheFrontEnd, coreOfTheBuffer, aPageThatWaitsInChromium,
+		TestTheOriginOrTheOperatorEndsTheSale, TestAnEdgeWithAllThatProductionNeeds, TestThoseWithoutASessionGiveWay, TestAPortInForwardedForKeepsClientsApart,
+		TestARoomIsMadeForTheWholeFleet, TestDoctorNamesTheFrontEnd, coreOfTheBuffer, aPageThatWaitsInChromium,
 	)
 }
 

@@ -24,7 +24,7 @@ type Origin struct {
 // StartOrigin serves HTTP/1.1 and HTTP/2. A nil handler answers "origin".
 func StartOrigin(t testing.TB, handler http.HandlerFunc) *Origin {
 	o := &Origin{handler: handler}
-	o.server = httptest.NewUnstartedServer(http.HandlerFunc(o.serve))
+	o.server = httptest.NewUnstartedServer(o)
 	o.server.Config.Protocols = new(http.Protocols)
 	o.server.Config.Protocols.SetHTTP1(true)
 	o.server.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -36,12 +36,13 @@ func StartOrigin(t testing.TB, handler http.HandlerFunc) *Origin {
 // StartHTTPSSite is StartOrigin over HTTPS, for another site that a browser visits directly.
 func StartHTTPSSite(t testing.TB, handler http.HandlerFunc) *Origin {
 	o := &Origin{handler: handler}
-	o.server = httptest.NewTLSServer(http.HandlerFunc(o.serve))
+	o.server = httptest.NewTLSServer(o)
 	t.Cleanup(o.Close)
 	return o
 }
 
-func (o *Origin) serve(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP lets another server stand in for the origin.
+func (o *Origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.mu.Lock()
 	o.requests = append(o.requests, r.Clone(context.Background()))
 	handler := o.handler
