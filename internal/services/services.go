@@ -40,6 +40,7 @@ type Services struct {
 	Endings atomic.Int64
 	// Origin counts the responses that the request path sees.
 	Origin OriginWatch
+	Pulse  Pulse
 
 	backends    *backends
 	meters      *backlog.Client // nil without Kafka
@@ -106,6 +107,7 @@ func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool
 	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
 	s.keepRunning(s.keepWarm)
+	s.keepRunning(s.takePulse)
 	s.keepRunning(s.followList)
 	s.keepRunning(s.syncer.KeepArchives)
 	if file.StateDir != "" {
