@@ -15,6 +15,7 @@ type builder struct {
 	settings
 	opts          Options
 	bypasses      []bypass
+	replay        config.URL
 	sidecarHasTLS bool
 	relays        bool        // Envoy fetches large hits from the sidecar
 	smallWindow   bool        // a client's HTTP/2 stream has a window that is smaller than bufferLimit
@@ -34,6 +35,7 @@ func newBuilder(file *config.File, opts Options) (*builder, error) {
 	}
 	return &builder{
 		settings: settingsFor(file), opts: opts, bypasses: bypasses, sidecarHasTLS: file.GRPCTLS != nil, moduleMemory: opts.moduleMemory(file),
+		replay: file.Cache.Replay,
 	}, nil
 }
 

@@ -1,12 +1,20 @@
 package envoy
 
 import (
+	"errors"
+	"net/netip"
+	"net/url"
+	"strings"
+
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+
+	"seawall/internal/config"
 )
 
 func (b *builder) listeners() []*listenerv3.Listener {
@@ -29,6 +37,7 @@ func (b *builder) edgeListener() *listenerv3.Listener {
 		ListenerFilters: b.proxyProtocol(),
 		FilterChains:    []*listenerv3.FilterChain{clients},
 	}
+	b.addReplayAddress(listener)
 	if b.opts.TLSCert == "" && b.opts.TLSSecret == "" {
 		return listener
 	}
@@ -39,13 +48,30 @@ func (b *builder) edgeListener() *listenerv3.Listener {
 	return listener
 }
 
-// proxyProtocol also takes a connection without the header, since the sidecar's own requests and the doctor's have none.
+// proxyProtocol refuses a connection without the header. If that were optional, nobody would notice
+// a load balancer that sends none, and any client behind it could send its own.
 func (b *builder) proxyProtocol() []*listenerv3.ListenerFilter {
 	if !b.opts.ProxyProtocol {
 		return nil
 	}
-	settings := &proxyv3.ProxyProtocol{AllowRequestsWithoutProxyProtocol: true}
-	return []*listenerv3.ListenerFilter{b.listenerFilter("envoy.filters.listener.proxy_protocol", settings)}
+	return []*listenerv3.ListenerFilter{b.listenerFilter("envoy.filters.listener.proxy_protocol", &proxyv3.ProxyProtocol{})}
+}
+
+// addReplayAddress opens the port of a cache.replay on a loopback address, where no PROXY header is wanted.
+func (b *builder) addReplayAddress(listener *listenerv3.Listener) {
+	replay, _ := url.Parse(string(b.replay)) // the file has been checked
+	address, err := netip.ParseAddrPort(strings.Replace(replay.Host, "localhost", "127.0.0.1", 1))
+	if !b.opts.ProxyProtocol || err != nil || !address.Addr().IsLoopback() {
+		return
+	}
+	port := int32(address.Port())
+	if uint32(port) == listener.Address.GetSocketAddress().GetPortValue() {
+		b.fail(errors.New("with the PROXY protocol, cache.replay needs another port than the listener's, which Envoy then opens for it"))
+	}
+	listener.AdditionalAddresses = []*listenerv3.AdditionalAddress{{Address: b.address(config.Address{Network: "tcp", Address: address.String()})}}
+	listener.ListenerFilters[0].FilterDisabled = &listenerv3.ListenerFilterChainMatchPredicate{
+		Rule: &listenerv3.ListenerFilterChainMatchPredicate_DestinationPortRange{DestinationPortRange: &typev3.Int32Range{Start: port, End: port + 1}},
+	}
 }
 
 func (b *builder) listenerFilter(name string, settings message) *listenerv3.ListenerFilter {

@@ -25,6 +25,8 @@ func (b *builder) tracing() *hcmv3.HttpConnectionManager_Tracing {
 	tracing := &hcmv3.HttpConnectionManager_Tracing{
 		Provider:       &tracev3.Tracing_Http{Name: "envoy.tracers.opentelemetry", ConfigType: &tracev3.Tracing_Http_TypedConfig{TypedConfig: b.pack(collector)}},
 		RandomSampling: &typev3.Percent{Value: 100 * float64(b.opts.TraceShare)},
+		// Otherwise any client could force a trace by x-client-trace-id.
+		ClientSampling: &typev3.Percent{},
 		// The origin's span then begins when Seawall has let the request go.
 		SpawnUpstreamSpan: wrapperspb.Bool(true),
 		// Envoy would put the query into http.url, and that may hold a code.

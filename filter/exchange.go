@@ -212,7 +212,7 @@ func (x *Exchange) record(ctx context.Context, d Decision, abandoned error) {
 	default:
 		x.hold.countAsLoad()
 	}
-	if !x.req.Charged {
+	if len(x.policy.Edges) > 0 && !x.req.Charged && !x.isPulse() {
 		for _, edge := range x.policy.Edges {
 			edge.Count()
 		}

@@ -2,13 +2,16 @@ package filter
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"seawall/cache"
-	"seawall/internal/loop"
+	"seawall/internal/route"
 	"seawall/internal/services"
 	"seawall/internal/stranger"
+	"seawall/room"
 )
 
 // overloadedRetry is the Retry-After, in seconds, of a request for which there is no room to wait.
@@ -17,41 +20,77 @@ const overloadedRetry = 5
 // giveWay makes a request without a session wait while the edge is short of CPU.
 //
 // To refuse a poll or a hit costs about as much as to answer it, and brings its client back sooner. A request that waits costs
-// nothing meanwhile, and its client sends no other. So the crowd slows down to what the edge can serve beside the sessions.
+// nothing meanwhile, and its client sends no other. Those in line are also told to poll less often: see room.Visit.Overloaded.
 func (x *Exchange) giveWay(now time.Time) step {
 	delay := x.services.Pulse.Arrive()
-	if delay == 0 || x.isOwnRequest() || x.hasSession(now) {
+	if delay == 0 || x.isOwnRequest() || x.mayPrecedeASession() || x.hasSession(now) || x.claimsASeat() {
 		return step{}
 	}
 	x.services.Metrics.Delayed.Inc()
 	return step{wait: func(ctx context.Context) step {
-		loop.Sleep(ctx, delay)
+		select {
+		case <-ctx.Done():
+		case <-x.services.Stopped():
+		case <-time.After(delay):
+		}
 		return step{err: ctx.Err()}
 	}}
 }
 
-// isOwnRequest reports whether this is the pulse, a background refresh or a check for a pod.
+// isOwnRequest reports whether this is the pulse, a background refresh, a check for a pod or a probe of the doctor.
 func (x *Exchange) isOwnRequest() bool {
-	local := x.req.Client.IsLoopback() || stranger.IsAt(x.req.Client)
-	return local && (x.req.Target == services.PulsePath || x.req.Header.Has(cache.ReplayHeader))
+	return x.isPulse() || x.isProbe() || x.req.Header.Has(cache.ReplayHeader) && x.isFromOurselves()
 }
 
-// hasSession reports whether the request has a good token of any room, whatever its route is. The
-// pass that all get while a room is off does not count, since anyone can have any number of those.
-func (x *Exchange) hasSession(now time.Time) bool {
-	var rooms []*services.Room
-	for cookie := range x.req.Header.Cookies() {
-		if rm := x.policy.RoomOfCookie(cookie.Name()); rm != nil && !slices.Contains(rooms, rm) {
-			rooms = append(rooms, rm)
-		}
-	}
-	if rm := x.policy.RoomOfToken(x.req.Header.Get(tokenHeader)); rm != nil {
-		rooms = append(rooms, rm)
-	}
-	if len(rooms) == 0 {
+func (x *Exchange) isPulse() bool { return x.req.Target == services.PulsePath && x.isFromOurselves() }
+
+func (x *Exchange) isFromOurselves() bool {
+	return x.req.Client.IsLoopback() || stranger.IsAt(x.req.Client)
+}
+
+// mayPrecedeASession reports whether this is a preflight, which never shows a token, for a request that will.
+func (x *Exchange) mayPrecedeASession() bool {
+	return x.req.IsPreflight() && !route.OverridesMethod(x.req)
+}
+
+// claimsASeat reports whether this is the poll of a visitor who has been called.
+func (x *Exchange) claimsASeat() bool {
+	path, _ := ownPath(x.req)
+	name, _ := strings.CutSuffix(strings.TrimPrefix(path, "rooms/"), "/poll")
+	rm := x.policy.Rooms[name]
+	if rm == nil || rm.Line == nil || x.req.Path() != rm.PollPath() {
 		return false
 	}
-	rooms = rooms[max(len(rooms)-maxTokens, 0):] // a browser lists its newest cookies last
-	a := tokenReader{call: &x.call, anyAccount: true, looking: true}.verify(now, rooms...)
-	return a.refusal == nil && !a.IsGuest()
+	tickets, _ := x.room.pollTickets(rm)
+	return rm.Line.HasCalled(tickets)
+}
+
+// hasSession reports whether the request has a good token of any room, whatever its route is, or one whose session has
+// just ended with a purchase. The pass that all get while a room is off does not count, since anyone can have one.
+func (x *Exchange) hasSession(now time.Time) bool {
+	reader, mayCheckNew := tokenReader{call: &x.call, anyAccount: true, looking: true}, true
+	isGood := func(token string, rooms []*services.Room) bool {
+		// CPU is short, so one request gets only one signature checked. The next finds that one remembered.
+		if len(rooms) > 0 && !x.services.Verifier.Remembers(token) {
+			if !mayCheckNew {
+				return false
+			}
+			mayCheckNew = false
+		}
+		return slices.ContainsFunc(rooms, func(rm *services.Room) bool {
+			a := admission{room: rm, token: token}
+			err := reader.check(now, &a)
+			return (err == nil || errors.Is(err, room.ErrEnded)) && !a.IsGuest()
+		})
+	}
+	if token := x.req.Header.Get(tokenHeader); token != "" && isGood(token, x.policy.RoomsOfToken(token)) {
+		return true
+	}
+	// A browser lists its newest cookies last.
+	for _, cookie := range slices.Backward(slices.Collect(x.req.Header.Cookies())) {
+		if rooms := x.policy.RoomsOfCookie(cookie.Name()); len(rooms) > 0 && isGood(cookie.Value(), rooms) {
+			return true
+		}
+	}
+	return false
 }

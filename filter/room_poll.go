@@ -122,6 +122,7 @@ func (s *roomStage) poll(now time.Time, rm *services.Room, visit room.Visit) (q 
 		visit.Account = login.Visitor
 	}
 	visit.Client, visit.Network = s.req.Client, s.req.Network()
+	visit.Overloaded = s.services.Pulse.Delay() > 0
 	if visit.Proof != "" {
 		visit.IsOwnHost = s.isOwnHost
 	}

@@ -86,6 +86,8 @@ type Visit struct {
 	IsOwnHost func(hostname string) bool
 	// Exempt says that the visitor need not queue.
 	Exempt bool
+	// Overloaded says that the edge is short of CPU, so that a visitor who is far from its call should poll less often.
+	Overloaded bool
 	// Allow is asked before a poll reaches the store, to join or to claim.
 	Allow func(visitor string, joining bool) bool
 }
@@ -170,6 +172,9 @@ func (p *poll) run() (Answer, error) {
 	if a.State == Early || a.State == Waiting {
 		a.Lane = p.laneOf(p.ticket.position).Name
 		a.Paused = a.Paused || p.mode == Paused && !p.Calling // an emergency admits in spite of a pause
+		if p.visit.Overloaded {
+			a.Sleep = a.longerSleep(p.setup.CallWindow)
+		}
 	}
 	if err == nil && a.State != Lapsed && p.visitor != "" {
 		a.Visitor, a.Ticket, a.Reissued = p.visitor, p.sealed, p.sealed == ""

@@ -71,7 +71,7 @@ edge:
   redirectHTTP: false
   # Listens on IPv6 and IPv4. The nodes must not have IPv6 switched off.
   ipv6: false
-  # Takes the client's address from a network load balancer's PROXY header.
+  # Takes the client's address from a network load balancer's PROXY header, which service.annotations must ask for.
   proxyProtocol: false
   # Envoy prints a line of JSON for each request.
   accessLog: false

@@ -26,9 +26,10 @@ type Policy struct {
 	Edges []*scaling.Workload
 
 	running
-	roomsByCookie map[string]*Room
-	namePatterns  []route.NamePattern
-	preloads      []*preload
+	roomsByCookie  map[string][]*Room
+	verifyingRooms []*Room // those of the file that take tokens from elsewhere
+	namePatterns   []route.NamePattern
+	preloads       []*preload
 }
 
 // A Route is a configured route, with its references resolved.
@@ -72,6 +73,9 @@ func newPolicy(file *config.File, r running) *Policy {
 	}
 	for name, c := range file.Rooms {
 		p.Rooms[name] = newRoom(name, c, file.Keys, r)
+		if c.Verify != nil {
+			p.verifyingRooms = append(p.verifyingRooms, p.Rooms[name])
+		}
 	}
 	p.addMadeRooms()
 	p.namePatterns = slices.Collect(maps.Values(file.NamePatterns()))
@@ -119,9 +123,9 @@ func (p *Policy) addMadeRooms() {
 		}
 		p.Rooms[name].Made = &d
 	}
-	p.roomsByCookie = make(map[string]*Room, len(p.Rooms))
+	p.roomsByCookie = make(map[string][]*Room, len(p.Rooms))
 	for _, rm := range p.Rooms {
-		p.roomsByCookie[string(rm.Cookie)] = rm
+		p.roomsByCookie[string(rm.Cookie)] = append(p.roomsByCookie[string(rm.Cookie)], rm)
 	}
 }
 

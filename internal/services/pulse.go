@@ -61,37 +61,47 @@ func nextDelay(delay, roundTrip time.Duration) time.Duration {
 // takePulse keeps the delay up to date, until ctx ends.
 func (s *Services) takePulse(ctx context.Context) {
 	defer s.Pulse.delay.Store(0)
+	var last time.Duration
 	for loop.Sleep(ctx, pulseEvery) {
 		p, delay := s.Policy(), s.Pulse.Delay()
 		// A crowd that is being delayed arrives in bursts, with lulls between them.
-		if busy := s.Pulse.arrivals.Swap(0) >= busyArrivals || delay > 0; !busy || p.replayer == nil || !p.replayer.isLocal {
+		busy := s.Pulse.arrivals.Swap(0) >= busyArrivals || delay > 0
+		if !busy || p.replayer == nil || !p.replayer.isLocal || !p.hasSessions() {
 			s.Pulse.delay.Store(0)
+			last = 0
 			continue
 		}
-		if delay = nextDelay(delay, p.replayer.pulse(ctx)); delay > 0 && !p.hasSessions() {
-			delay = 0 // there is nobody to give way to
+		roundTrip, isOurs := p.replayer.pulse(ctx)
+		if !isOurs {
+			s.Pulse.delay.Store(0)
+			s.Log.WarnContext(ctx, "cache.replay does not lead to Seawall for the host localhost, so nobody gives way when the edge is short of CPU")
+			loop.Sleep(ctx, 10*time.Minute)
+			continue
 		}
-		s.Pulse.delay.Store(int64(delay))
+		s.Pulse.delay.Store(int64(nextDelay(delay, min(roundTrip, last)))) // one slow pulse alone is a stall, and no queue
+		last = roundTrip
 	}
 }
 
-// pulse returns the time that a request for PulsePath takes, or 0 if it fails for another reason than its time.
-func (r *replayer) pulse(ctx context.Context) time.Duration {
+// pulse returns the time that a request for PulsePath takes, or 0 if it fails for another reason than
+// its time. isOurs is false if the answer is neither Seawall's nor Envoy's refusal.
+func (r *replayer) pulse(ctx context.Context) (roundTrip time.Duration, isOurs bool) {
 	ctx, cancel := context.WithTimeout(ctx, maxDelay/2)
 	defer cancel()
 	began := time.Now()
-	_, err := r.send(ctx, &web.Request{Method: http.MethodGet, Host: "localhost", Target: PulsePath})
+	status, err := r.send(ctx, &web.Request{Method: http.MethodGet, Host: "localhost", Target: PulsePath})
 	if err != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return 0
+		return 0, true
 	}
-	return time.Since(began)
+	return time.Since(began), err != nil || status == http.StatusNoContent || status == http.StatusServiceUnavailable
 }
 
+// hasSessions reports whether there may be anyone to give way to.
 func (p *Policy) hasSessions() bool {
 	for _, line := range p.lines {
 		if line.Demand().Inside > 0 {
 			return true
 		}
 	}
-	return false
+	return len(p.verifyingRooms) > 0
 }

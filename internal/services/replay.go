@@ -21,7 +21,7 @@ import (
 type replayer struct {
 	scheme    string
 	transport *http.Transport
-	// isLocal says that the listener is on this machine, and so is that of this replica's own Envoy.
+	// isLocal says that the listener is that of this replica's own Envoy, and takes any host without TLS.
 	isLocal bool
 }
 
@@ -33,7 +33,7 @@ func newReplayer(listener config.URL) *replayer {
 	u, _ := url.Parse(string(listener)) // the file has been checked
 	address, dialer := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), net.Dialer{Timeout: time.Second}
 	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives none
-	return &replayer{scheme: u.Scheme, isLocal: ip.IsLoopback() || u.Hostname() == "localhost", transport: &http.Transport{
+	return &replayer{scheme: u.Scheme, isLocal: u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost"), transport: &http.Transport{
 		// A request names the site, so that TLS asks for and checks the site's
 		// certificate. It goes to the listener whatever it names.
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -62,11 +62,16 @@ func unavailableRoom(name string, file *config.File) *Room {
 	return rm
 }
 
-// RoomOfCookie returns the room whose token a cookie of this name holds, or nil.
-func (p *Policy) RoomOfCookie(name string) *Room { return p.roomsByCookie[name] }
+// RoomsOfCookie returns the rooms whose token a cookie of this name may hold.
+func (p *Policy) RoomsOfCookie(name string) []*Room { return p.roomsByCookie[name] }
 
-// RoomOfToken returns the room that a token claims to be for, or nil. It checks no signature.
-func (p *Policy) RoomOfToken(token string) *Room { return p.Rooms[room.ClaimedRoom(token)] }
+// RoomsOfToken returns the rooms that a token may be for. It checks no signature.
+func (p *Policy) RoomsOfToken(token string) []*Room {
+	if rm := p.Rooms[room.ClaimedRoom(token)]; rm != nil {
+		return []*Room{rm}
+	}
+	return p.verifyingRooms
+}
 
 // Asset returns the file of a room's or a template's pages that a path under config.OwnPrefix names, or nil.
 func (p *Policy) Asset(path string) *page.Asset {

@@ -86,10 +86,11 @@ groups:
           or sum by (job) (rate(envoy_http_downstream_rq_overload_close{job="seawall"}[2m])) > 0
           or sum by (job) (rate(envoy_listener_downstream_cx_overload_reject{job="seawall"}[2m])) > 0
           or sum by (job) (rate(envoy_listener_downstream_global_cx_overflow{job="seawall"}[2m])) > 0
+          or sum by (job) (rate(seawall_refusals_total{job="seawall", reason="overloaded"}[2m])) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Envoy refuses requests that are beyond its rate or memory."
+          summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."
       - alert: SeawallWritesRefused
         expr: sum by (route) (rate(seawall_refusals_total{job="seawall", reason=~"buffer_full|write_not_stored|write_unknown"}[2m])) > 0
         for: 2m

@@ -244,6 +244,9 @@ spec:
             {{- if .Values.edge.redirectHTTP }}
             - {name: redirect, containerPort: 8081}
             {{- end }}
+            {{- if .Values.edge.proxyProtocol }}
+            - {name: replay, containerPort: 8082}
+            {{- end }}
             - {name: stats, containerPort: 9006}
             {{- if $module }}
             {{- include "seawall.ownPorts" . | nindent 12 }}

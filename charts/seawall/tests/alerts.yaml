@@ -354,7 +354,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job: seawall}
-            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+            exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
   - interval: 1m
     input_series:
       - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}
@@ -364,7 +364,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job: seawall}
-            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+            exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
   - interval: 1m
     input_series:
       - {series: 'envoy_listener_downstream_cx_overload_reject{job="seawall"}', values: 0+9x30}
@@ -373,7 +373,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job: seawall}
-            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+            exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
   - interval: 1m
     input_series:
       - {series: 'envoy_listener_downstream_global_cx_overflow{job="seawall"}', values: 0+9x30}
@@ -382,7 +382,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job: seawall}
-            exp_annotations: {summary: "Envoy refuses requests that are beyond its rate or memory."}
+            exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
   - interval: 1m
     input_series:
       - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}

@@ -44,6 +44,10 @@ func TestTheEdgeWithEveryOption(t *testing.T) {
 		}
 		get(8080, func(c net.Conn) net.Conn { return tls.Client(c, &tls.Config{InsecureSkipVerify: true}) }, "from 198.51.100.7")
 		get(8081, func(c net.Conn) net.Conn { return c }, "location: https://shop.example/a")
+		if a := newSite(t, "http://"+p.ports[8081].Address, nil).do("GET", "/"); a.status != 0 {
+			t.Errorf("without a PROXY header, the answer is %+v", a)
+		}
+		newSite(t, "http://"+p.ports[8082].Address, nil).want(200, "GET", "/")
 		rig.Eventually(t, "the collector has a trace", func() bool { return collector.Count() > 0 })
 	})
 }

@@ -37,6 +37,15 @@ func TestThoseWithoutASessionGiveWay(t *testing.T) {
 		t.Errorf("%v of 3 requests without a session were delayed", n)
 	}
 
+	if n := delayed([]string{"Cookie: seawall_sale=" + forged + "; seawall_sale=" + inside.token}); n != 0 {
+		t.Error("a bad token hid a good one")
+	}
+	before := s.Metric("seawall_overload_delayed_total")
+	s.Do("OPTIONS", "/buy", "", "Origin: https://app.example", "Access-Control-Request-Method: POST").Want(200)
+	if s.Metric("seawall_overload_delayed_total") > before {
+		t.Error("a preflight was delayed")
+	}
+
 	inside.leave()
 	s.AwaitMetric("seawall_overload_delay_seconds", 0)
 }

@@ -123,6 +123,7 @@ func TestAnEdgeWithAllThatProductionNeeds(t *testing.T) {
 	t.Parallel()
 	var (
 		traces, log, plain = startCollector(t), filepath.Join(t.TempDir(), "access.log"), rig.FreeAddress(t)
+		balanced           = rig.FreeAddress(t) // the rig's own address is then that of cache.replay
 		origin             = rig.StartOrigin(t, nil)
 		slow, release      = held(numbered("Cache-Control: public, max-age=600"))
 		stale              = numbered("Cache-Control: public, max-age=10", "Age: 20")
@@ -139,7 +140,7 @@ func TestAnEdgeWithAllThatProductionNeeds(t *testing.T) {
 		"  - {name: catalog, match: {prefix: /catalog}, cache: {ttl: 1h, stale_while_revalidate: 1h, max_wait: 1m, fill_timeout: 1m}}",
 		"  - {name: hook, match: {prefix: /hook}, bypass: true}", `cache: {replay: "http://$ENVOY"}`)
 	opts.Files["fans.csv"], opts.HTTPS, opts.Origin = "code\nSECRETCODE1\n", true, origin
-	opts.EnvoyFlags = append(startTLSOrigin(t, origin), "--access-log", log, "--otlp", traces.Address().Address, "--proxy-protocol", "--redirect-http", plain.Address)
+	opts.EnvoyFlags = append(startTLSOrigin(t, origin), "--access-log", log, "--otlp", traces.Address().Address, "--proxy-protocol", "--listen", balanced.Address, "--redirect-http", plain.Address)
 	opts.EnvoyArgs = []string{"--file-flush-interval-msec", "100"}
 	s := rig.Start(t, opts)
 
@@ -173,10 +174,13 @@ func TestAnEdgeWithAllThatProductionNeeds(t *testing.T) {
 
 	// A load balancer names the client, on either listener.
 	const balancer = "PROXY TCP6 2001:db8::7 2001:db8::1 50000 443\r\n"
-	wantText(t, sendAfter(t, s.Address, balancer, "/proxied", true), "HTTP/1.1 200")
+	wantText(t, sendAfter(t, balanced.Address, balancer, "/proxied", true), "HTTP/1.1 200")
 	wantEntries(t, awaitLogLine(t, log, "/proxied"), map[string]any{"client": "2001:db8::7", "route": "-"})
 	wantText(t, sendAfter(t, plain.Address, balancer, "/a?b=SECRETQUERY", false), "HTTP/1.1 308", "location: https://shop.example/a?b=SECRETQUERY\r\n")
-	rig.ClientOf(t, plain.Address).Get("/last", "Host: "+plain.Address).Want(308, "Location: https://"+s.Address+"/last")
+	if answer := sendAfter(t, balanced.Address, "", "/unannounced", true); answer != "" {
+		t.Errorf("without a PROXY header, the answer is %s", answer)
+	}
+	s.Get("/last").Want(200)
 
 	// Background refreshes and the doctor still work.
 	s.Get("/catalog/stale").WantBody("1")
@@ -239,5 +243,6 @@ func TestOneListenerTakesIPv6AndIPv4(t *testing.T) {
 	for _, host := range []string{"::1", "127.0.0.1"} {
 		wantText(t, sendAfter(t, net.JoinHostPort(host, port), "", "/", false), "HTTP/1.1 308")
 	}
+	rig.ClientOf(t, "127.0.0.1:"+port).Get("/a", "Host: 127.0.0.1:"+port).Want(308, "Location: https://"+s.Address+"/a")
 	wantFetches(t, s, 0)
 }
