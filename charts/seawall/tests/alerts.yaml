@@ -385,6 +385,15 @@ tests:
             exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
   - interval: 1m
     input_series:
+      - {series: 'seawall_refusals_total{job="seawall", reason="overloaded"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: SeawallEdgeFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seawall}
+            exp_annotations: {summary: "The edge refuses requests that are beyond its rate, its memory or its CPU."}
+  - interval: 1m
+    input_series:
       - {series: 'envoy_http_local_rate_limit_rate_limited{job="seawall"}', values: 7x30}
       - {series: 'envoy_http_downstream_rq_overload_close{job="seawall"}', values: 7x30}
     alert_rule_test: [{alertname: SeawallEdgeFull, eval_time: 20m}]
