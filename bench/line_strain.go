@@ -23,8 +23,8 @@ func (s *sale) joinSilently(callers []caller) {
 	)
 	for _, call := range callers {
 		wg.Go(func() {
-			for taken.Add(1) <= int64(s.silent) {
-				var v visitor
+			for n := taken.Add(1); n <= int64(s.silent); n = taken.Add(1) {
+				v := visitor{number: int64(len(s.visitors)) + n} // which gives it an address of its own
 				for body := []byte(nil); !strings.Contains(string(body), `"early"`); {
 					var err error
 					if body, err = v.send(call, "POST", pollPath, v.ticket, http.StatusOK); err != nil {
