@@ -19,9 +19,22 @@ type doctorStage struct {
 	wantsBody bool
 }
 
+func (s *doctorStage) isProven(now time.Time) bool {
+	return probe.VerifyProof(s.req.Header.Get(probe.Header), s.policy.File.ProbeSecrets(), now)
+}
+
+// answerOnRoute shows that a request for some route has reached us. It never forwards one,
+// so a proof opens no room, and no CDN may keep the answer in place of the page.
+func (s *doctorStage) answerOnRoute() Decision {
+	d := s.report(probe.Report{})
+	d.Reply.Header.Add("cache-control", "no-store")
+	d.Reply.Body = nil
+	return d
+}
+
 func (s *doctorStage) answer(now time.Time) step {
 	file := s.policy.File
-	if !probe.VerifyProof(s.req.Header.Get(probe.Header), file.ProbeSecrets(), now) {
+	if !s.isProven(now) {
 		return decide(s.refuse(&proofInvalid, problem{}))
 	}
 	_, rawQuery, _ := strings.Cut(s.req.Target, "?")

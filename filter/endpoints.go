@@ -13,16 +13,21 @@ import (
 )
 
 // answerOwnRequest decides the requests that no route sees: those for /.seawall/ or for the response
-// to a buffered write, and the sidecar's own checks for a pod.
+// to a buffered write, the doctor's probes, and the sidecar's own checks for a pod.
 func (x *Exchange) answerOwnRequest(now time.Time) step {
+	probed := false
 	// Only we may set these headers, in any spelling.
 	for _, f := range x.req.Header {
 		if strings.HasPrefix(f.OriginName(), "seawall-") && f.Name != tokenHeader {
 			x.edits.Remove = append(x.edits.Remove, f.Name)
+			probed = probed || f.Name == probe.Header
 		}
 	}
 	if path, ours := ownPath(x.req); ours {
 		return x.answerEndpoint(now, path)
+	}
+	if probed && x.filter.describe != nil && x.doctor.isProven(now) {
+		return decide(x.doctor.answerOnRoute())
 	}
 	if x.services.Buffer != nil && x.req.Method == "GET" {
 		if _, id := cutReceiptParameter(x.req.Target); id != "" {

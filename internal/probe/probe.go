@@ -15,7 +15,8 @@ import (
 const (
 	// Path is the endpoint's, under /.seawall/.
 	Path = "doctor"
-	// Header carries the proof to the endpoint, and the Report back as JSON.
+	// Header carries the proof to the endpoint, and the Report back as JSON. A request for
+	// any other path that has a valid proof gets a Report too.
 	Header = "seawall-doctor"
 
 	// Sample is the body of every answer. A body_format would change it.

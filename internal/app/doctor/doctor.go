@@ -66,12 +66,7 @@ func (e *examination) frontEnd() string { return e.either("the sidecar", "the mo
 // Examine runs each check in turn, and calls report with its finding. It fails only if ctx
 // ends.
 func Examine(ctx context.Context, opts Options, report func(Finding)) error {
-	// Each request has its own connection, so that the probes reach many replicas and are not
-	// bounded by a connection's limit of streams.
-	transport := &http.Transport{TLSClientConfig: opts.TLS, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
-	e := &examination{Options: opts, client: &http.Client{
-		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	e := &examination{Options: opts, client: newClient(opts.TLS)}
 	e.report = func(f Finding) {
 		if ctx.Err() == nil {
 			report(f)
@@ -91,6 +86,7 @@ func Examine(ctx context.Context, opts Options, report func(Finding)) error {
 			e.checkMutationRules(first)
 			e.checkOverridesAndMetadata(ctx)
 		}
+		e.checkRoutes(ctx)
 		// Envoy frees a breaker a moment after its requests are cancelled, so no request
 		// may follow those of checkBreakers.
 		failures = e.sampleReplicas(ctx, replicas)

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"time"
@@ -19,8 +21,10 @@ import (
 	"seawall/internal/web"
 )
 
-// A request is one request to the endpoint.
+// A request is one probe.
 type request struct {
+	// sample, if set, has the method, the host and the target of a route, in place of the endpoint's.
+	sample *web.Request
 	hold   time.Duration
 	body   int // bytes
 	header web.Header
@@ -51,6 +55,15 @@ func (a unexpectedAnswer) Error() string {
 
 var errOverloaded = errors.New("the request was beyond Envoy's --max-rate or --max-memory")
 
+// newClient returns a client that follows no redirect. Each request has its own connection, so that
+// the probes reach many replicas and are not bounded by a connection's limit of streams.
+func newClient(trust *tls.Config) *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
 // send sends a probe. It retries for a few seconds while Envoy is overloaded, which the doctor
 // itself may have caused.
 func (e *examination) send(ctx context.Context, p request) reply {
@@ -59,6 +72,17 @@ func (e *examination) send(ctx context.Context, p request) reply {
 		r = e.sendOnce(ctx, p)
 	}
 	return r
+}
+
+// clientFor returns a client that asks the edge for another host's certificate, since a gateway
+// chooses its listener by that name. A URL with an address sends no name, and stays so.
+func (e *examination) clientFor(host string) *http.Client {
+	if _, err := netip.ParseAddr(e.URL.Hostname()); err == nil {
+		return e.client
+	}
+	named := cmp.Or(e.TLS.Clone(), new(tls.Config))
+	named.ServerName = host
+	return newClient(named)
 }
 
 func (e *examination) sendOnce(ctx context.Context, p request) (r reply) {
@@ -70,7 +94,11 @@ func (e *examination) sendOnce(ctx context.Context, p request) (r reply) {
 	}
 	target := e.URL.ResolveReference(&url.URL{Path: config.OwnPrefix + "/" + probe.Path, RawQuery: query.Encode()})
 	// No cache on the way keeps the answer to a POST.
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(make([]byte, p.body)))
+	method, address := http.MethodPost, target.String()
+	if p.sample != nil {
+		method, address = p.sample.Method, e.URL.Scheme+"://"+e.URL.Host+p.sample.Target
+	}
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(make([]byte, p.body)))
 	if err != nil {
 		return reply{err: err}
 	}
@@ -80,9 +108,13 @@ func (e *examination) sendOnce(ctx context.Context, p request) (r reply) {
 		req.Header.Set(f.Name, f.Value)
 	}
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
+	client := e.client
+	if p.sample != nil && p.sample.Host != e.host() {
+		req.Host, client = p.sample.Host, e.clientFor(p.sample.Host)
+	}
 
 	r.sent = time.Now()
-	resp, err := e.client.Do(req)
+	resp, err := client.Do(req)
 	r.ended = time.Now()
 	if err != nil {
 		r.err = errors.Unwrap(err) // without the URL

@@ -90,6 +90,42 @@ func TestDoctorFindsMistakesAboutTheModule(t *testing.T) {
 	})
 }
 
+func TestDoctorTriesEveryGuardedRoute(t *testing.T) {
+	t.Parallel()
+	const config = `keys_file: keys.json
+rooms: {sale: {capacity: 5}}
+limits: {slow: {key: ip, rate: 1/d}}
+routes:
+  - {name: hook, match: {prefix: /hook}, bypass: true}
+  - {name: cart, match: {path: ["/{event}/cart/**", "/buy/*.json"], methods: [GET, POST]}, room: sale}
+  - {name: add, match: {prefix: /shop, query: add-to-cart}, room: sale}
+  - {name: api, match: {host: api.example, prefix: /api}, limits: [slow]}
+  - {name: stalls, match: {host: "*.stall.example", prefix: /stall}, limits: [slow]}
+`
+	s := rig.Start(t, rig.Options{Config: config})
+	out := rig.Extproc(t, "doctor", "--config", s.File, "--url", "http://"+s.Address)
+	if wantText(t, out, "3 guarded routes reach", "can be tried at this --url: stalls"); s.Origin.Count() > 0 {
+		t.Errorf("%d probes reached the origin", s.Origin.Count())
+	}
+	s.Do("POST", "/a/cart", "", "Seawall-Doctor: 1.AAAA").WantRefusal(403, "token_missing")
+
+	// This proxy goes round Seawall for some requests, as a gateway does for a route with its own policy.
+	edge := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.Address})
+	for want, skips := range map[string]func(*http.Request) bool{
+		"cart (POST": func(r *http.Request) bool { return r.Method == "POST" && strings.HasPrefix(r.URL.Path, "/buy/") },
+		"add (GET":   func(r *http.Request) bool { return r.URL.Query().Has("add-to-cart") },
+		"api (GET":   func(r *http.Request) bool { return r.Host == "api.example" },
+	} {
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.RemoteAddr = ""; !skips(r) { // without an address, the proxy appends none
+				edge.ServeHTTP(w, r)
+			}
+		}))
+		rig.WantFindings(t, []string{"--config", s.File, "--url", proxy.URL}, "routes: "+want)
+		proxy.Close()
+	}
+}
+
 func TestDoctorNamesTheFrontEnd(t *testing.T) {
 	s := start(t, "routes: []", nil)
 	ours, other := "the sidecar", "module"
