@@ -58,9 +58,10 @@ modules = $(if $(MODULE),-modules $(if $(filter mixed,$(MODULE)),2,3))
 test-faults:
 	go test -count=1 -timeout 0 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults -v ./internal/test/chaos -seeds $(SEEDS) $(modules) $(if $(EXTPROC),-extproc $(abspath $(EXTPROC)))
 
-# Envoy Gateway's translator takes minutes to build too. The scheduler and the release are tried here.
+# Envoy Gateway's controller and translator take minutes to build too. The scheduler and the release are tried here.
 test-slow: test-faults
 	@scripts/tool egctl >/dev/null
+	@scripts/tool envoy-gateway >/dev/null
 	go test -count=1 -timeout 30m -tags slow -run TestSlow -v ./internal/test/deploy
 
 FUZZTIME ?= 30s

@@ -2,7 +2,7 @@
 #   edge             our own Envoy, with Seawall beside it in each pod, or inside it
 #   istio            an Istio gateway, by an EnvoyFilter
 #   istio-ext-authz  an Istio gateway, by an AuthorizationPolicy; no cache or buffer
-#   envoy-gateway    Envoy Gateway, by an EnvoyExtensionPolicy
+#   envoy-gateway    Envoy Gateway 1.9 or later, by EnvoyPatchPolicies
 mode: edge
 
 # Seawall's configuration file. The chart sets listen, keys_file, admin_token_file
@@ -94,6 +94,9 @@ istio:
   # The gateway's pods.
   namespace: istio-system
   selector: {}
+  # For mutual TLS, the chart lets this account of the gateway's list the Secrets of its namespace.
+  # The default is NAME-istio if the selector has gateway.networking.k8s.io/gateway-name, and else none.
+  serviceAccount: ""
   # Seawall sees only these hosts. One may begin with "*.".
   hosts: []
   # For istio-ext-authz: the name in meshConfig.extensionProviders.

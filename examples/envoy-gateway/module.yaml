@@ -25,6 +25,8 @@ apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyProxy
 metadata: {name: seawall, namespace: shop}
 spec:
+  # Without this, it would replace the GatewayClass's replicas, telemetry and Service annotations.
+  mergeType: StrategicMerge
   # Never use a remote source. If its download fails, requests pass without Seawall.
   dynamicModules:
     - name: seawall
@@ -55,7 +57,6 @@ spec:
     type: Kubernetes
     kubernetes:
       envoyDeployment:
-        replicas: 2
         initContainers:
           - name: copy-module
             image: seawall:0.1.0
@@ -84,6 +85,7 @@ spec:
             - {name: seawall-config, configMap: {name: seawall}}
             - {name: seawall-keys, secret: {secretName: seawall-keys}}
 ---
+# A Gateway obeys only its oldest such policy, so merge this into any that yours has.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
 metadata: {name: seawall, namespace: shop}

@@ -1,4 +1,4 @@
-# Envoy Gateway. Install it in the Gateway's namespace.
+# Envoy Gateway 1.9 or later, with enableEnvoyPatchPolicy and enableBackend. Install it in the Gateway's namespace.
 mode: envoy-gateway
 replicas: 3
 envoyGateway:

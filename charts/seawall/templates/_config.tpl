@@ -82,9 +82,6 @@
 {{- end -}}
 {{- if eq $v.mode "envoy-gateway" -}}
   {{- if not (and $v.envoyGateway.gateway $v.envoyGateway.listeners) }}{{ fail "envoyGateway.gateway and envoyGateway.listeners: name the Gateway, and its listeners that Seawall serves" }}{{ end -}}
-  {{- range include "seawall.bypasses" . | fromJsonArray -}}
-    {{- if .patterned }}{{ fail "config.routes: under Envoy Gateway only an HTTPRoute of your own can skip the sidecar, so a bypass with a path or a wildcard host would not: leave bypass out, and the route still forwards its requests" }}{{ end -}}
-  {{- end -}}
   {{- if $v.trustedHops }}{{ fail "trustedHops: under Envoy Gateway, set clientIPDetection in the Gateway's ClientTrafficPolicy" }}{{ end -}}
 {{- end -}}
 {{- if ne (empty $v.grpc.serverSecret) (empty $v.grpc.clientSecret) }}{{ fail "grpc.serverSecret and grpc.clientSecret: give both, or neither" }}{{ end -}}

@@ -78,3 +78,55 @@ typed_config:
     - append: {header: {key: seawall-forwarded-proto, value: "%REQ(x-forwarded-proto)%"}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
     {{- end }}
 {{- end -}}
+
+{{/*
+The settings of a gateway's filter. It takes a mapping of root, cluster, failOpen and, if
+the filter serves only some hosts, their regular expression as hosts.
+*/}}
+{{- define "seawall.extProc" -}}
+{{- $skipped := include "seawall.skipped" .root | fromYamlArray -}}
+{{- with .hosts }}{{ $skipped = prepend $skipped (dict "not_matcher" (include "seawall.matches" (list ":authority" .) | fromJson)) }}{{ end -}}
+typed_config:
+  {{- /* Envoy skips a filter that is wrapped without a matcher. */}}
+  {{- if not $skipped }}
+  {{- include "seawall.processor" . | nindent 2 }}
+  {{- else }}
+  "@type": type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+  extension_config:
+    name: envoy.filters.http.ext_proc
+    typed_config:
+      {{- include "seawall.processor" . | nindent 6 }}
+  # The filter is scoped here, since a gateway names and merges virtual hosts and routes as it likes.
+  xds_matcher:
+    matcher_list:
+      matchers:
+        {{- range $skipped }}
+        - predicate:
+            {{- toYaml . | nindent 12 }}
+          on_match:
+            action:
+              name: skip
+              typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter}
+        {{- end }}
+  {{- end }}
+{{- end -}}
+
+{{/* The settings of ext_proc itself. It takes the same. */}}
+{{- define "seawall.processor" -}}
+{{- $needs := include "seawall.needs" .root | fromYaml -}}
+"@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+grpc_service:
+  envoy_grpc:
+    cluster_name: {{ .cluster }}
+    authority: {{ include "seawall.host" .root }}
+failure_mode_allow: {{ .failOpen }}
+status_on_error: {code: ServiceUnavailable}
+message_timeout: {{ $needs.timeout }}
+allow_mode_override: true
+processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
+request_attributes: [source.address]
+mutation_rules: {allow_expression: {regex: x-envoy-external-address}}
+metadata_options:
+  receiving_namespaces: {untyped: [seawall]}
+  forwarding_namespaces: {untyped: [envoy.filters.http.ext_authz]}
+{{- end -}}

@@ -181,9 +181,8 @@ lies within the bypass.
 (/\.?[\w~:@=,+-][\w.~:@=,+-]*)*/?(\?.*)?
 {{- end -}}
 
-{{/* The predicates of the requests that skip the filter: other hosts, and bypasses in their plain spelling. */}}
+{{/* The predicates of the requests that skip the filter, which are bypasses in their plain spelling. */}}
 {{- define "seawall.skipped" -}}
-- not_matcher: {{ include "seawall.matches" (list ":authority" (include "seawall.istioHosts" .)) }}
 {{- range include "seawall.bypasses" . | fromJsonArray }}
 - and_matcher:
     predicate:

@@ -10,5 +10,11 @@ those that `extproc envoy-config --pieces` prints for one web origin, and this p
   {{- if not (regexMatch `['"%\\]` $origin) }}{{ $origins = append $origins (squote $origin) }}{{ end -}}
 {{- end -}}
 {{- $list := printf "[%s]" (uniq $origins | sortAlpha | join ", ") -}}
-{{ (.Files.Get "files/replies.yaml" | replace "['https://app.example']" $list | fromYaml).mappers | toJson }}
+{{- $text := .Files.Get "files/replies.yaml" | replace "['https://app.example']" $list -}}
+{{- /* Envoy Gateway takes away the cluster of a Service that has no pod, and then too no request was sent. */ -}}
+{{- if eq .Values.mode "envoy-gateway" -}}
+  {{- $noHost := "response.code_details.contains('no_healthy_upstream')" -}}
+  {{- $text = replace $noHost (printf "(%s || response.code_details.contains('Cluster_not_available'))" $noHost) $text -}}
+{{- end -}}
+{{ ($text | fromYaml).mappers | toJson }}
 {{- end -}}

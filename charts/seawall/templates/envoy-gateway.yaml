@@ -1,14 +1,35 @@
+{{- /*
+Envoy Gateway obeys one EnvoyExtensionPolicy for a route, and one EnvoyProxy for a Gateway, so ours
+would displace the user's. Patches only add, so envoy-gateway-patches.yaml puts the filter in. But no
+patch can follow a Service or read a Secret. These objects have Envoy Gateway make the cluster and send
+the certificates, for a route of our own that no request matches.
+*/ -}}
 {{- if eq .Values.mode "envoy-gateway" -}}
 {{- $eg := .Values.envoyGateway }}{{ $needs := include "seawall.needs" . | fromYaml }}{{ $name := include "seawall.name" . -}}
-{{- $metadata := include "seawall.metadata" (list . $name) -}}
+{{- $metadata := include "seawall.metadata" (list . $name) }}{{ $mutual := eq .Values.grpc.tls "mutual" -}}
+{{- include "seawall.checkEnvoyGateway" . -}}
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+{{ include "seawall.metadata" (list . (printf "%s-cluster" $name)) }}
+spec:
+  parentRefs:
+    {{- range $eg.listeners }}
+    - {group: gateway.networking.k8s.io, kind: Gateway, name: {{ quote $eg.gateway }}, sectionName: {{ quote .name }}}
+    {{- end }}
+  rules:
+    - matches:
+        - path: {type: PathPrefix, value: /}
+          headers: [{type: RegularExpression, name: seawall-never, value: "a^"}]
+      {{- if $mutual }}
+      # Envoy Gateway sends a client certificate only for the backend of a route.
+      backendRefs: [{group: gateway.envoyproxy.io, kind: Backend, name: {{ $name }}, port: 9002, weight: 1}]
+      {{- end }}
+---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
 {{ $metadata }}
 spec:
-  targetRefs:
-    {{- range $eg.listeners }}
-    - {group: gateway.networking.k8s.io, kind: Gateway, name: {{ quote $eg.gateway }}, sectionName: {{ quote .name }}}
-    {{- end }}
+  targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: {{ $name }}-cluster}]
   extProc:
     - backendRefs: [{name: {{ $name }}, port: 9002}]
       backendSettings:
@@ -16,30 +37,25 @@ spec:
           maxConnections: {{ int $needs.streams }}
           maxPendingRequests: {{ int $needs.streams }}
           maxParallelRequests: {{ int $needs.streams }}
-      failOpen: {{ $needs.failOpen }}
+      # The definitions of an Envoy Gateway before 1.9 lack this field, so a strict apply is refused there.
       statusOnError: 503
-      messageTimeout: {{ $needs.seconds }}s
-      processingMode:
-        allowModeOverride: true
-        request: {attributes: [source.address]}
-      metadata:
-        writableNamespaces: [seawall]
-        accessibleNamespaces: [envoy.filters.http.ext_authz]
+    {{- if $mutual }}
+    # If the Backend is refused, so is this policy, and no cluster waits for a certificate that never comes.
+    - backendRefs: [{group: gateway.envoyproxy.io, kind: Backend, name: {{ $name }}, port: 9002}]
+    {{- end }}
+{{- if $mutual }}
 ---
-# The Gateway must name this in infrastructure.parametersRef, or have its settings in its own.
+# Only a Backend can have a client certificate of its own. It cannot follow a Service's pods,
+# so it gets no requests, and a patch gives its certificate to the Service's cluster.
 apiVersion: gateway.envoyproxy.io/v1alpha1
-kind: EnvoyProxy
+kind: Backend
 {{ $metadata }}
 spec:
-  # By default ext_proc comes before authorization, which a hit would then skip.
-  filterOrder:
-    {{- range list "wasm" "dynamic_modules" "geoip" "rbac" "local_ratelimit" "ratelimit" }}
-    - {name: envoy.filters.http.{{ . }}, before: envoy.filters.http.ext_proc}
-    {{- end }}
-  {{- if eq .Values.grpc.tls "mutual" }}
-  backendTLS:
-    clientCertificateRef: {kind: Secret, name: {{ include "seawall.clientSecret" . }}, namespace: {{ quote .Release.Namespace }}}
-  {{- end }}
+  endpoints: [{ip: {address: 192.0.2.1, port: 9002}}] # kept for documentation (RFC 5737)
+  tls:
+    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}]
+    clientCertificateRef: {group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}
+{{- end }}
 {{- if ne .Values.grpc.tls "none" }}
 ---
 apiVersion: gateway.networking.k8s.io/v1
@@ -52,54 +68,11 @@ spec:
     caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}]
 {{- end }}
 ---
+# This changes nothing. A Gateway may name it in infrastructure.parametersRef, and would be refused if it were gone.
 apiVersion: gateway.envoyproxy.io/v1alpha1
-kind: EnvoyPatchPolicy
+kind: EnvoyProxy
 {{ $metadata }}
+  annotations: {helm.sh/resource-policy: keep}
 spec:
-  targetRef: {group: gateway.networking.k8s.io, kind: Gateway, name: {{ quote $eg.gateway }}}
-  type: JSONPatch
-  jsonPatches:
-    {{- $manager := "..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config" }}
-    {{- /* A port has one xDS listener, named after its first. Plain HTTP listeners share that one's routes too. */}}
-    {{- $ports := list }}{{ $routes := list }}
-    {{- range $eg.listeners }}
-    {{- $first := dig "sharesPort" "first" .name . }}
-    {{- $ports = append $ports $first }}
-    {{- $routes = ternary .name $first (eq (dig "sharesPort" "protocol" "" .) "HTTPS") | append $routes }}
-    {{- end }}
-    {{- range uniq $routes }}
-    {{- $resource := printf "%s/%s/%s" $.Release.Namespace $eg.gateway . }}
-    {{- range include "seawall.responseHeaders" $ | fromYamlArray }}
-    - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
-      name: {{ $resource }}
-      operation: {op: add, path: /response_headers_to_add/-, value: {{ toJson . }}}
-    {{- end }}
-    {{- end }}
-    {{- range uniq $ports }}
-    {{- $resource := printf "%s/%s/%s" $.Release.Namespace $eg.gateway . }}
-    - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: {{ $resource }}
-      operation:
-        op: add
-        jsonPath: {{ quote $manager }}
-        path: early_header_mutation_extensions/-
-        value:
-          {{- include "seawall.earlyMutation" $ | nindent 10 }}
-    {{- if $.Values.gatewayReplies }}
-    {{- range include "seawall.replies" $ | fromJsonArray }}
-    - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: {{ $resource }}
-      operation: {op: add, jsonPath: {{ quote $manager }}, path: local_reply_config/mappers/-, value: {{ toRawJson . }}}
-    {{- end }}
-    {{- end }}
-    {{- if $needs.buffers }}
-    # A buffered write must fit these, which are 32 KiB and 64 KiB.
-    - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: {{ $resource }}
-      operation: {op: add, path: /per_connection_buffer_limit_bytes, value: 1048576}
-    - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: {{ $resource }}
-      operation: {op: add, jsonPath: {{ quote $manager }}, path: http2_protocol_options/initial_stream_window_size, value: 1048576}
-    {{- end }}
-    {{- end }}
+  mergeType: StrategicMerge
 {{- end }}

@@ -1,6 +1,23 @@
+{{/* Takes the root, and whether a request goes on if the sidecar cannot be reached. */}}
+{{- define "seawall.istioFilter" -}}
+{{- $root := first . }}{{ $host := include "seawall.host" $root -}}
+name: {{ include "seawall.farName" $root }}
+{{ include "seawall.extProc" (dict "root" $root "cluster" (print "outbound|9002||" $host) "failOpen" (last .) "hosts" (include "seawall.istioHosts" $root)) }}
+{{- end -}}
+
+{{/* The account of a gateway that Istio makes for a Gateway API Gateway, or nothing for another gateway. */}}
+{{- define "seawall.istioAccount" -}}
+{{- $labels := .Values.istio.selector -}}
+{{- $gateway := get $labels "gateway.networking.k8s.io/gateway-name" | default (get $labels "istio.io/gateway-name") -}}
+{{ .Values.istio.serviceAccount | default (and $gateway (print $gateway "-istio")) }}
+{{- end -}}
+
 {{- if hasPrefix "istio" .Values.mode -}}
 {{- $istio := .Values.istio }}{{ $needs := include "seawall.needs" . | fromYaml -}}
 {{- $metadata := include "seawall.metadata" (list . (include "seawall.farName" .) $istio.namespace) -}}
+{{- /* In Istio's root namespace, a selector matches the pods of every namespace. */ -}}
+{{- $proxy := dict "metadata" (dict "NAMESPACE" $istio.namespace) | toJson -}}
+{{- include "seawall.checkIstio" . -}}
 apiVersion: networking.istio.io/v1
 kind: DestinationRule
 {{ $metadata }}
@@ -23,6 +40,9 @@ spec:
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 {{ $metadata }}
+  annotations:
+    # An istiod that sends a gateway only the clusters of its routes then sends ours too.
+    envoyfilter.istio.io/referenced-services: {{ .Release.Namespace }}/{{ include "seawall.host" . }}
 spec:
   workloadSelector: {labels: {{ toJson $istio.selector }}}
   # A patch that is placed by another filter wants an explicit order.
@@ -31,6 +51,7 @@ spec:
     - applyTo: NETWORK_FILTER
       match:
         context: GATEWAY
+        proxy: {{ $proxy }}
         listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager}}}
       patch:
         operation: MERGE
@@ -54,7 +75,7 @@ spec:
             {{- end }}
     {{- if eq .Values.mode "istio" }}
     - applyTo: ROUTE_CONFIGURATION
-      match: {context: GATEWAY}
+      match: {context: GATEWAY, proxy: {{ $proxy }}}
       patch:
         operation: MERGE
         value:
@@ -64,50 +85,22 @@ spec:
     - applyTo: HTTP_FILTER
       match:
         context: GATEWAY
+        proxy: {{ $proxy }}
         listener:
           filterChain:
             filter: {name: envoy.filters.network.http_connection_manager, subFilter: {name: envoy.filters.http.router}}
       patch:
         operation: INSERT_BEFORE
         value:
-          name: {{ include "seawall.farName" . }}
-          typed_config:
-            "@type": type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
-            extension_config:
-              name: envoy.filters.http.ext_proc
-              typed_config:
-                "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
-                grpc_service:
-                  envoy_grpc:
-                    cluster_name: outbound|9002||{{ include "seawall.host" . }}
-                    authority: {{ include "seawall.host" . }}
-                failure_mode_allow: {{ $needs.failOpen }}
-                status_on_error: {code: ServiceUnavailable}
-                message_timeout: {{ $needs.timeout }}
-                allow_mode_override: true
-                processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
-                request_attributes: [source.address]
-                mutation_rules: {allow_expression: {regex: x-envoy-external-address}}
-                metadata_options:
-                  receiving_namespaces: {untyped: [seawall]}
-                  forwarding_namespaces: {untyped: [envoy.filters.http.ext_authz]}
-            # The filter is scoped here, since Istio names and merges virtual hosts and routes as it likes.
-            xds_matcher:
-              matcher_list:
-                matchers:
-                  {{- range include "seawall.skipped" . | fromYamlArray }}
-                  - predicate:
-                      {{- toYaml . | nindent 22 }}
-                    on_match:
-                      action:
-                        name: skip
-                        typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter}
-                  {{- end }}
+          {{- include "seawall.istioFilter" (list . $needs.failOpen) | nindent 10 }}
     {{- else }}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy
 {{ $metadata }}
+  annotations:
+    # Argo CD applies it once the sidecar's Deployment is healthy.
+    argocd.argoproj.io/sync-wave: "1"
 spec:
   selector: {matchLabels: {{ toJson $istio.selector }}}
   action: CUSTOM
@@ -124,4 +117,44 @@ spec:
             notPaths: {{ toJson . }}
             {{- end }}
     {{- end }}
+{{- if and (eq .Values.mode "istio") (not $needs.failOpen) }}
+---
+# This lets requests pass a sidecar that has never been ready. The Job then adds a label to
+# the selector that no pod has. The chart does not name that label, so no later apply removes it.
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+{{ include "seawall.metadata" (list . (printf "%s-starting" (include "seawall.farName" .)) $istio.namespace) }}
+spec:
+  workloadSelector: {labels: {{ toJson $istio.selector }}}
+  priority: 11
+  configPatches:
+    - applyTo: HTTP_FILTER
+      match:
+        context: GATEWAY
+        proxy: {{ $proxy }}
+        listener:
+          filterChain:
+            filter: {name: envoy.filters.network.http_connection_manager, subFilter: {name: {{ include "seawall.farName" . }}}}
+      patch:
+        operation: REPLACE
+        value:
+          {{- include "seawall.istioFilter" (list . true) | nindent 10 }}
+{{- end }}
+{{- with and (eq .Values.grpc.tls "mutual") (include "seawall.istioAccount" .) }}
+---
+# istiod gives a gateway the key of a Secret only if its account may list the namespace's Secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{- $name := printf "%s-gateway" (include "seawall.farName" $) }}
+{{ include "seawall.metadata" (list $ $name $istio.namespace) }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "seawall.metadata" (list $ $name $istio.namespace) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote . }}, namespace: {{ quote $istio.namespace }}}
+{{- end }}
 {{- end }}

@@ -106,12 +106,15 @@ func template(t *testing.T, args ...string) string {
 	return out
 }
 
-// render returns a release as it is once its Job has filled the Secrets.
+// render returns a release as it is once its Jobs have filled the Secrets, and have taken away
+// the EnvoyFilter that lets requests pass.
 func render(t *testing.T, args ...string) release {
 	t.Helper()
 	r := split(t, template(t, args...))
 	r.fillSecrets(t)
-	return r
+	return slices.DeleteFunc(r, func(o object) bool {
+		return o.text("kind") == "EnvoyFilter" && strings.HasSuffix(o.text("metadata", "name"), "-starting")
+	})
 }
 
 // find returns the first object of a kind, with a name if one is given.
@@ -239,7 +242,7 @@ func TestPatchesForListenersThatShareAPort(t *testing.T) {
 	for _, patch := range r.find(t, "EnvoyPatchPolicy", "").children("spec", "jsonPatches") {
 		patches[filepath.Ext(patch.text("type"))[1:]+" "+filepath.Base(patch.text("name"))]++
 	}
-	if got, want := sprint(patches), "map[Listener a:12 Listener c:12 RouteConfiguration a:12 RouteConfiguration d:12]"; got != want {
+	if got, want := sprint(patches), "map[Cluster 0:1 Listener a:11 Listener c:11 RouteConfiguration a:16 RouteConfiguration d:16]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -56,6 +57,30 @@ func insertBefore(manager object, name string, filter any) {
 	manager["http_filters"] = slices.Insert(manager["http_filters"].([]any), i, filter)
 }
 
+// patchesFor returns the patches that istiod would apply to a gateway, in their order.
+// An EnvoyFilter in the root namespace applies in every other too.
+func (r release) patchesFor(namespace string, labels object) (patches []object) {
+	filters := slices.DeleteFunc(slices.Clone(r), func(o object) bool {
+		for key, value := range o.child("spec", "workloadSelector", "labels") {
+			if labels[key] != value {
+				return true
+			}
+		}
+		return o.text("kind") != "EnvoyFilter" || !slices.Contains([]string{namespace, "istio-system"}, o.text("metadata", "namespace"))
+	})
+	slices.SortFunc(filters, func(a, b object) int {
+		return cmp.Compare(a.at("spec", "priority").(float64), b.at("spec", "priority").(float64))
+	})
+	for _, filter := range filters {
+		for _, patch := range filter.children("spec", "configPatches") {
+			if cmp.Or(patch.text("match", "proxy", "metadata", "NAMESPACE"), namespace) == namespace {
+				patches = append(patches, patch)
+			}
+		}
+	}
+	return patches
+}
+
 // startGateway does with a release what istiod would, and runs the result in Envoy.
 func startGateway(t *testing.T, r release, sidecar string, shop *rig.Origin, filters ...object) site {
 	rule, listen := r.find(t, "DestinationRule", "").child("spec"), rig.FreeAddress(t)
@@ -71,7 +96,7 @@ func startGateway(t *testing.T, r release, sidecar string, shop *rig.Origin, fil
 	for _, filter := range filters {
 		insertBefore(manager, "envoy.filters.http.rbac", map[string]any(filter))
 	}
-	for _, patch := range r.find(t, "EnvoyFilter", "").children("spec", "configPatches") {
+	for _, patch := range r.patchesFor("istio-system", r.find(t, "EnvoyFilter", "").child("spec", "workloadSelector", "labels")) {
 		switch value, what := patch.child("patch", "value"), sprint(patch["applyTo"], patch.text("patch", "operation")); what {
 		case "NETWORK_FILTER MERGE":
 			merge(manager, value.child("typed_config"))
@@ -79,6 +104,10 @@ func startGateway(t *testing.T, r release, sidecar string, shop *rig.Origin, fil
 			merge(manager.child("route_config"), value)
 		case "HTTP_FILTER INSERT_BEFORE":
 			insertBefore(manager, patch.text("match", "listener", "filterChain", "filter", "subFilter", "name"), map[string]any(value))
+		case "HTTP_FILTER REPLACE":
+			name := patch.text("match", "listener", "filterChain", "filter", "subFilter", "name")
+			i := slices.IndexFunc(manager.children("http_filters"), func(f object) bool { return f.text("name") == name })
+			manager["http_filters"].([]any)[i] = map[string]any(value)
 		default:
 			t.Fatalf("the test cannot do %s", what)
 		}
@@ -114,6 +143,35 @@ func TestIstio(t *testing.T) {
 	for _, a := range []answer{s.want(200, "GET", "/checkout", "Host: other.example", "Seawall-Visitor: x"), s.want(200, "POST", "/checkout/callback/1?a", "Seawall-Room: x")} {
 		if !strings.HasSuffix(a.body, " ") {
 			t.Errorf("the origin was told %q", a.body)
+		}
+	}
+}
+
+func TestIstioPatchesOnlyTheGatewayThatWasMeant(t *testing.T) {
+	t.Parallel()
+	labels := object{"istio": "ingressgateway"}
+	for _, name := range []string{"istio", "istio-ext-authz"} {
+		r := split(t, template(t, example(name)))
+		if ours, theirs := r.patchesFor("istio-system", labels), r.patchesFor("blog", labels); len(ours) == 0 || len(theirs) > 0 {
+			t.Errorf("%s: our gateway gets %d patches, and one in another namespace %d", name, len(ours), len(theirs))
+		}
+	}
+}
+
+func TestIstiosGatewayGetsARightOnlyIfItNeedsOne(t *testing.T) {
+	t.Parallel()
+	const made = `istio.selector.gateway\.networking\.k8s\.io/gateway-name=shop`
+	for values, want := range map[string]string{
+		"logLevel=info": "", made: "shop-istio", made + ",grpc.tls=server": "", made + ",istio.serviceAccount=edge": "edge",
+	} {
+		var got string
+		for _, o := range split(t, template(t, example("istio"), "--set", values)) {
+			if o.text("kind") == "RoleBinding" && o.text("subjects", 0, "namespace") == "istio-system" {
+				got += o.text("subjects", 0, "name")
+			}
+		}
+		if got != want {
+			t.Errorf("%s: the right goes to %q, want %q", values, got, want)
 		}
 	}
 }
@@ -184,14 +242,19 @@ func TestChartAgreesWithEnvoyConfig(t *testing.T) {
 		patches := istio.find(t, "EnvoyFilter", "").children("spec", "configPatches")
 		got := maps.Clone(patches[2].child("patch", "value", "typed_config", "extension_config", "typed_config"))
 		delete(got, "grpc_service")
-		gateway := render(t, "--values", values, "--set", "mode=envoy-gateway,envoyGateway.gateway=g,envoyGateway.listeners[0].name=l").
-			find(t, "EnvoyExtensionPolicy", "").child("spec", "extProc", 0)
+		gateway := render(t, "--values", values, "--set", "mode=envoy-gateway,envoyGateway.gateway=g,envoyGateway.listeners[0].name=l")
+		patched := gateway.patchedFilter(t).child("typed_config")
+		if patched["xds_matcher"] != nil {
+			patched = patched.child("extension_config", "typed_config")
+		}
+		delete(patched, "grpc_service")
 		for what, pair := range map[string][2]any{
 			"filter":           {got, want},
 			"response headers": {patches[1].child("patch", "value"), pieces.child("route_config")},
 			"early mutation":   {patches[0].at("patch", "value", "typed_config", "early_header_mutation_extensions"), pieces.at("http_connection_manager", "early_header_mutation_extensions")},
 			"Istio's breaker":  {istio.find(t, "DestinationRule", "").at("spec", "trafficPolicy", "connectionPool", "http", "http2MaxRequests"), breaker},
-			"Gateway's policy": {sprint(gateway.at("backendSettings", "circuitBreaker", "maxParallelRequests"), gateway["failOpen"]), sprint(breaker, want["failure_mode_allow"])},
+			"Gateway's policy": {gateway.find(t, "EnvoyExtensionPolicy", "").at("spec", "extProc", 0, "backendSettings", "circuitBreaker", "maxParallelRequests"), breaker},
+			"Gateway's filter": {patched, want},
 		} {
 			if sprint(pair[0]) != sprint(pair[1]) {
 				t.Errorf("%s: got %v, want %v, for\n%s", what, pair[0], pair[1], text)
@@ -216,4 +279,11 @@ func TestChartAgreesWithEnvoyConfig(t *testing.T) {
 			}
 		}
 	}
+}
+
+// patchedFilter returns the filter that a release puts into Envoy Gateway's listeners.
+func (r release) patchedFilter(t *testing.T) object {
+	patches := r.find(t, "EnvoyPatchPolicy", "seawall").children("spec", "jsonPatches")
+	i := slices.IndexFunc(patches, func(o object) bool { return strings.Contains(o.text("operation", "jsonPath"), "http_filters") })
+	return patches[i].child("operation", "value")
 }

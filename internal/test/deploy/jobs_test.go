@@ -43,7 +43,8 @@ type site struct {
 func newSite(t *testing.T, url string, trust *tls.Config, header ...string) site {
 	transport := &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32}
 	t.Cleanup(transport.CloseIdleConnections)
-	return site{t, url, &http.Client{Transport: transport, Timeout: time.Minute}, header}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return site{t, url, &http.Client{Transport: transport, Timeout: time.Minute, CheckRedirect: stay}, header}
 }
 
 type answer struct {

@@ -19,8 +19,8 @@ func TestChartKnowsEveryUseOfARoom(t *testing.T) {
 	t.Parallel()
 	routes := func(job string) string { return `--set-json=config.routes=[{` + job + `}]` }
 	for job, failsOpen := range map[string]bool{`"room": "sale"`: false, `"entrance": "sale"`: false, `"ends_session": "sale"`: true} {
-		policy := render(t, example("envoy-gateway"), routes(job)).find(t, "EnvoyExtensionPolicy", "")
-		if got := policy.at("spec", "extProc", 0, "failOpen"); got != failsOpen {
+		policy := render(t, example("envoy-gateway"), routes(job)).find(t, "EnvoyPatchPolicy", "seawall-started")
+		if got := policy.at("spec", "jsonPatches", 1, "operation", "value", "overrides", "failure_mode_allow"); got != failsOpen {
 			t.Errorf("%s: failOpen is %v", job, got)
 		}
 	}
@@ -41,7 +41,6 @@ func TestBypassesThatAModeCannotMakeAreRefused(t *testing.T) {
 		{"istio-ext-authz", `{"path": "/hook", "methods": "POST"}`, "", "can bypass only an exact path"},
 		{"istio-ext-authz", `{"prefix": "/hook", "host": "*.shop.example"}`, "", "can bypass only an exact path"},
 		{"istio-ext-authz", `{"prefix": "/hook"}`, "," + guard, "sees no query"},
-		{"envoy-gateway", `{"path": "/*/hook"}`, "", "only an HTTPRoute of your own"},
 		{"istio", `{"paths": "/hook"}`, "", "'paths' not allowed"},
 	} {
 		routes := fmt.Sprintf(`--set-json=config.routes=[{"match": %s, "bypass": true}%s]`, c[1], c[2])

@@ -128,7 +128,10 @@ func TestChartHasTheRepliesOfEnvoyConfig(t *testing.T) {
 			got = append(got, patch.at("operation", "value"))
 		}
 	}
-	if want := parse(t, piecesFor(t, text))["mappers"]; sprint(got) != sprint(want) {
+	// The chart adds one cause, which only Envoy Gateway has.
+	const noHost = "response.code_details.contains('no_healthy_upstream')"
+	pieces := strings.ReplaceAll(piecesFor(t, text), noHost, "("+noHost+" || response.code_details.contains('Cluster_not_available'))")
+	if want := parse(t, pieces)["mappers"]; sprint(got) != sprint(want) {
 		t.Errorf("got the mappers\n%.3000v\nwant\n%.3000v", sprint(got), sprint(want))
 	}
 }

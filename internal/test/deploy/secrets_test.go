@@ -14,22 +14,10 @@ import (
 	"seawall/internal/test/rig"
 )
 
-// jobArgs returns the arguments of the Job that fills a release's Secrets, if it has one.
-func (r release) jobArgs() (args []string) {
-	for _, o := range r {
-		if o.text("kind") == "Job" {
-			for _, word := range o.at("spec", "template", "spec", "containers", 0, "args").([]any) {
-				args = append(args, word.(string))
-			}
-		}
-	}
-	return args
-}
-
 // fillSecrets does to the manifests what the Job does in a cluster.
 func (r release) fillSecrets(t *testing.T) {
 	flags := map[string]string{}
-	for _, word := range r.jobArgs() {
+	for _, word := range argsOf(r.job("fill-secrets")) {
 		name, value, _ := strings.Cut(word, "=")
 		flags[name] = value
 	}
@@ -58,7 +46,7 @@ func TestTwoRendersAreTheSame(t *testing.T) {
 		}
 	}
 	own := split(t, template(t, example("istio"), "--set", "keys.existingSecret=k,grpc.serverSecret=s,grpc.clientSecret=c"))
-	if slices.ContainsFunc(own, func(o object) bool { return o.text("kind") == "Secret" || o.text("kind") == "Job" }) {
+	if slices.ContainsFunc(own, func(o object) bool { return o.text("kind") == "Secret" }) || own.job("fill-secrets") != nil {
 		t.Error("a release that is given its Secrets makes some")
 	}
 }
@@ -81,8 +69,7 @@ func (s syncer) sync() {
 		}
 	}
 	// The API server learns of a new right a moment later. The kubelet runs a failed pod again.
-	account := r.find(s.t, "Job", "").text("spec", "template", "spec", "serviceAccountName")
-	rig.Eventually(s.t, "the Job has succeeded", func() bool { return s.runAs(account, r.jobArgs()...) == nil })
+	rig.Eventually(s.t, "the Job has succeeded", func() bool { return s.runJob(r, "fill-secrets") == nil })
 }
 
 func (s syncer) runAs(account string, args ...string) error {

@@ -18,13 +18,13 @@ type Certificate struct {
 	TLS         *tls.Config
 }
 
-// NewCertificate returns one that lasts an hour.
-func NewCertificate(t testing.TB) Certificate {
+// NewCertificate returns one that lasts an hour, and is also for any hosts that are given.
+func NewCertificate(t testing.TB, hosts ...string) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
 	template := &x509.Certificate{
 		// The serial number is left to chance, since Firefox refuses a second certificate with the same one.
-		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}, DNSNames: hosts,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	template.Subject.CommonName = "test"
