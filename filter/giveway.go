@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"seawall/cache"
+	"seawall/internal/probe"
 	"seawall/internal/route"
 	"seawall/internal/services"
 	"seawall/internal/stranger"
@@ -23,7 +24,7 @@ const overloadedRetry = 5
 // nothing meanwhile, and its client sends no other. Those in line are also told to poll less often: see room.Visit.Overloaded.
 func (x *Exchange) giveWay(now time.Time) step {
 	delay := x.services.Pulse.Arrive()
-	if delay == 0 || x.isOwnRequest() || x.mayPrecedeASession() || x.hasSession(now) || x.claimsASeat() {
+	if delay == 0 || x.isOwnRequest(now) || x.mayPrecedeASession() || x.hasSession(now) || x.claimsASeat() {
 		return step{}
 	}
 	x.services.Metrics.Delayed.Inc()
@@ -38,8 +39,8 @@ func (x *Exchange) giveWay(now time.Time) step {
 }
 
 // isOwnRequest reports whether this is the pulse, a background refresh, a check for a pod or a probe of the doctor.
-func (x *Exchange) isOwnRequest() bool {
-	return x.isPulse() || x.isProbe() || x.req.Header.Has(cache.ReplayHeader) && x.isFromOurselves()
+func (x *Exchange) isOwnRequest(now time.Time) bool {
+	return x.isPulse() || x.req.Header.Has(probe.Header) && x.doctor.isProven(now) || x.req.Header.Has(cache.ReplayHeader) && x.isFromOurselves()
 }
 
 func (x *Exchange) isPulse() bool { return x.req.Target == services.PulsePath && x.isFromOurselves() }

@@ -43,12 +43,14 @@ func (n NamePattern) Captures() []string { return n.captures }
 
 // Fill returns the name for a path's captures, which must include those that the pattern needs.
 func (n NamePattern) Fill(captures []Capture) string {
-	name := n.texts[0]
+	var name strings.Builder
+	name.WriteString(n.texts[0])
 	for i, wanted := range n.captures {
 		at := slices.IndexFunc(captures, func(c Capture) bool { return c.Name == wanted })
-		name += captures[at].Value + n.texts[i+1]
+		name.WriteString(captures[at].Value)
+		name.WriteString(n.texts[i+1])
 	}
-	return name
+	return name.String()
 }
 
 // Makes reports whether some captures would give a name.

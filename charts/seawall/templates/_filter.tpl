@@ -77,6 +77,17 @@ typed_config:
     {{- /* Envoy overwrites this header unless it trusts the proxy that ended TLS. */}}
     - append: {header: {key: seawall-forwarded-proto, value: "%REQ(x-forwarded-proto)%"}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
     {{- end }}
+    {{- /* The chart cannot see how many hops an Envoy Gateway trusts, and it does no harm to mend an entry too many. */}}
+    {{- range ternary (list 1 2 3) (compact (list (int .Values.trustedHops))) (eq .Values.mode "envoy-gateway") }}
+    - append: {header: {key: x-forwarded-for, value: {{ include "seawall.withoutClientPort" . | toJson }}}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
+    {{- end }}
+{{- end -}}
+
+{{/* Takes a number of hops. This is withoutClientPort of envoy/manager.go, which explains it. */}}
+{{- define "seawall.withoutClientPort" -}}
+{{- $header := "request.headers['x-forwarded-for']" -}}
+{{- $pattern := printf `^(\C*,)?\s*(?:([0-9.]+):[0-9]+|\[([0-9A-Fa-f:.]+)\](?::[0-9]+)?)\s*((?:,[^,]*){%d})$` (sub . 1) -}}
+{{- printf `%%CEL('x-forwarded-for' in request.headers && %s.contains(':') && %[1]s.matches(r'%s') ? re.extract(%[1]s, r'%[2]s', r'\1\2\3\4') : '')%%` $header $pattern -}}
 {{- end -}}
 
 {{/*

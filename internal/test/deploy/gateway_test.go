@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -106,6 +107,23 @@ func (g *liveGateway) showsLargeBodies(p *pod) {
 	}
 }
 
+// keepsClientsApartBehindAzure has the gateway trust a proxy that writes each client's port after its address.
+func (g *liveGateway) keepsClientsApartBehindAzure() {
+	g.apply(parse(g.t, `{apiVersion: gateway.envoyproxy.io/v1alpha1, kind: ClientTrafficPolicy, metadata: {name: azure, namespace: shop}, spec: {
+		targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: shop}], clientIPDetection: {xForwardedFor: {numTrustedHops: 1}}}}`))
+	left := func(format string, n int) string {
+		g.http.client.CloseIdleConnections()
+		remaining, _, _ := strings.Cut(g.http.do("GET", "/catalog", "X-Forwarded-For: "+fmt.Sprintf(format, n)).header.Get("RateLimit"), ";t=")
+		return remaining
+	}
+	var n int
+	rig.Eventually(g.t, "each client has a bucket of its own", func() bool {
+		n++
+		first, other, again := left("198.51.100.%d:50001", n), left("[2001:db8:%d::1]:50002", n), left("198.51.100.%d:50003", n)
+		return first == other && first != again
+	})
+}
+
 // This applies what `helm template` prints, in its order, so the chart sees no cluster and nothing waits for a pod.
 func TestSlowEnvoyGatewayOnALiveSite(t *testing.T) {
 	if !inOwnNetwork(t) {
@@ -143,6 +161,7 @@ func TestSlowEnvoyGatewayOnALiveSite(t *testing.T) {
 	}
 	g.http.want(403, "GET", "/checkout", "Host: a.outlet.example")
 	g.https.limits(token)
+	g.keepsClientsApartBehindAzure()
 
 	p.running[0].Kill()
 	g.https.answersForTheSidecar()

@@ -76,7 +76,7 @@ func startTLSOrigin(t *testing.T, handler http.Handler) []string {
 	rig.Must(t, err)
 	server := &http.Server{Handler: handler, TLSConfig: cert.TLS, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	server.TLSConfig.MinVersion = tls.VersionTLS13
-	go server.ServeTLS(listener, "", "")
+	go func() { _ = server.ServeTLS(listener, "", "") }()
 	t.Cleanup(func() { server.Close() })
 	return []string{"--upstream", address.Address, "--upstream-tls", "--upstream-ca", authority}
 }
