@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,9 @@ type Guard struct {
 	Name       string
 	Prometheus string // the server's URL
 	Token      string // a bearer token, if it needs one
-	Query      string
+	// Username and Password are for a server that needs basic authentication.
+	Username, Password string
+	Query              string
 	// Admission slows from Slow on, and stops at Max.
 	Slow, Max float64
 	// StopWhenUnknown admits nobody while the query fails. The default is to admit half,
@@ -86,7 +89,7 @@ func (g *Guard) subject() string { return g.Query }
 func (g *Guard) watch(ctx context.Context, _ *slog.Logger, report func(float64, error)) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	defer transport.CloseIdleConnections()
-	client, err := api.NewClient(api.Config{Address: g.Prometheus, RoundTripper: guardTransport{transport, g.Token}})
+	client, err := api.NewClient(api.Config{Address: g.Prometheus, RoundTripper: guardTransport{transport, g.authorization()}})
 	if err != nil {
 		report(0, withoutURL(err))
 		return
@@ -94,11 +97,22 @@ func (g *Guard) watch(ctx context.Context, _ *slog.Logger, report func(float64, 
 	every(ctx, queryEvery, func() { report(g.query(ctx, v1.NewAPI(client))) })
 }
 
-// A guardTransport sends each query as a GET with a bearer token, and bounds its answer.
+// authorization returns the value of that header, or "".
+func (g *Guard) authorization() string {
+	switch {
+	case g.Token != "":
+		return "Bearer " + g.Token
+	case g.Username != "":
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(g.Username+":"+g.Password))
+	}
+	return ""
+}
+
+// A guardTransport sends each query as a GET with the guard's login, and bounds its answer.
 // The API client would post it, and a redirect or a read-only proxy would then lose it.
 type guardTransport struct {
 	http.RoundTripper
-	token string
+	authorization string
 }
 
 func (t guardTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -114,8 +128,8 @@ func (t guardTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// A request that follows a redirect may be for another host.
 	redirect := req.Response
 	sameHost := redirect == nil || redirect.Request.URL.Host == req.URL.Host && redirect.Request.Header.Get("Authorization") != ""
-	if t.token != "" && sameHost {
-		req.Header.Set("Authorization", "Bearer "+t.token)
+	if t.authorization != "" && sameHost {
+		req.Header.Set("Authorization", t.authorization)
 	}
 	resp, err := t.RoundTripper.RoundTrip(req)
 	if err == nil {

@@ -94,3 +94,23 @@ func TestStopNeitherScalesInNorCreepsOut(t *testing.T) {
 		}
 	}
 }
+
+func TestGuardLogsIn(t *testing.T) {
+	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); (user != "me" || password != "a/b:c") && r.Header.Get("Authorization") != "Bearer t" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, `{"data": {"resultType": "scalar", "result": [1, "7"]}}`)
+	}))
+	t.Cleanup(prometheus.Close)
+	for g, known := range map[Guard]bool{{Username: "me", Password: "a/b:c"}: true, {Token: "t"}: true, {}: false} {
+		ctx, stop := context.WithCancel(t.Context())
+		g.Prometheus, g.Query = prometheus.URL, "7"
+		g.watch(ctx, slog.Default(), func(_ float64, err error) {
+			if stop(); (err == nil) != known {
+				t.Errorf("%+v: got %v", g, err)
+			}
+		})
+	}
+}

@@ -63,15 +63,18 @@ type PerPod struct {
 
 // A Guard slows admission while a Prometheus query is high.
 type Guard struct {
-	Name        string      `yaml:"name"`
-	Prometheus  URL         `yaml:"prometheus"`
-	TokenFile   string      `yaml:"token_file"`
-	Query       string      `yaml:"query"`
-	Slow        Amount      `yaml:"slow"`
-	Max         Amount      `yaml:"max"`
-	WhenUnknown WhenUnknown `yaml:"when_unknown"`
+	Name         string      `yaml:"name"`
+	Prometheus   URL         `yaml:"prometheus"`
+	TokenFile    string      `yaml:"token_file"`
+	Username     string      `yaml:"username"`
+	PasswordFile string      `yaml:"password_file"`
+	Query        string      `yaml:"query"`
+	Slow         Amount      `yaml:"slow"`
+	Max          Amount      `yaml:"max"`
+	WhenUnknown  WhenUnknown `yaml:"when_unknown"`
 
-	Token string // from TokenFile
+	Token    string // from TokenFile
+	Password string // from PasswordFile
 }
 
 // WhenUnknown says what a guard does while it cannot be read.
@@ -189,6 +192,9 @@ func (l *loader) checkGuard(key string, g *Guard) {
 	}
 	l.require(g.Slow <= g.Max || g.Max == 0, key+".slow", "expected at most max")
 	g.Token = l.readSecret(key+".token_file", g.TokenFile)
+	g.Password = l.readSecret(key+".password_file", g.PasswordFile)
+	l.require((g.Username == "") == (g.PasswordFile == ""), key, "expected both username and password_file, or neither")
+	l.require(g.TokenFile == "" || g.PasswordFile == "", key, "expected token_file or password_file, and not both")
 }
 
 func (l *loader) checkWindow(key string, w *Window) {

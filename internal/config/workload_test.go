@@ -31,6 +31,7 @@ routes: [{workload: shop}]
 		{"max: 0.8", "max: .nan", "max: expected a plain number"},
 		{", max: 0.8", "", "max: expected the value, above 0"},
 		{"max: 0.8", "max: 0.8, slow: 0.9", "slow: expected at most max"},
+		{"max: 0.8", "max: 0.8, username: me", "expected both username and password_file"},
 		{" Europe/Berlin", "", "at: expected a time with its zone"},
 		{"Europe/Berlin", "Europe/Berlim", "at: expected a time zone as IANA spells it"},
 		{"01-10 10:00", "03-28 02:30", "its clocks skip or repeat this time"},

@@ -34,7 +34,7 @@ func workloadRules(file *config.File, r running) (map[string]scaling.Rules, erro
 		}
 		for _, g := range w.Guards {
 			rules.Guards = append(rules.Guards, scaling.Guard{
-				Name: g.Name, Prometheus: string(g.Prometheus), Token: g.Token, Query: g.Query,
+				Name: g.Name, Prometheus: string(g.Prometheus), Token: g.Token, Username: g.Username, Password: g.Password, Query: g.Query,
 				Slow: float64(g.Slow), Max: float64(g.Max), StopWhenUnknown: g.WhenUnknown == config.Stop,
 			})
 		}
