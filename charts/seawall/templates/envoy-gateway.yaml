@@ -38,7 +38,7 @@ spec:
     {{- end }}
   {{- if eq .Values.grpc.tls "mutual" }}
   backendTLS:
-    clientCertificateRef: {kind: Secret, name: {{ include "seawall.clientSecret" . }}, namespace: {{ quote .Release.Namespace }}}
+    clientCertificateRef: {kind: Secret, name: {{ include "seawall.clientSecret" . | quote }}, namespace: {{ quote .Release.Namespace }}}
   {{- end }}
 {{- if ne .Values.grpc.tls "none" }}
 ---
@@ -49,7 +49,7 @@ spec:
   targetRefs: [{group: "", kind: Service, name: {{ $name }}, sectionName: grpc}]
   validation:
     hostname: {{ include "seawall.host" . }}
-    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}]
+    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . | quote }}}]
 {{- end }}
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1

@@ -15,7 +15,7 @@ spec:
       mode: DISABLE
       {{- else }}
       mode: {{ ternary "MUTUAL" "SIMPLE" (eq .Values.grpc.tls "mutual") }}
-      credentialName: {{ include "seawall.clientSecret" . }}
+      credentialName: {{ include "seawall.clientSecret" . | quote }}
       sni: {{ include "seawall.host" . }}
       subjectAltNames: [{{ include "seawall.host" . }}]
       {{- end }}
