@@ -40,6 +40,7 @@ resources:
 logLevel: info
 # The seconds for which a pod that is going still gets new requests.
 shutdownDelay: 10
+# These cannot replace the chart's checksum, or the labels by which it finds its pods.
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

@@ -17,7 +17,7 @@
 {{- end -}}
 {{- if include "seawall.keepsLines" . }}{{ $_ := set $c "state_dir" "/var/lib/seawall" }}{{ end -}}
 {{- $_ := set $c "listen" $listen }}{{ $_ = set $c "keys_file" "../keys/keys.json" }}{{ $_ = set $c "admin_token_file" "../keys/admin.token" -}}
-{{ toYaml $c }}
+{{ include "seawall.file" $c }}
 {{- end -}}
 
 {{/* Gives some text if a room has a line, or can be made, and there is no Redis to keep it in. The pod then keeps it on a volume. */}}
@@ -56,12 +56,13 @@
 {{/* The drains' file. It has the keys, which open the writes, and not the admin token. */}}
 {{- define "seawall.drainConfig" -}}
 {{- $c := set (pick .Values.config "kafka" "redis" "drains") "keys_file" "../keys/keys.json" -}}
-{{ set $c "listen" (dict "drain" "0.0.0.0:9005") | toYaml }}
+{{ set $c "listen" (dict "drain" "0.0.0.0:9005") | include "seawall.file" }}
 {{- end -}}
 
 {{/* Ends the render on values that would install and then not work. */}}
 {{- define "seawall.check" -}}
 {{- $v := .Values }}{{ $c := $v.config -}}
+{{- if eq (toString $v.enabled) "false" }}{{ fail "enabled: only a parent chart can switch this one off, so name this value in the condition of its dependency" }}{{ end -}}
 {{- range list "listen" "keys_file" "admin_token_file" "state_dir" -}}
   {{- if hasKey $c . }}{{ fail (printf "config.%s: leave it out, since the chart decides it" .) }}{{ end -}}
 {{- end -}}
@@ -70,9 +71,7 @@
 {{- end -}}
 {{- include "seawall.checkMemory" . -}}
 {{- if $v.edge.module }}{{ include "seawall.checkModule" . }}{{ end -}}
-{{- range list (dig "redis" "url" "" $c) (dig "cache" "redis" "url" "" $c) -}}
-  {{- if regexMatch "://[^/@]*:[^/@]+@" . }}{{ fail "config.redis.url would put its password in a ConfigMap: list a Secret in secrets, and name it in password_file" }}{{ end -}}
-{{- end -}}
+{{- include "seawall.checkSecrets" (list "config" $c) -}}
 {{- if and (eq $v.mode "edge") (not $v.edge.upstream) }}{{ fail "edge.upstream: give the origin, such as shop.shop.svc:8080" }}{{ end -}}
 {{- if and (hasPrefix "istio" $v.mode) (not (and $v.istio.hosts $v.istio.selector)) -}}
   {{- fail "istio.hosts and istio.selector: name the hosts that Seawall serves, and the labels of the gateway's pods, such as {istio: ingressgateway}" -}}

@@ -1,8 +1,24 @@
+{{/*
+What tells this copy of the chart from others in its namespace: the release's name and, since a
+parent chart may have several copies, any alias. Helm gives an alias as the chart's name.
+*/}}
+{{- define "seawall.instance" -}}
+{{- $instance := .Release.Name -}}
+{{- if ne .Chart.Name "seawall" -}}
+  {{- $instance = print $instance "-" .Chart.Name -}}
+  {{- if not (regexMatch "^[a-z0-9.-]{1,62}[a-z0-9]$" $instance) -}}
+    {{- $instance = printf "%s-%s" (regexReplaceAll "[^a-z0-9]" (lower $instance) "-" | trunc 56) (sha256sum $instance | trunc 6) -}}
+  {{- end -}}
+{{- end -}}
+{{ $instance }}
+{{- end -}}
+
 {{/* A release's name may have dots, begin with a digit, or be too long, and a Service's may not. */}}
 {{- define "seawall.name" -}}
-{{- $name := ternary .Release.Name (printf "%s-seawall" .Release.Name) (contains "seawall" .Release.Name) -}}
+{{- $instance := include "seawall.instance" . -}}
+{{- $name := ternary $instance (printf "%s-seawall" $instance) (contains "seawall" $instance) -}}
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,47}$" $name) -}}
-{{- $name = printf "seawall-%s-%s" (replace "." "-" .Release.Name | trunc 33) (sha256sum .Release.Name | trunc 6) -}}
+{{- $name = printf "seawall-%s-%s" (replace "." "-" $instance | trunc 33) (sha256sum $instance | trunc 6) -}}
 {{- end -}}
 {{ $name }}
 {{- end -}}
@@ -20,13 +36,13 @@
 {{/* Takes the root and a component. */}}
 {{- define "seawall.selector" -}}
 app.kubernetes.io/name: seawall
-app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/instance: {{ include "seawall.instance" (first .) | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 
 {{- define "seawall.labels" -}}
 app.kubernetes.io/name: seawall
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/instance: {{ include "seawall.instance" . | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
@@ -38,6 +54,23 @@ metadata:
   namespace: {{ slice . 2 | first | default (first .).Release.Namespace | quote }}
   labels:
     {{- include "seawall.labels" (first .) | nindent 4 }}
+{{- end -}}
+
+{{/* The same for an object that Prometheus selects. It takes the root and a name. */}}
+{{- define "seawall.monitoredMetadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ last . | quote }}
+  namespace: {{ quote $root.Release.Namespace }}
+  labels:
+    {{- include "seawall.strings" (list (include "seawall.labels" $root | fromYaml) $root.Values.monitoring.labels) | nindent 4 }}
+{{- end -}}
+
+{{/* The labels of a pod. It takes the root, a component, and more labels that podLabels must not replace. */}}
+{{- define "seawall.podLabels" -}}
+{{- $root := first . }}{{ $component := index . 1 }}{{ $defaults := dict -}}
+{{- if ne $component "drain" }}{{ $defaults = include "seawall.unmeshed" . | fromYaml }}{{ end -}}
+{{ include "seawall.strings" (list $defaults $root.Values.podLabels (include "seawall.selector" (list $root $component) | fromYaml) (last .)) }}
 {{- end -}}
 
 {{/* The name of a topic's drain. A topic's own name may hold more than Kubernetes allows. */}}
@@ -70,15 +103,19 @@ enableServiceLinks: false
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 securityContext:
   runAsNonRoot: true
+  {{- /* OpenShift gives each namespace its own range of users and groups, and refuses any other. */}}
+  {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
   runAsUser: 65532
   runAsGroup: 65532
   fsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 {{- end -}}
 
 {{- define "seawall.placement" -}}
 priorityClassName: {{ .Values.priorityClassName | quote }}
-nodeSelector: {{ toJson .Values.nodeSelector }}
+nodeSelector:
+  {{- include "seawall.strings" (list .Values.nodeSelector) | nindent 2 }}
 tolerations: {{ toJson .Values.tolerations }}
 {{- end -}}
 
@@ -115,7 +152,7 @@ istio.io/dataplane-mode: none
 {{- $namespaces := dict -}}
 {{- range .Values.config.workloads -}}
 {{- with dig "ready" "kubernetes" dict . -}}
-{{- if not .kubeconfig }}{{ $_ := set $namespaces (.namespace | default $.Release.Namespace) true }}{{ end -}}
+{{- if not .kubeconfig }}{{ $_ := set $namespaces (.namespace | default $.Release.Namespace | include "seawall.text") true }}{{ end -}}
 {{- end -}}
 {{- end -}}
 {{ toJson $namespaces }}

@@ -3,11 +3,9 @@ apiVersion: v1
 kind: ConfigMap
 {{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
 data:
-  seawall.yaml: |
-    {{- include "seawall.config" . | nindent 4 }}
+  seawall.yaml: {{ include "seawall.config" . }}
   {{- if .Values.config.drains }}
-  drain.yaml: |
-    {{- include "seawall.drainConfig" . | nindent 4 }}
+  drain.yaml: {{ include "seawall.drainConfig" . }}
   {{- end }}
   {{- if and (eq .Values.mode "edge") .Values.edge.tlsSecret }}
   # Envoy watches the folder, and so takes up a renewed certificate.
@@ -21,5 +19,5 @@ data:
           watched_directory: {path: /etc/seawall/edge}
   {{- end }}
   {{- range $name, $text := .Values.files }}
-  {{ quote $name }}: {{ toJson $text }}
+  {{ quote $name }}: {{ quote $text }}
   {{- end }}

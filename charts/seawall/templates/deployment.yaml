@@ -77,16 +77,10 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "seawall.selector" (list . "sidecar") | nindent 8 }}
-        {{- include "seawall.unmeshed" . | nindent 8 }}
-        {{- if $alone }}
-        seawall/state: volume
-        {{- end }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "seawall.podLabels" (list . "sidecar" (ternary dict (dict "seawall/state" "volume") (not $alone))) | nindent 8 }}
       annotations:
-        checksum/restart: {{ include "seawall.checksum" . }}
-        kubectl.kubernetes.io/default-container: {{ if $module }}envoy{{ else }}seawall{{ end }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- $container := dict "kubectl.kubernetes.io/default-container" (ternary "seawall" "envoy" (not $module)) }}
+        {{- include "seawall.strings" (list $container .Values.podAnnotations (dict "checksum/restart" (include "seawall.checksum" .))) | nindent 8 }}
     spec:
       {{- include "seawall.pod" . | nindent 6 }}
       {{- include "seawall.placement" . | nindent 6 }}

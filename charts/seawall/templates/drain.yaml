@@ -9,7 +9,7 @@ kind: Deployment
 {{ include "seawall.metadata" (list $ $name) }}
 spec:
   {{- if not (hasKey $.Values.drain.scaling $topic) }}
-  replicas: {{ $.Values.drain.replicas }}
+  replicas: {{ int $.Values.drain.replicas }}
   {{- end }}
   selector:
     matchLabels:
@@ -18,12 +18,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "seawall.selector" (list $ "drain") | nindent 8 }}
-        seawall/drain: {{ $name }}
-        {{- with $.Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "seawall.podLabels" (list $ "drain" (dict "seawall/drain" $name)) | nindent 8 }}
       annotations:
-        checksum/restart: {{ include "seawall.drainChecksum" (list $ $drain) }}
-        {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "seawall.strings" (list $.Values.podAnnotations (dict "checksum/restart" (include "seawall.drainChecksum" (list $ $drain)))) | nindent 8 }}
     spec:
       {{- include "seawall.pod" $ | nindent 6 }}
       {{- include "seawall.placement" $ | nindent 6 }}
@@ -31,7 +28,7 @@ spec:
       containers:
         - name: drain
           {{- include "seawall.container" $ | nindent 10 }}
-          args: [drain, --config=/etc/seawall/config/drain.yaml, --topic={{ $topic }}, --log-level={{ $.Values.logLevel }}]
+          args: [drain, --config=/etc/seawall/config/drain.yaml, {{ print "--topic=" $topic | quote }}, --log-level={{ $.Values.logLevel }}]
           ports:
             - {name: admin, containerPort: 9005}
           readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 5}

@@ -5,10 +5,10 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: {{ $class }}
+  name: {{ quote $class }}
   labels:
     {{- include "seawall.labels" . | nindent 4 }}
-value: {{ $h.priority }}
+value: {{ int $h.priority }}
 preemptionPolicy: Never
 description: Placeholders that any ordinary pod preempts.
 {{- end }}
@@ -17,7 +17,7 @@ apiVersion: apps/v1
 kind: Deployment
 {{ include "seawall.metadata" (list . (printf "%s-headroom" (include "seawall.name" .))) }}
 spec:
-  replicas: {{ $h.replicas }}
+  replicas: {{ int $h.replicas }}
   selector:
     matchLabels:
       {{- include "seawall.selector" (list . "headroom") | nindent 6 }}
@@ -28,9 +28,10 @@ spec:
         {{- include "seawall.unmeshed" . | nindent 8 }}
     spec:
       {{- include "seawall.pod" . | nindent 6 }}
-      priorityClassName: {{ $class }}
+      priorityClassName: {{ quote $class }}
       terminationGracePeriodSeconds: 0
-      nodeSelector: {{ toJson $h.nodeSelector }}
+      nodeSelector:
+        {{- include "seawall.strings" (list $h.nodeSelector) | nindent 8 }}
       tolerations: {{ toJson $h.tolerations }}
       containers:
         - name: pause

@@ -3,8 +3,7 @@
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "seawall.metadata" (list . $name) }}
-    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+{{ include "seawall.monitoredMetadata" (list . $name) }}
 spec:
   jobLabel: app.kubernetes.io/instance
   selector:
@@ -19,12 +18,11 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "seawall.metadata" (list . $name) }}
-    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+{{ include "seawall.monitoredMetadata" (list . $name) }}
 spec:
-  {{- $rules := .Files.Get "files/alerts.yaml" | replace `job="seawall"` (printf `job=%q, namespace=%q` .Release.Name .Release.Namespace) }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace `job="seawall"` (printf `job=%q, namespace=%q` (include "seawall.instance" .) .Release.Namespace) }}
   {{- /* The queries sum these labels away. Alertmanager routes by them, and would take two releases' alerts for one. */}}
-  {{- $rules | replace "labels: {" (printf "labels: {job: %q, namespace: %q, " .Release.Name .Release.Namespace) | nindent 2 }}
+  {{- $rules | replace "labels: {" (printf "labels: {job: %q, namespace: %q, " (include "seawall.instance" .) .Release.Namespace) | nindent 2 }}
 {{- end }}
 {{- if $m.dashboard }}
 ---

@@ -8,7 +8,7 @@ kind: NetworkPolicy
 {{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: seawall, app.kubernetes.io/instance: {{ quote .Release.Name }}}
+    matchLabels: {app.kubernetes.io/name: seawall, app.kubernetes.io/instance: {{ include "seawall.instance" . | quote }}}
   policyTypes: [Ingress]
   ingress:
     {{- if eq .Values.mode "edge" }}

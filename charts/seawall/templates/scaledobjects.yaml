@@ -4,19 +4,19 @@
 {{- if gt (int (dig "min" 1 $s)) (int $s.max) }}{{ fail (printf "scaling: the min of %s is above its max" (index . 1)) }}{{ end -}}
 {{- if gt (len $s.deployment) 54 }}{{ fail (printf "scaling: KEDA names an autoscaler after %s, and so allows it 54 characters" $s.deployment) }}{{ end -}}
 scaleTargetRef: {name: {{ quote $s.deployment }}}
-minReplicaCount: {{ dig "min" 1 $s }}
-maxReplicaCount: {{ $s.max }}
+minReplicaCount: {{ dig "min" 1 $s | int }}
+maxReplicaCount: {{ int $s.max }}
 pollingInterval: 5
 cooldownPeriod: 300
 # While the scaler has no answer, no pod is taken away.
-fallback: {failureThreshold: 3, replicas: {{ dig "fallback" (max 1 (dig "min" 1 $s)) $s }}, behavior: currentReplicasIfHigher}
+fallback: {failureThreshold: 3, replicas: {{ dig "fallback" (max 1 (dig "min" 1 $s)) $s | int }}, behavior: currentReplicasIfHigher}
 advanced:
   horizontalPodAutoscalerConfig:
     behavior:
       # The scaler asks for all that it needs, and the default would only double.
       scaleUp:
         stabilizationWindowSeconds: 0
-        policies: [{type: Pods, value: {{ $s.max }}, periodSeconds: 15}]
+        policies: [{type: Pods, value: {{ int $s.max }}, periodSeconds: 15}]
 triggers:
   - type: external-push
     metadata:
@@ -27,9 +27,15 @@ triggers:
   {{- end }}
 {{- end -}}
 
+{{- $scaled := dict }}
+{{- if .Values.scaling.edge.enabled }}{{ $_ := set $scaled (print .Release.Namespace "/" (include "seawall.name" .)) "scaling.edge" }}{{ end }}
 {{- range $workload, $s := .Values.scaling.workloads }}
-{{- $namespace := $s.namespace | default (dig "workloads" $workload "ready" "kubernetes" "namespace" "" $.Values.config) }}
+{{- $namespace := $s.namespace | default (dig "workloads" $workload "ready" "kubernetes" "namespace" "" $.Values.config) | default $.Release.Namespace | include "seawall.text" }}
 {{- $s = merge (deepCopy $s) (dict "deployment" $workload) }}
+{{- if not (regexMatch `^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$` $s.deployment) }}{{ fail (printf "scaling.workloads.%s.deployment: give the Deployment's name" $workload) }}{{ end }}
+{{- $target := print $namespace "/" $s.deployment }}
+{{- with get $scaled $target }}{{ fail (printf "scaling.workloads.%s: %s already scales %s, and a Deployment can have only one autoscaler" $workload . $target) }}{{ end }}
+{{- $_ := set $scaled $target (print "scaling.workloads." $workload) }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -70,7 +76,7 @@ spec:
     - type: kafka
       metadata:
         bootstrapServers: {{ join "," $brokers | quote }}
-        consumerGroup: {{ dig "drains" $topic "group" (print "seawall-" $topic) $.Values.config | quote }}
+        consumerGroup: {{ (get $.Values.config.drains $topic | default dict).group | default (print "seawall-" $topic) | include "seawall.text" | quote }}
         topic: {{ quote $topic }}
         lagThreshold: {{ $s.lag | default 500 | int | quote }}
         offsetResetPolicy: earliest

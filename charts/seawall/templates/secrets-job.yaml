@@ -15,9 +15,7 @@
 {{- $root := first . -}}
 metadata:
   labels:
-    {{- include "seawall.selector" (list $root "secrets") | nindent 4 }}
-    {{- include "seawall.unmeshed" $root | nindent 4 }}
-    {{- with $root.Values.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+    {{- include "seawall.podLabels" (list $root "secrets" dict) | nindent 4 }}
 spec:
   {{- include "seawall.pod" $root | nindent 2 }}
   {{- include "seawall.placement" $root | nindent 2 }}

@@ -4,7 +4,8 @@ kind: Service
 {{ include "seawall.metadata" (list . $name) }}
 {{- if eq .Values.mode "edge" }}
 {{- with .Values.edge }}
-  annotations: {{ toJson .service.annotations }}
+  annotations:
+    {{- include "seawall.strings" (list .service.annotations) | nindent 4 }}
 spec:
   type: {{ .service.type }}
   {{- if ne .service.type "ClusterIP" }}
