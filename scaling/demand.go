@@ -86,6 +86,7 @@ func (r *reconciler) estimate(v *view, rules *Rules, now time.Time, rooms map[st
 		v.Reason = "no demand"
 	}
 	v.Unknown = r.whyUnknown(v, rules, now)
+	r.outbidTolerance(v, now)
 
 	// The activation threshold is for stray traffic. It never applies to one who waits or is being served.
 	v.Active = v.Held > 0 || v.InFlight > 0 || v.Backlog > 0 || inLine || v.Terms["schedule"] > 0 || v.Visitors+recent > rules.Activation ||

@@ -108,7 +108,8 @@ func TestGuardLogsIn(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		g.Prometheus, g.Query = prometheus.URL, "7"
 		g.watch(ctx, slog.Default(), func(_ float64, err error) {
-			if stop(); (err == nil) != known {
+			stop()
+			if (err == nil) != known {
 				t.Errorf("%+v: got %v", g, err)
 			}
 		})

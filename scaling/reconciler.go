@@ -28,11 +28,12 @@ type reconciler struct {
 	// wanted is the last round's demand in pods, and asked is that with the floors for missing data.
 	wanted, asked int64
 	lastComplete  completeRound
+	lasting       trough // of the pods that are needed
 }
 
 func newReconciler(w *Workload) *reconciler {
 	now := time.Now()
-	return &reconciler{Workload: w, started: now, fleet: fleet{others: map[string]*report{}, since: now}, peak: peak{}}
+	return &reconciler{Workload: w, started: now, fleet: fleet{others: map[string]*report{}, since: now}, peak: peak{}, lasting: trough{0: now}}
 }
 
 func (r *reconciler) run(ctx context.Context) {
