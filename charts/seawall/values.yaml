@@ -26,7 +26,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# More than one needs config.redis.
+# More than one needs config.redis. With scaling.edge, KEDA decides.
 replicas: 1
 # The volume that keeps the lines of rooms if there is no config.redis.
 state:
@@ -120,7 +120,9 @@ networkPolicy:
 # ScaledObjects, for KEDA.
 scaling:
   # By the name of a workload in config, for example:
-  #   shop: {deployment: shop, namespace: shop, min: 0, max: 60, fallback: 2, cpu: 70}
+  #   shop: {deployment: shop, namespace: shop, min: 0, max: 60, cpu: 70}
+  # cpu is 70 by default, and 0, which is no such trigger, for a workload with guards.
+  # Only without that trigger, fallback is the least number of pods while Seawall gives KEDA errors.
   workloads: {}
   # Seawall's own pods, by the workload in config that has edge: true.
   edge: {enabled: false, min: 2, max: 20, cpu: 70}

@@ -30,7 +30,7 @@ config:
 
 scaling:
   workloads:
-    shop: {min: 0, max: 60, fallback: 2}
+    shop: {min: 0, max: 60}
   edge: {enabled: true}
 drain:
   scaling:

@@ -1,15 +1,31 @@
-{{/* Takes the root, a workload's name, and its settings. */}}
+{{/*
+Takes the root, a workload's name, and its settings. Gives 0 for no CPU trigger. An HPA follows
+the greatest of its triggers, so one for CPU would pass a guard's cap.
+*/}}
+{{- define "seawall.cpuTarget" -}}
+{{- $workload := get ((first .).Values.config.workloads | default dict) (index . 1) | default dict -}}
+{{ dig "cpu" (ternary 70 0 (not $workload.guards)) (last .) | int }}
+{{- end -}}
+
+{{/* Takes the same. */}}
 {{- define "seawall.scaledSpec" -}}
 {{- $root := first . }}{{ $s := last . -}}
 {{- if gt (int (dig "min" 1 $s)) (int $s.max) }}{{ fail (printf "scaling: the min of %s is above its max" (index . 1)) }}{{ end -}}
 {{- if gt (len $s.deployment) 54 }}{{ fail (printf "scaling: KEDA names an autoscaler after %s, and so allows it 54 characters" $s.deployment) }}{{ end -}}
+{{- $cpu := include "seawall.cpuTarget" . | int -}}
 scaleTargetRef: {name: {{ quote $s.deployment }}}
 minReplicaCount: {{ dig "min" 1 $s | int }}
 maxReplicaCount: {{ int $s.max }}
-pollingInterval: 5
 cooldownPeriod: 300
+{{- if $cpu }}
+# If KEDA cannot reach the scaler, as at an install, it makes an HPA of the CPU trigger alone.
+# It mends that only if a poll has failed in the meantime, and there is no fallback.
+pollingInterval: 1
+{{- else }}
+pollingInterval: 5
 # While the scaler has no answer, no pod is taken away.
 fallback: {failureThreshold: 3, replicas: {{ dig "fallback" (max 1 (dig "min" 1 $s)) $s | int }}, behavior: currentReplicasIfHigher}
+{{- end }}
 advanced:
   horizontalPodAutoscalerConfig:
     behavior:
@@ -22,7 +38,7 @@ triggers:
     metadata:
       scalerAddress: {{ include "seawall.name" $root }}-scaler.{{ $root.Release.Namespace }}.svc.{{ $root.Values.clusterDomain }}:9004
       workload: {{ index . 1 | quote }}
-  {{- with dig "cpu" 70 $s }}
+  {{- with $cpu }}
   - {type: cpu, metricType: Utilization, metadata: {value: {{ quote . }}}}
   {{- end }}
 {{- end -}}

@@ -205,6 +205,19 @@ func TestScaledObjects(t *testing.T) {
 	}
 }
 
+func TestCPUTriggerStandsBesideNoGuardAndNoFallback(t *testing.T) {
+	t.Parallel()
+	const guard = "config.workloads.shop.guards[0].max=1"
+	for values, wantCPU := range map[string]bool{
+		"scaling.workloads.shop.fallback=2": true, "scaling.workloads.shop.cpu=0": false, guard: false, guard + ",scaling.workloads.shop.cpu=50": true,
+	} {
+		spec := render(t, example("edge"), "--set", values).find(t, "ScaledObject", "shop").child("spec")
+		if hasCPU := len(spec.children("triggers")) == 2; hasCPU != wantCPU || hasCPU == (spec["fallback"] != nil) {
+			t.Errorf("%s: got %s", values, spec)
+		}
+	}
+}
+
 func TestEveryReleaseHasServicesOfItsOwn(t *testing.T) {
 	t.Parallel()
 	label, long, seen := regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`), strings.Repeat("a", 52), map[string]bool{}
