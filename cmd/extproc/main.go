@@ -32,7 +32,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(serveCommand(), drainCommand(), checkCommand(), envoyConfigCommand(), explainCommand(),
 		keygenCommand(), tokenCommand(), codesCommand(), roomCommand(), cacheCommand(), bufferCommand(), doctorCommand(), demoCommand(),
-		versionCommand(), envoyDrainCommand(), pauseCommand(), copyCommand(), fillSecretsCommand())
+		versionCommand(), envoyDrainCommand(), pauseCommand(), copyCommand(), fillSecretsCommand(), handOverCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -58,9 +58,13 @@ exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "seawall.metadata" (list . (include "seawall.name" .)) }}
+{{- $replicas := include "seawall.replicas" . }}
+{{- if and $replicas .Values.scaling.edge.enabled }}
+  annotations: {seawall/replicas: copied}
+{{- end }}
 spec:
-  {{- if not .Values.scaling.edge.enabled }}
-  replicas: {{ .Values.replicas }}
+  {{- with $replicas }}
+  replicas: {{ . }}
   {{- end }}
   minReadySeconds: 5
   strategy:

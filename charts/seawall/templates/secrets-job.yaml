@@ -11,32 +11,9 @@
   {{- $args = concat $args (list (printf "--server=%s/%s" $own $server) (printf "--client=%s/%s" $gateway $client) (print "--host=" (include "seawall.host" .))) -}}
 {{- end -}}
 
-{{- define "seawall.secretsPod" -}}
-{{- $root := first . -}}
-metadata:
-  labels:
-    {{- include "seawall.podLabels" (list $root "secrets" dict) | nindent 4 }}
-spec:
-  {{- include "seawall.pod" $root | nindent 2 }}
-  {{- include "seawall.placement" $root | nindent 2 }}
-  serviceAccountName: {{ include "seawall.name" $root }}-secrets
-  restartPolicy: OnFailure
-  containers:
-    - name: fill-secrets
-      {{- include "seawall.container" $root | nindent 6 }}
-      args: {{ prepend (last .) "fill-secrets" | toJson }}
-      resources:
-        requests: {cpu: 100m, memory: 128Mi}
-        limits: {memory: 128Mi}
-      volumeMounts:
-        - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
-  volumes:
-    {{- include "seawall.accountVolume" $root | nindent 4 }}
-{{- end -}}
-
 {{- if and $args (include "seawall.offline" .) -}}
 {{- $name := printf "%s-secrets" (include "seawall.name" .) }}{{ $role := printf "%s-secrets" (include "seawall.farName" .) -}}
-{{- $pod := include "seawall.secretsPod" (list . $args) -}}
+{{- $pod := include "seawall.jobPod" (list . "secrets" (prepend $args "fill-secrets")) -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "seawall.metadata" (list . $name) }}

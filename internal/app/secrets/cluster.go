@@ -44,6 +44,9 @@ func Connect() (*Cluster, error) {
 	return &Cluster{client}, nil
 }
 
+// Client returns the connection to the API server.
+func (c *Cluster) Client() rest.Interface { return c.client }
+
 // FillKeys adds keys.json and admin.token to a Secret, each only if it is missing.
 func (c *Cluster) FillKeys(ctx context.Context, name string) error {
 	secret, err := c.get(ctx, name)

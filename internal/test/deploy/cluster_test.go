@@ -73,8 +73,10 @@ func TestExamplesInstall(t *testing.T) {
 	t.Parallel()
 	k := startCluster(t)
 	k.Apply("/api/v1/namespaces/istio-system", "{apiVersion: v1, kind: Namespace, metadata: {name: istio-system}}")
-	// The Job is only in what `helm template` prints, and so no install makes its account.
-	k.Apply("/api/v1/namespaces/shop/serviceaccounts/seawall-secrets", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: seawall-secrets}}")
+	// The Jobs are only in what `helm template` prints, and so no install makes their accounts.
+	for _, account := range []string{"seawall-secrets", "seawall-handover"} {
+		k.Apply("/api/v1/namespaces/shop/serviceaccounts/"+account, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+account+"}}")
+	}
 	var all release
 	for _, name := range examples(t) {
 		all = append(all, render(t, example(name))...)
