@@ -45,10 +45,12 @@ test-shops:
 	@for tool in envoy redis-server kafka chromium firefox django pretix; do scripts/tool $$tool >/dev/null || exit; done
 	go test -count=1 -timeout 90m -tags shops -v ./internal/test/shops
 
-# The real KEDA operator takes minutes to build, so it is apart from the rest.
+# KEDA takes minutes to build, so it is apart from the rest. Its adapter listens on every
+# interface, so the tests run without a network, and all that they need is fetched first.
 test-keda:
-	@scripts/tool keda >/dev/null
-	go test -count=1 -tags keda -run TestKEDA -v ./internal/test/e2e
+	@for tool in keda keda-adapter envoy redis-server etcd kube-apiserver kube-controller-manager kubectl helm; do scripts/tool $$tool >/dev/null || exit; done
+	go mod download
+	go test -count=1 -timeout 20m -tags keda -exec $(CURDIR)/scripts/on-loopback -run TestKEDA -v ./internal/test/e2e ./internal/test/deploy
 
 SEEDS ?= 1-200
 # MODULE=1 makes all three replicas modules, and MODULE=mixed two of them.
@@ -59,7 +61,7 @@ test-faults:
 	go test -count=1 -timeout 0 -parallel 3 $(if $(RACE),-race) -run TestOverlappingFaults -v ./internal/test/chaos -seeds $(SEEDS) $(modules) $(if $(EXTPROC),-extproc $(abspath $(EXTPROC)))
 
 # Envoy Gateway's translator takes minutes to build too. The scheduler and the release are tried here.
-test-slow: test-faults
+test-slow: test-faults test-keda
 	@scripts/tool egctl >/dev/null
 	go test -count=1 -timeout 30m -tags slow -run TestSlow -v ./internal/test/deploy
 

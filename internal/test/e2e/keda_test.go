@@ -4,9 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,15 +13,7 @@ import (
 
 // The test plays the kubelet and the endpoint controller. All else is real.
 func TestKEDAStartsAndStopsAPod(t *testing.T) {
-	k, operator := rig.StartKubernetes(t), rig.Tool(t, "keda")
-	crds, err := filepath.Glob(filepath.Join(filepath.Dir(operator), "crds", "*.yaml"))
-	rig.Must(t, err)
-	for _, path := range crds {
-		manifest, err := os.ReadFile(path)
-		rig.Must(t, err)
-		group, plural, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".yaml"), "_")
-		k.Apply("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/"+plural+"."+group, string(manifest))
-	}
+	k := rig.StartKEDA(t).Kubernetes
 	const deployment, scaledObject = "/apis/apps/v1/namespaces/shop/deployments/shop", "/apis/keda.sh/v1alpha1/namespaces/shop/scaledobjects/shop"
 	k.Apply(deployment, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop}, spec: {replicas: 0, selector: {matchLabels: {app: shop}},
   template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: shop, image: shop}]}}}}`)
@@ -43,12 +32,6 @@ func TestKEDAStartsAndStopsAPod(t *testing.T) {
 	manifest := strings.NewReplacer("seawall-scaler.edge:9004", fleet[1].Scaler.Address, "cooldownPeriod: 300", "cooldownPeriod: 1",
 		"pollingInterval: 5", "pollingInterval: 45").Replace(example(t, "scaling.md", "yaml keda"))
 	k.Apply(scaledObject, manifest)
-	rig.Must(t, os.Link(filepath.Join(k.Dir, "tls.crt"), filepath.Join(k.Dir, "ca.crt")))
-	probes := rig.FreeAddress(t)
-	cmd := exec.Command(operator, "--cert-dir", k.Dir, "--health-probe-bind-address", probes.Address,
-		"--metrics-bind-address", rig.FreeAddress(t).Address, "--metrics-service-bind-address", rig.FreeAddress(t).Address)
-	cmd.Env = []string{"KUBECONFIG=" + k.Kubeconfig("admin"), "WATCH_NAMESPACE=", "POD_NAMESPACE=shop", "KEDA_CLUSTER_OBJECT_NAMESPACE=shop"}
-	rig.RunCommand(t, cmd, probes)
 	rig.Eventually(t, "KEDA has found the workload idle", func() bool {
 		_, body := k.Do("GET", scaledObject, "")
 		return strings.Contains(body, "ScalerNotActive")

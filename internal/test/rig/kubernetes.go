@@ -30,13 +30,15 @@ type Kubernetes struct {
 	address config.Address
 	etcd    string
 	client  *http.Client
+	flags   []string
 }
 
 // StartKubernetes runs an API server, with the namespace shop, until the test ends.
-func StartKubernetes(t testing.TB) *Kubernetes {
+// The flags are added to its own.
+func StartKubernetes(t testing.TB, flags ...string) *Kubernetes {
 	t.Helper()
 	clients, peers := FreeAddress(t), "http://"+FreeAddress(t).Address
-	k := &Kubernetes{t: t, Dir: t.TempDir(), address: FreeAddress(t), etcd: "http://" + clients.Address}
+	k := &Kubernetes{t: t, Dir: t.TempDir(), address: FreeAddress(t), etcd: "http://" + clients.Address, flags: flags}
 	Run(t, "etcd", clients, "--data-dir", filepath.Join(k.Dir, "etcd"), "--listen-client-urls", k.etcd, "--advertise-client-urls", k.etcd,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 
@@ -83,10 +85,10 @@ func (k *Kubernetes) Start() {
 	k.t.Helper()
 	_, port, _ := net.SplitHostPort(k.address.Address)
 	cert, key := filepath.Join(k.Dir, "tls.crt"), filepath.Join(k.Dir, "tls.key")
-	k.Server = Run(k.t, "kube-apiserver", k.address, "--etcd-servers", k.etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+	k.Server = Run(k.t, "kube-apiserver", k.address, append([]string{"--etcd-servers", k.etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
 		"--secure-port", port, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.0.1.0/24", "--authorization-mode=RBAC",
 		"--tls-cert-file", cert, "--tls-private-key-file", key, "--token-auth-file", filepath.Join(k.Dir, "tokens.csv"),
-		"--service-account-issuer=https://"+k.address.Address, "--service-account-key-file", cert, "--service-account-signing-key-file", key)
+		"--service-account-issuer=https://" + k.address.Address, "--service-account-key-file", cert, "--service-account-signing-key-file", key}, k.flags...)...)
 	within(k.t, 3*time.Minute, "the API server is ready", func() bool {
 		status, _ := k.Do(http.MethodGet, "/readyz", "")
 		return status == http.StatusOK
