@@ -24,6 +24,9 @@ func (r *reconciler) outbidTolerance(v *view, now time.Time) {
 	if v.Unknown != "" || v.Ceiling > 0 || ready >= v.Pods {
 		return
 	}
+	if r.pods.known() && ready < v.Pods/2 {
+		return // the pods are still starting or cannot start, and a tenth more would not help
+	}
 	// The HPA may run more pods than are ready or counted. A need that has lasted is therefore
 	// raised far enough for one that is a single pod short.
 	if bid := outbid(max(ready, lasting-1)); bid > v.Pods {

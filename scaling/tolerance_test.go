@@ -15,14 +15,19 @@ func follow(running, asked int64) int64 {
 	return asked
 }
 
+const uncounted = -1
+
 // settle returns each size that a Deployment takes in five minutes. A sync comes every 15 s,
 // and ready says how many of its pods count as ready by the next.
 func settle(running, needed, ceiling int64, ready func(running int64) int64) []int64 {
 	r, sizes := newReconciler(new(Workload)), []int64{running}
 	for sync := range 20 {
 		v := &view{Status: Status{Pods: needed, Ceiling: ceiling}}
-		r.pods.Value = float64(ready(running))
-		r.outbidTolerance(v, r.started.Add(time.Duration(sync)*15*time.Second))
+		now := r.started.Add(time.Duration(sync) * 15 * time.Second)
+		if count := ready(running); count != uncounted {
+			r.pods = reading{Value: float64(count), At: now}
+		}
+		r.outbidTolerance(v, now)
 		running = follow(running, v.Pods)
 		sizes = append(sizes, running)
 	}
@@ -33,7 +38,7 @@ func TestNeededPodsArriveInOneStep(t *testing.T) {
 	for name, ready := range map[string]func(int64) int64{
 		"all are ready":      func(running int64) int64 { return running },
 		"one is never ready": func(running int64) int64 { return running - 1 },
-		"none is counted":    func(int64) int64 { return 0 },
+		"none is counted":    func(int64) int64 { return uncounted },
 	} {
 		for needed := int64(1); needed <= 120; needed++ {
 			for running := int64(1); running <= needed; running++ {
