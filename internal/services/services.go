@@ -38,6 +38,9 @@ type Services struct {
 	Writes atomic.Int64
 	// Endings counts the forwarded requests whose response may end a session.
 	Endings atomic.Int64
+	// Origin counts the responses that the request path sees.
+	Origin OriginWatch
+	Pulse  Pulse
 
 	backends    *backends
 	meters      *backlog.Client // nil without Kafka
@@ -51,6 +54,8 @@ type Services struct {
 
 	podChecks sync.Map // the URL of each pod check under way, by its marker
 	warmedUp  atomic.Bool
+
+	deadReadings sync.Map // a *deadReading for each topic that has been asked about
 
 	stopped        context.Context
 	stop           context.CancelFunc
@@ -102,6 +107,7 @@ func start(file *config.File, m *metrics.Metrics, log *slog.Logger, standby bool
 	page.Default().Report(page.Report{Topic: page.Unavailable}) // The first page parses the texts, for which no request should wait.
 
 	s.keepRunning(s.keepWarm)
+	s.keepRunning(s.takePulse)
 	s.keepRunning(s.followList)
 	s.keepRunning(s.syncer.KeepArchives)
 	if file.StateDir != "" {

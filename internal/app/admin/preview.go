@@ -7,8 +7,8 @@ import (
 
 // preview shows one of a room's pages, with figures that are made up and the message that is in force.
 func (s server) preview(w http.ResponseWriter, r *http.Request) {
-	rm := s.Services.Policy().Rooms[r.PathValue("room")]
-	if rm == nil || rm.Line == nil {
+	rm, err := s.Services.FindRoom(r.PathValue("room"))
+	if err != nil || rm.Line == nil {
 		reply(w, http.StatusNotFound, Problem{Detail: "there is no such room with a line"})
 		return
 	}
@@ -23,6 +23,6 @@ func (s server) preview(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Language", p.Lang)
 	w.Header().Set("Cache-Control", "no-store")
 	// The sandbox keeps the scripts of a shop's own template away from the admin port.
-	w.Header().Set("Content-Security-Policy", cmp.Or(p.Policy, "sandbox allow-scripts"))
+	w.Header().Set("Content-Security-Policy", cmp.Or(p.Policy, "sandbox allow-scripts")+"; frame-ancestors 'none'")
 	_, _ = w.Write(p.Body) // it fails only if the client has gone
 }
