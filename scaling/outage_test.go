@@ -19,11 +19,11 @@ func TestEventOutlastsRedis(t *testing.T) {
 	for name, c := range map[string]struct {
 		waiting int64
 		ready   float64 // negative for a workload whose pods are not counted
-		want    int64
+		want    int64   // for such a workload, 40 and 55 are raised past the HPA's tolerance
 	}{
-		"the event alone":      {0, -1, 40},
+		"the event alone":      {0, -1, 43},
 		"its pods are ready":   {0, 40, 40},
-		"more demand before":   {550, -1, 55},
+		"more demand before":   {550, -1, 60},
 		"more pods than asked": {0, 60, 60},
 	} {
 		t.Run(name, func(t *testing.T) {

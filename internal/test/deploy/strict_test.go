@@ -133,7 +133,10 @@ func (c chooser) values(example string) object {
 		"files": object{c.name(): c.text() + pick(c, "", "\x7f", "\u0085")}, "secrets": []string{c.name()}, "priorityClassName": c.name(),
 		"image": object{"tag": c.name()}, "imagePullSecrets": []any{object{"name": c.name()}}, "keys": object{"existingSecret": pick(c, "", c.name())},
 		"state": object{"storageClass": c.name()}, "clusterDomain": c.name(), "replicas": many,
-		"edge":          object{"tlsSecret": pick(c, "", c.name()), "service": object{"annotations": c.labels()}},
+		"edge": object{
+			"tlsSecret": pick(c, "", c.name()), "service": object{"annotations": c.labels()}, "ipv6": c.IntN(2) == 0,
+			"upstreamTLS": object{"enabled": true, "name": c.text(), "caSecret": c.name()}, "tracing": object{"collector": c.name() + ":30"},
+		},
 		"istio":         object{"namespace": c.name(), "provider": c.name(), "selector": object{c.name(): c.name()}, "hosts": []string{c.name()}},
 		"envoyGateway":  object{"gateway": c.name(), "namespace": c.name(), "listeners": []any{object{"name": c.name()}}},
 		"networkPolicy": object{"monitoringNamespace": c.name(), "kedaNamespace": c.name()},
