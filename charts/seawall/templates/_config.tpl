@@ -7,7 +7,7 @@
 {{- if $c.workloads }}{{ $_ := set $listen "scaler" "0.0.0.0:9004" }}{{ end -}}
 {{- if eq .Values.mode "edge" -}}
   {{- $_ := set $listen "grpc" "unix:/run/seawall/grpc.sock" -}}
-  {{- $_ = set $c "cache" (merge ($c.cache | default dict) (dict "replay" "http://127.0.0.1:8080")) -}}
+  {{- $_ = set $c "cache" (merge ($c.cache | default dict) (dict "replay" (printf "http://127.0.0.1:%d" (ternary 8082 8080 .Values.edge.proxyProtocol)))) -}}
 {{- else if ne .Values.grpc.tls "none" -}}
   {{- $_ := set $listen "tls" (dict "cert_file" "../grpc/tls.crt" "key_file" "../grpc/tls.key") -}}
   {{- if eq .Values.grpc.tls "mutual" }}{{ $_ = set $listen.tls "client_ca_file" "../grpc/ca.crt" }}{{ end -}}
@@ -81,9 +81,6 @@
 {{- end -}}
 {{- if eq $v.mode "envoy-gateway" -}}
   {{- if not (and $v.envoyGateway.gateway $v.envoyGateway.listeners) }}{{ fail "envoyGateway.gateway and envoyGateway.listeners: name the Gateway, and its listeners that Seawall serves" }}{{ end -}}
-  {{- range include "seawall.bypasses" . | fromJsonArray -}}
-    {{- if .patterned }}{{ fail "config.routes: under Envoy Gateway only an HTTPRoute of your own can skip the sidecar, so a bypass with a path or a wildcard host would not: leave bypass out, and the route still forwards its requests" }}{{ end -}}
-  {{- end -}}
   {{- if $v.trustedHops }}{{ fail "trustedHops: under Envoy Gateway, set clientIPDetection in the Gateway's ClientTrafficPolicy" }}{{ end -}}
 {{- end -}}
 {{- if ne (empty $v.grpc.serverSecret) (empty $v.grpc.clientSecret) }}{{ fail "grpc.serverSecret and grpc.clientSecret: give both, or neither" }}{{ end -}}

@@ -137,7 +137,7 @@ func (c chooser) values(example string) object {
 			"tlsSecret": pick(c, "", c.name()), "service": object{"annotations": c.labels()}, "ipv6": c.IntN(2) == 0,
 			"upstreamTLS": object{"enabled": true, "name": c.text(), "caSecret": c.name()}, "tracing": object{"collector": c.name() + ":30"},
 		},
-		"istio":         object{"namespace": c.name(), "provider": c.name(), "selector": object{c.name(): c.name()}, "hosts": []string{c.name()}},
+		"istio":         object{"namespace": c.name(), "provider": c.name(), "serviceAccount": c.name(), "selector": object{c.name(): c.name()}, "hosts": []string{c.name()}},
 		"envoyGateway":  object{"gateway": c.name(), "namespace": c.name(), "listeners": []any{object{"name": c.name()}}},
 		"networkPolicy": object{"monitoringNamespace": c.name(), "kedaNamespace": c.name()},
 		"scaling":       object{"workloads": object{workload: object{"min": many, "max": many}}, "edge": object{"enabled": c.IntN(2) == 0}},
