@@ -44,8 +44,10 @@ func TestKEDATakesOverTheEdgeAtItsSize(t *testing.T) {
 			}
 			if hooks := phases[true]; hooks != nil {
 				apply(hooks)
-				account := hooks.find(t, "Job", "").text("spec", "template", "spec", "serviceAccountName")
-				rig.Eventually(t, "the Job has succeeded", func() bool { return syncer{k.Kubernetes, t}.runAs(account, hooks.jobArgs()...) == nil })
+				pod := hooks.find(t, "Job", "").child("spec", "template", "spec")
+				rig.Eventually(t, "the Job has succeeded", func() bool {
+					return syncer{k.Kubernetes, t}.runAs(pod.text("serviceAccountName"), argsOf(pod)...) == nil
+				})
 			}
 			apply(phases[false])
 		}
