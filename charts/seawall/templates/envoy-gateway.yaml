@@ -53,8 +53,8 @@ kind: Backend
 spec:
   endpoints: [{ip: {address: 192.0.2.1, port: 9002}}] # kept for documentation (RFC 5737)
   tls:
-    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}]
-    clientCertificateRef: {group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}
+    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . | quote }}}]
+    clientCertificateRef: {group: "", kind: Secret, name: {{ include "seawall.clientSecret" . | quote }}}
 {{- end }}
 {{- if ne .Values.grpc.tls "none" }}
 ---
@@ -65,7 +65,7 @@ spec:
   targetRefs: [{group: "", kind: Service, name: {{ $name }}, sectionName: grpc}]
   validation:
     hostname: {{ include "seawall.host" . }}
-    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . }}}]
+    caCertificateRefs: [{group: "", kind: Secret, name: {{ include "seawall.clientSecret" . | quote }}}]
 {{- end }}
 ---
 # This changes nothing. A Gateway may name it in infrastructure.parametersRef, and would be refused if it were gone.

@@ -23,11 +23,7 @@ So the filter lets requests pass while the sidecar cannot be reached, until this
 {{- $root := first . -}}
 metadata:
   labels:
-    {{- include "seawall.selector" (list $root "join") | nindent 4 }}
-    {{- include "seawall.unmeshed" $root | nindent 4 }}
-    {{- with omit ($root.Values.podLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" "sidecar.istio.io/inject" "istio.io/dataplane-mode" }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "seawall.podLabels" (list $root "join" dict) | nindent 4 }}
 spec:
   {{- include "seawall.pod" $root | nindent 2 }}
   {{- include "seawall.placement" $root | nindent 2 }}
