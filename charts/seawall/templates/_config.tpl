@@ -7,7 +7,7 @@
 {{- if $c.workloads }}{{ $_ := set $listen "scaler" "0.0.0.0:9004" }}{{ end -}}
 {{- if eq .Values.mode "edge" -}}
   {{- $_ := set $listen "grpc" "unix:/run/seawall/grpc.sock" -}}
-  {{- $_ = set $c "cache" (merge ($c.cache | default dict) (dict "replay" (printf "http://127.0.0.1:%d" (ternary 8082 8080 .Values.edge.proxyProtocol)))) -}}
+  {{- $_ = set $c "cache" (merge ($c.cache | default dict) (dict "replay" (printf "http://127.0.0.1:%d" (ternary 8080 8082 (not .Values.edge.proxyProtocol))))) -}}
 {{- else if ne .Values.grpc.tls "none" -}}
   {{- $_ := set $listen "tls" (dict "cert_file" "../grpc/tls.crt" "key_file" "../grpc/tls.key") -}}
   {{- if eq .Values.grpc.tls "mutual" }}{{ $_ = set $listen.tls "client_ca_file" "../grpc/ca.crt" }}{{ end -}}

@@ -31,7 +31,7 @@ exec: {command: [/extproc, envoy-drain, "--admin=unix:/run/seawall/envoy.sock"]}
 {{- $edge := eq .Values.mode "edge" }}{{ $module := .Values.edge.module -}}
 {{- with .Values.edge -}}
   {{- if and .redirectHTTP (not .tlsSecret) }}{{ fail "edge.redirectHTTP: give edge.tlsSecret too, since the edge serves no HTTPS without it" }}{{ end -}}
-  {{- if and (not .upstreamTLS.enabled) (or .upstreamTLS.name .upstreamTLS.caSecret) }}{{ fail "edge.upstreamTLS: set enabled too, or the edge would speak plain HTTP" }}{{ end -}}
+  {{- if and (not (.upstreamTLS).enabled) (or (.upstreamTLS).name (.upstreamTLS).caSecret) }}{{ fail "edge.upstreamTLS: set enabled too, or the edge would speak plain HTTP" }}{{ end -}}
 {{- end -}}
 {{- $envoyResources := include "seawall.envoyResources" . | fromJson -}}
 {{- $needs := include "seawall.needs" . | fromYaml -}}
@@ -122,7 +122,7 @@ spec:
             - envoy-config
             - --config=/etc/seawall/config/seawall.yaml
             - --output=/run/seawall/envoy.yaml
-            {{- $any := ternary "[::]" "0.0.0.0" .Values.edge.ipv6 }}
+            {{- $any := ternary "0.0.0.0" "[::]" (not .Values.edge.ipv6) }}
             - --listen={{ $any }}:8080
             - --stats={{ $any }}:9006
             - --admin=unix:/run/seawall/envoy.sock
@@ -149,18 +149,18 @@ spec:
             {{- if .accessLog }}
             - --access-log=/dev/stdout
             {{- end }}
-            {{- if .upstreamTLS.enabled }}
+            {{- if (.upstreamTLS).enabled }}
             - --upstream-tls
-            {{- with .upstreamTLS.name }}
+            {{- with (.upstreamTLS).name }}
             - {{ printf "--upstream-name=%s" . | quote }}
             {{- end }}
-            {{- if .upstreamTLS.caSecret }}
+            {{- if (.upstreamTLS).caSecret }}
             - --upstream-ca=/etc/seawall/origin/ca.crt
             {{- end }}
             {{- end }}
-            {{- if .tracing.collector }}
-            - {{ printf "--otlp=%s" .tracing.collector | quote }}
-            - {{ printf "--trace-share=%s" .tracing.share | quote }}
+            {{- if (.tracing).collector }}
+            - {{ printf "--otlp=%s" (.tracing).collector | quote }}
+            - {{ printf "--trace-share=%s" ((.tracing).share | default "1%") | quote }}
             {{- end }}
             {{- end }}
             {{- if $module }}
@@ -273,7 +273,7 @@ spec:
             {{- if .Values.edge.tlsSecret }}
             - {name: edge, mountPath: /etc/seawall/edge, readOnly: true}
             {{- end }}
-            {{- if .Values.edge.upstreamTLS.caSecret }}
+            {{- if (.Values.edge.upstreamTLS).caSecret }}
             - {name: origin, mountPath: /etc/seawall/origin, readOnly: true}
             {{- end }}
       {{- end }}
@@ -291,7 +291,7 @@ spec:
         {{- with .Values.edge.tlsSecret }}
         - {name: edge, secret: {secretName: {{ quote . }}, defaultMode: 288}}
         {{- end }}
-        {{- with .Values.edge.upstreamTLS.caSecret }}
+        {{- with (.Values.edge.upstreamTLS).caSecret }}
         - {name: origin, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
         {{- end }}
         {{- end }}
