@@ -44,8 +44,8 @@ func (w *widestPipeline) ProcessPipelineHook(next redis.ProcessPipelineHook) red
 func TestRoomsShareARoundTripButNotAnError(t *testing.T) {
 	client, widest := rig.StartRedis(t).Dial(), new(widestPipeline)
 	client.AddHook(widest)
-	lines := startRooms(t, client, 10)
-	rig.Eventually(t, "one round trip holds every room", func() bool { return widest.Load() == 10 })
+	lines := startRooms(t, client, alwaysAwake)
+	rig.Eventually(t, "one round trip holds every room", func() bool { return widest.Load() == alwaysAwake })
 
 	// The first room's script now fails, and the others must load theirs again.
 	rig.Must(t, client.Do(t.Context(), "acl", "setuser", "default", "resetkeys", "~*room[1-9]*").Err())

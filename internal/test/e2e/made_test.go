@@ -97,7 +97,7 @@ func TestARoomIsMadeForTheWholeFleet(t *testing.T) {
 	}
 	b.Get("/events/other/buy").Want(200)
 
-	inside, waiter := visit(t, b, "e-tour").is("admitted"), visit(t, a, "e-tour").is("waiting")
+	inside, waiter := visit(t, b, "e-tour").becomes("admitted"), visit(t, a, "e-tour").is("waiting")
 	fan := visit(t, a, "e-tour", "Seawall-Code: fan 0001").is("waiting")
 	a.Get("/events/tour/buy", "Seawall-Token: "+inside.token).Want(200)
 	rig.Eventually(t, "the entrance is shut", func() bool { return a.Get("/events/tour", pageLoad).Status != 200 })
@@ -144,7 +144,7 @@ func TestARoomIsMadeForTheWholeFleet(t *testing.T) {
 	roomCommand(t, b, "create", "e-tour", "--template", "event", "--capacity", "3")
 	awaitInForce(t, b, 2)
 	a.Get("/events/tour/buy", "Seawall-Token: "+fan.token).WantRefusal(403, "token_ended")
-	if answer := visit(t, a, "e-tour").is("admitted").answer; answer["message"] != nil {
+	if answer := visit(t, a, "e-tour").becomes("admitted").answer; answer["message"] != nil {
 		t.Errorf("a newcomer is told %v", answer)
 	}
 	if got, want := actionsOf(t, a, "e-tour"), "admin create, box-office set, admin delete, admin create"; got != want {
@@ -160,7 +160,7 @@ func TestAReplicaWithoutTheListOpensNothing(t *testing.T) {
 	redis := rig.StartRedis(t)
 	s := rig.Start(t, events(t, redis.Config))
 	roomCommand(t, s, "create", "e-tour", "--template", "event")
-	inside, waiter := visit(t, s, "e-tour").is("admitted"), visit(t, s, "e-tour").is("waiting")
+	inside, waiter := visit(t, s, "e-tour").becomes("admitted"), visit(t, s, "e-tour").is("waiting")
 
 	redis.Servers[0].Process.Signal(syscall.SIGSTOP)
 	defer redis.Servers[0].Process.Signal(syscall.SIGCONT)
@@ -186,7 +186,7 @@ func TestWithoutRedisARoomIsKeptOnDisk(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, events(t, "state_dir: state"))
 	name := adminOf(t, s).Do("PUT", "/rooms/e-tour.2027", `{"template": "event"}`, asOwner).Want(201).JSON()["room"].(string)
-	inside, waiter := visit(t, s, name).is("admitted"), visit(t, s, name).is("waiting")
+	inside, waiter := visit(t, s, name).becomes("admitted"), visit(t, s, name).is("waiting")
 	s.Sidecar.Stop()
 	s.StartSidecar()
 	rig.Eventually(t, "the replica answers", func() bool { return s.Get("/elsewhere").Status == 200 })
