@@ -137,7 +137,7 @@ func TestAnEdgeWithAllThatProductionNeeds(t *testing.T) {
 		}
 	})
 	opts := sale("capacity: 1, lanes: {fans: {codes_file: fans.csv, share: 50%}}",
-		"  - {name: catalog, match: {prefix: /catalog}, cache: {ttl: 1h, stale_while_revalidate: 1h, max_wait: 1m, fill_timeout: 1m}}",
+		"  - {name: catalog, match: {prefix: /catalog}, cache: {ttl: 1h, stale_while_revalidate: 1h, max_wait: 10s, fill_timeout: 10s}}",
 		"  - {name: hook, match: {prefix: /hook}, bypass: true}", `cache: {replay: "http://$ENVOY"}`)
 	opts.Files["fans.csv"], opts.HTTPS, opts.Origin = "code\nSECRETCODE1\n", true, origin
 	opts.EnvoyFlags = append(startTLSOrigin(t, origin), "--access-log", log, "--otlp", traces.Address().Address, "--proxy-protocol", "--listen", balanced.Address, "--redirect-http", plain.Address)
