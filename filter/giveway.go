@@ -9,7 +9,6 @@ import (
 
 	"seawall/cache"
 	"seawall/internal/probe"
-	"seawall/internal/route"
 	"seawall/internal/services"
 	"seawall/internal/stranger"
 	"seawall/room"
@@ -24,7 +23,7 @@ const overloadedRetry = 5
 // nothing meanwhile, and its client sends no other. Those in line are also told to poll less often: see room.Visit.Overloaded.
 func (x *Exchange) giveWay(now time.Time) step {
 	delay := x.services.Pulse.Arrive()
-	if delay == 0 || x.isOwnRequest(now) || x.mayPrecedeASession() || x.hasSession(now) || x.claimsASeat() {
+	if delay == 0 || x.isOwnRequest(now) || x.isOnlyAPreflight() || x.hasSession(now) || x.claimsASeat() {
 		return step{}
 	}
 	x.services.Metrics.Delayed.Inc()
@@ -47,11 +46,6 @@ func (x *Exchange) isPulse() bool { return x.req.Target == services.PulsePath &&
 
 func (x *Exchange) isFromOurselves() bool {
 	return x.req.Client.IsLoopback() || stranger.IsAt(x.req.Client)
-}
-
-// mayPrecedeASession reports whether this is a preflight, which never shows a token, for a request that will.
-func (x *Exchange) mayPrecedeASession() bool {
-	return x.req.IsPreflight() && !route.OverridesMethod(x.req)
 }
 
 // claimsASeat reports whether this is the poll of a visitor who has been called.

@@ -79,7 +79,7 @@ func (s *roomStage) againBlocking(work func() step) step {
 func (s *roomStage) admit(now time.Time) step {
 	r := s.route
 	// A preflight carries no token, so it needs none.
-	if r.Entrance == nil && len(r.Rooms) == 0 || s.req.IsPreflight() && !route.OverridesMethod(s.req) {
+	if r.Entrance == nil && len(r.Rooms) == 0 || s.isOnlyAPreflight() {
 		return step{}
 	}
 	var err error
@@ -222,3 +222,7 @@ func (s *roomStage) updateCookies(rm *services.Room, a room.Answer) {
 		s.cookies().setTicket(rm, a)
 	}
 }
+
+// isOnlyAPreflight reports whether the request is a CORS preflight that no origin can read as another method.
+// A browser sends no token with one, even for a visitor who has a session.
+func (c *call) isOnlyAPreflight() bool { return c.req.IsPreflight() && !route.OverridesMethod(c.req) }
